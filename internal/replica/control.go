@@ -1,0 +1,79 @@
+package replica
+
+import (
+	"context"
+	"time"
+)
+
+// Controller reports on the copy and changes what it holds. Choices survive a restart.
+type Controller interface {
+	Status(ctx context.Context) (Status, error)
+	// Control returns the names of the tables that it touched.
+	Control(ctx context.Context, command Command) ([]string, error)
+}
+
+// Keeper keeps the copy current, inside the node.
+type Keeper interface {
+	// Pin waits for the tables, then calls begin while none of them can change. The caller runs release
+	// when its transaction has ended.
+	Pin(ctx context.Context, request PinRequest, begin func() error) (pinned Pinned, release func(), err error)
+	Controller
+}
+
+// Action is a change to the copy.
+type Action string
+
+// The actions.
+const (
+	AddTables         Action = "add_tables"
+	RemoveTables      Action = "remove_tables"
+	ReloadTables      Action = "reload_tables"
+	EnableTables      Action = "enable_tables"
+	DisableTables     Action = "disable_tables"
+	PauseReplication  Action = "pause_replication"
+	ResumeReplication Action = "resume_replication"
+)
+
+// Command is an action on the tables that match schema.table patterns.
+type Command struct {
+	Action   Action
+	Patterns []string
+}
+
+// State is a table's state in accel.tables.
+type State string
+
+// The states.
+const (
+	Loading     State = "loading"
+	Ready       State = "ready"
+	Disabled    State = "disabled"
+	Unsupported State = "unsupported"
+)
+
+// Status is a node's condition.
+type Status struct {
+	// Problem says why replication is not running, and what to do; "" when it runs.
+	Problem string
+	Paused  bool
+	// Lag is the age of the oldest unapplied commit; zero when there is none.
+	Lag         time.Duration
+	RetainedWAL int64
+	// AppliedRows counts row changes since the node started.
+	AppliedRows int64
+	// Queued and Running count queries, by priority.Level.
+	Queued, Running [4]int
+	Tables          []TableStatus
+}
+
+// TableStatus is one leaf table's row in accel.tables.
+type TableStatus struct {
+	OID          uint32
+	Schema, Name string
+	State        State
+	Reason       string
+	Rows, Bytes  int64
+	// Progress is the share of a load that is done, from 0 to 1.
+	Progress float64
+	Lag      time.Duration
+}
