@@ -1,0 +1,81 @@
+package duck
+
+import (
+	"fmt"
+	"path/filepath"
+	"strconv"
+
+	capi "github.com/duckdb/duckdb-go-bindings"
+)
+
+// Options say where a database lives and what it may use.
+type Options struct {
+	// Path is the database file; "" is a database in memory that cannot spill.
+	Path string
+	// MemoryLimit is in bytes. Zero leaves DuckDB's default, as it does for Threads.
+	MemoryLimit int64
+	Threads     int
+	// Settings are further DuckDB settings.
+	Settings map[string]string
+}
+
+// DB is an open database. Its SQL can neither reach other files nor load extensions.
+type DB struct {
+	Raw capi.Database
+}
+
+// Open opens or creates a database.
+func Open(options Options) (*DB, error) {
+	var config capi.Config
+	if capi.CreateConfig(&config) == capi.StateError {
+		return nil, &Error{Message: "cannot allocate a configuration"}
+	}
+	defer capi.DestroyConfig(&config)
+	for _, s := range options.settings() {
+		if capi.SetConfig(config, s[0], s[1]) == capi.StateError {
+			return nil, &Error{capi.ErrorTypeSettings, fmt.Sprintf("cannot set %s to %q", s[0], s[1])}
+		}
+	}
+	var db DB
+	var message string
+	if capi.OpenExt(options.Path, &db.Raw, config, &message) == capi.StateError {
+		capi.Close(&db.Raw)
+		return nil, &Error{capi.ErrorTypeErrorIO, message}
+	}
+	return &db, nil
+}
+
+// settings is ordered: the spill folder cannot be named once external access is off.
+func (o Options) settings() [][2]string {
+	spill := ""
+	if o.Path != "" {
+		spill = filepath.Join(filepath.Dir(o.Path), "duckdb-temp")
+	}
+	settings := [][2]string{{"temp_directory", spill}}
+	if o.MemoryLimit > 0 {
+		settings = append(settings, [2]string{"memory_limit", fmt.Sprintf("%dB", o.MemoryLimit)})
+	}
+	if o.Threads > 0 {
+		settings = append(settings, [2]string{"threads", strconv.Itoa(o.Threads)})
+	}
+	for name, value := range o.Settings {
+		settings = append(settings, [2]string{name, value})
+	}
+	return append(settings,
+		[2]string{"autoinstall_known_extensions", "false"},
+		[2]string{"autoload_known_extensions", "false"},
+		[2]string{"allow_community_extensions", "false"},
+		[2]string{"enable_external_access", "false"})
+}
+
+// Connect opens a connection.
+func (db *DB) Connect() (*Conn, error) {
+	conn := new(Conn)
+	if capi.Connect(db.Raw, &conn.Raw) == capi.StateError {
+		return nil, &Error{capi.ErrorTypeFatal, "cannot connect to the database"}
+	}
+	return conn, nil
+}
+
+// Close closes the database. Close its connections first.
+func (db *DB) Close() { capi.Close(&db.Raw) }
