@@ -1,0 +1,51 @@
+package history
+
+import (
+	"strconv"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"accelproxy/internal/sqltext"
+)
+
+const (
+	maxText    = 8 << 10
+	unreadable = "(not shown: too long, or not valid SQL)"
+)
+
+// withoutLiterals puts parameters in place of literals, and drops comments, which can hold data too.
+func withoutLiterals(sql string) string {
+	normal, err := sqltext.Normalize(sql)
+	if err != nil {
+		return unreadable
+	}
+	tokens, err := sqltext.Scan(normal)
+	if err != nil {
+		return unreadable
+	}
+	var text strings.Builder
+	var end int32
+	for _, t := range tokens {
+		word := normal[t.Start:t.End]
+		switch t.Token {
+		case pg.Token_SQL_COMMENT, pg.Token_C_COMMENT, pg.Token_ASCII_59:
+			continue
+		case pg.Token_SCONST, pg.Token_USCONST, pg.Token_BCONST, pg.Token_XCONST:
+			word = "'?'" // Normalize leaves those of utility statements
+		default:
+		}
+		if t.Start > end && text.Len() > 0 {
+			text.WriteByte(' ')
+		}
+		if text.Len()+len(word) > maxText {
+			return text.String() + "…"
+		}
+		text.WriteString(word)
+		end = t.End
+	}
+	return text.String()
+}
+
+// ShapeName is a shape as the views and procedures spell it.
+func ShapeName(shape uint64) string { return strconv.FormatUint(shape, 16) }
