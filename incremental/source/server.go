@@ -1,0 +1,87 @@
+// Package source holds all that replication asks of PostgreSQL over ordinary connections: the catalog, the
+// publication and its guard, snapshots, and the set-up that these need.
+package source
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+const connectTimeout = 10 * time.Second
+
+// sessionSettings fix how values are printed, and undo any role's or database's setting that would break a
+// long copy. Our own commits never wait for a standby.
+var sessionSettings = map[string]string{
+	"client_encoding": "UTF8", "DateStyle": "ISO, MDY", "IntervalStyle": "postgres", "TimeZone": "UTC",
+	"bytea_output": "hex", "extra_float_digits": "3", "standard_conforming_strings": "on",
+	"search_path": "pg_catalog, pg_temp", "row_security": "off", "jit": "off", "synchronous_commit": "local",
+	"statement_timeout": "0", "idle_in_transaction_session_timeout": "0", "idle_session_timeout": "0",
+	"lock_timeout": "2s", "default_transaction_isolation": "read committed", "default_transaction_read_only": "off",
+}
+
+// Server is how to reach the source.
+type Server struct {
+	// Name is the publication's name, and our application_name.
+	Name   string
+	config *pgxpool.Config
+}
+
+// NewServer parses a URL. It does not connect.
+func NewServer(url, name string) (*Server, error) {
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		return nil, fmt.Errorf("source URL: %w", err)
+	}
+	conn := config.ConnConfig
+	for setting := range conn.RuntimeParams {
+		for ours := range sessionSettings {
+			if strings.EqualFold(setting, ours) {
+				delete(conn.RuntimeParams, setting)
+			}
+		}
+	}
+	maps.Copy(conn.RuntimeParams, sessionSettings)
+	conn.RuntimeParams["application_name"] = name
+	if conn.ConnectTimeout == 0 {
+		conn.ConnectTimeout = connectTimeout
+	}
+	config.MaxConns, config.MaxConnIdleTime = 4, time.Minute
+	config.AfterConnect = prepareSession
+	return &Server{name, config}, nil
+}
+
+func prepareSession(ctx context.Context, conn *pgx.Conn) error {
+	_, err := conn.Exec(ctx, `SELECT set_config('plan_cache_mode', 'force_generic_plan', false),
+		set_config('max_parallel_workers_per_gather', '0', false),
+		(SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'transaction_timeout')`)
+	return err
+}
+
+// DB is a small pool of connections for short statements.
+type DB struct {
+	*Server
+	pool *pgxpool.Pool
+}
+
+// Open makes a pool, which connects when it is first used.
+func (s *Server) Open() (*DB, error) {
+	pool, err := pgxpool.NewWithConfig(context.Background(), s.config.Copy())
+	return &DB{s, pool}, err
+}
+
+// Close ends the pool's connections.
+func (db *DB) Close() { db.pool.Close() }
+
+// Replicate opens a replication connection.
+func (s *Server) Replicate(ctx context.Context) (*pgconn.PgConn, error) {
+	config := s.config.ConnConfig.Config.Copy()
+	config.RuntimeParams["replication"] = "database"
+	return pgconn.ConnectConfig(ctx, config)
+}

@@ -1,0 +1,85 @@
+// Package table describes a copied table, and what the replication needs of the store that holds it.
+package table
+
+import (
+	"context"
+	"errors"
+
+	"accelproxy/internal/replica"
+)
+
+// Column is a copied column.
+type Column struct {
+	Number int16
+	// Type and Modifier are those of the base type, under any domains.
+	Type     uint32
+	Modifier int32
+}
+
+// Storage is the column's type in the store.
+func (c Column) Storage() replica.Storage { return replica.StorageOf(c.Type, c.Modifier) }
+
+// Table is a table in the store.
+type Table struct {
+	Name    string
+	Columns []Column
+	// Key holds the indexes of the columns that identify a row.
+	Key []int
+	// Duplicates is set when the key is the whole row, which may then occur many times.
+	Duplicates bool
+}
+
+// Row has one value for each column. Nil is NULL.
+type Row [][]byte
+
+// Format is how a Row's values are written.
+type Format int
+
+// The formats. Under Binary, a column stored as VARCHAR still comes as its output text.
+const (
+	Text Format = iota
+	Binary
+)
+
+// Deletion names Count rows by the Text values of their key columns.
+type Deletion struct {
+	Key   Row
+	Count int
+}
+
+// ErrBroken marks an error after which the store must be opened again.
+var ErrBroken = errors.New("the store is broken")
+
+// Store holds the copy.
+type Store interface {
+	// Saved returns all that Tx.Save has stored, by name.
+	Saved() (map[string][]byte, error)
+	// Tables lists the tables.
+	Tables() ([]string, error)
+	// Size is the bytes that a table takes on disk.
+	Size(name string) (int64, error)
+	// Begin starts a transaction. Cancelling ctx interrupts it.
+	Begin(ctx context.Context) (Tx, error)
+}
+
+// Tx is a transaction of the store. It serves one goroutine.
+type Tx interface {
+	Create(t Table) error
+	// Drop removes a table, if it exists, and what is saved under its name.
+	Drop(name string) error
+	// Alter adds and drops columns.
+	Alter(from, to Table) error
+	Truncate(t Table) error
+	// Insert stores the rows that fill passes to add, which keeps none of them. It widens bounds, which
+	// has an entry for each column.
+	Insert(t Table, format Format, bounds []replica.Column, fill func(add func(Row) error) error) error
+	// Delete returns the number of rows that it found.
+	Delete(t Table, rows []Deletion) (int64, error)
+	// Lookup passes found the Text values of some columns for each key that exists, with the key's index.
+	Lookup(t Table, keys []Row, columns []int, found func(index int, values Row) error) error
+	// Save stores a value under a name.
+	Save(name string, value []byte) error
+	Commit() error
+	// Close rolls back unless Commit has succeeded.
+	Close()
+}
