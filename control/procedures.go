@@ -1,0 +1,53 @@
+package control
+
+import (
+	"context"
+	"strconv"
+
+	"accelproxy/internal/replica"
+)
+
+func (r *Router) builtinProcedures() []Procedure {
+	var procedures []Procedure
+	for _, action := range []replica.Action{replica.AddTables, replica.RemoveTables, replica.ReloadTables, replica.EnableTables, replica.DisableTables} {
+		procedures = append(procedures, Procedure{Name: string(action), Params: []string{"pattern"}, Variadic: true,
+			Run: func(ctx context.Context, args []string) ([]string, error) {
+				return r.Copy.Control(ctx, replica.Command{Action: action, Patterns: args})
+			}})
+	}
+	replication := func(action replica.Action, done string) Procedure {
+		return Procedure{Name: string(action), Run: func(ctx context.Context, _ []string) ([]string, error) {
+			_, err := r.Copy.Control(ctx, replica.Command{Action: action})
+			return []string{done}, err
+		}}
+	}
+	acceleration := func(name string, off bool, done string) Procedure {
+		return Procedure{Name: name, Run: func(context.Context, []string) ([]string, error) {
+			return []string{done}, r.History.SwitchOff(off)
+		}}
+	}
+	return append(procedures,
+		replication(replica.PauseReplication, "replication is paused"),
+		replication(replica.ResumeReplication, "replication is running"),
+		acceleration("stop_acceleration", true, "acceleration is off"),
+		acceleration("start_acceleration", false, "acceleration is on"),
+		Procedure{Name: "cancel_query", Params: []string{"pid"}, Run: r.cancelQuery},
+		Procedure{Name: "allow_query", Params: []string{"shape"}, Run: r.allowQuery},
+	)
+}
+
+func (r *Router) cancelQuery(_ context.Context, args []string) ([]string, error) {
+	pid, err := strconv.ParseUint(args[0], 10, 32)
+	if err != nil || !r.History.Cancel(uint32(pid)) {
+		return nil, failure(undefinedObject, "no accelerated query has the pid %q; accel.activity lists them", args[0])
+	}
+	return []string{"cancelled"}, nil
+}
+
+func (r *Router) allowQuery(_ context.Context, args []string) ([]string, error) {
+	shape, err := strconv.ParseUint(args[0], 16, 64)
+	if _, barred := r.History.Barred(shape); err != nil || !barred {
+		return nil, failure(undefinedObject, "validation has not barred a shape %q; accel.queries lists shapes", args[0])
+	}
+	return []string{"the query may be accelerated again"}, r.History.Unbar(shape)
+}

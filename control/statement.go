@@ -1,0 +1,100 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"accelproxy/frontend"
+	"accelproxy/internal/wire"
+)
+
+// The SQLSTATEs that this package raises.
+const (
+	notSupported      = "0A000"
+	invalidValue      = "22023"
+	notPermitted      = "42501"
+	undefinedObject   = "42704"
+	undefinedFunction = "42883"
+	notReady          = "55000"
+)
+
+func failure(code, format string, args ...any) *pgconn.PgError {
+	return &pgconn.PgError{Severity: "ERROR", SeverityUnlocalized: "ERROR", Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// statement is a frontend.Statement. Without run, the source executes sourceSQL.
+type statement struct {
+	sourceSQL, tag string
+	run            func(context.Context, frontend.Backend, frontend.Call) (wire.Batch, error)
+	// declined stands in for run where the frontend cannot call it.
+	declined func(why string) error
+}
+
+func (s *statement) SourceSQL() string     { return s.sourceSQL }
+func (s *statement) Intercept() bool       { return s.run != nil }
+func (s *statement) Relayed(time.Duration) {}
+
+func (s *statement) Declined(why string) error {
+	if s.declined != nil {
+		return s.declined(why)
+	}
+	return failure(notSupported, "the accel views and procedures cannot be used here (%s); send the statement by itself", why)
+}
+
+func (s *statement) Run(ctx context.Context, backend frontend.Backend, call frontend.Call) (frontend.Rows, error) {
+	batch, err := s.run(ctx, backend, call)
+	if err == nil {
+		return &rows{batch, s.tag}, nil
+	}
+	if _, coded := errors.AsType[*pgconn.PgError](err); coded || ctx.Err() != nil {
+		return nil, err
+	}
+	return nil, failure(notReady, "%v", err)
+}
+
+// refused fails every execution. The backend only prepares sourceSQL.
+func refused(sourceSQL string, err error) *statement {
+	return &statement{
+		sourceSQL: sourceSQL,
+		run:       func(context.Context, frontend.Backend, frontend.Call) (wire.Batch, error) { return wire.Batch{}, err },
+		declined:  func(string) error { return err },
+	}
+}
+
+type rows struct {
+	batch wire.Batch
+	tag   string
+}
+
+func (r *rows) Tag() string { return r.tag }
+func (r *rows) Close()      {}
+
+func (r *rows) Next(context.Context, frontend.Backend) (wire.Batch, error) {
+	batch := r.batch
+	if r.batch = (wire.Batch{}); batch.Rows == 0 {
+		return batch, io.EOF
+	}
+	return batch, nil
+}
+
+// answer runs sql in the formats that the client asked for.
+func answer(backend frontend.Backend, call frontend.Call, sql string, params ...frontend.Param) (wire.Batch, error) {
+	request := frontend.Request{SQL: sql, Params: params}
+	for _, field := range call.Fields {
+		request.Formats = append(request.Formats, field.Format)
+	}
+	return exec(backend, request)
+}
+
+func exec(backend frontend.Backend, request frontend.Request) (wire.Batch, error) {
+	batches, err := backend.Exec(request)
+	if err != nil {
+		return wire.Batch{}, err
+	}
+	return batches[0], nil
+}

@@ -1,0 +1,136 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"accelproxy/internal/history"
+	"accelproxy/internal/monitor"
+	"accelproxy/internal/replica"
+)
+
+func (r *Router) builtinViews() []View {
+	return []View{NewView("tables", r.tables), NewView("status", r.status), NewView("queries", r.queries), NewView("activity", r.activity)}
+}
+
+func (r *Router) condition(ctx context.Context, viewer *Viewer) monitor.Condition {
+	c := monitor.Check(ctx, r.Copy, r.History)
+	if c.Problem != "" && !viewer.Monitor { // it can name hosts, files and other roles' tables
+		c.Problem = "the accelerator is " + string(c.State) + "; members of pg_read_all_stats see why"
+	}
+	return c
+}
+
+type tableRow struct {
+	Name     string        `json:"name" sql:"text"`
+	State    replica.State `json:"state" sql:"text"`
+	Reason   string        `json:"reason,omitempty" sql:"text"`
+	Rows     *int64        `json:"rows" sql:"int8"`
+	Bytes    int64         `json:"bytes" sql:"int8"`
+	Lag      Interval      `json:"lag" sql:"interval"`
+	Progress float64       `json:"progress" sql:"numeric(3,2)"`
+	OID      uint32        `json:"relid" sql:"oid"`
+}
+
+func (r *Router) tables(ctx context.Context, viewer *Viewer) (rows []tableRow, err error) {
+	status := r.condition(ctx, viewer)
+	if status.State == monitor.Down {
+		return nil, failure(notReady, "%s", status.Problem)
+	}
+	var oids []uint32
+	for _, t := range status.Tables {
+		oids = append(oids, t.OID)
+	}
+	access, err := viewer.Tables(oids)
+	for _, t := range status.Tables {
+		row := tableRow{Name: t.Schema + "." + t.Name, State: t.State, Reason: t.Reason, Bytes: t.Bytes,
+			Lag: Interval(t.Lag), Progress: t.Progress, OID: t.OID}
+		if access[t.OID].Counted {
+			row.Rows = &t.Rows
+		}
+		if access[t.OID].Listed {
+			rows = append(rows, row)
+		}
+	}
+	slices.SortFunc(rows, func(a, b tableRow) int { return cmp.Compare(a.Name, b.Name) })
+	return rows, err
+}
+
+type statusRow struct {
+	State       string    `json:"state" sql:"text"`
+	Problem     string    `json:"problem,omitempty" sql:"text"`
+	Lag         *Interval `json:"lag" sql:"interval"`
+	RetainedWAL *int64    `json:"retained_wal" sql:"int8"`
+	Tables      int       `json:"tables" sql:"int4"`
+	Ready       int       `json:"tables_ready" sql:"int4"`
+	Queued      int       `json:"queued" sql:"int4"`
+	Running     int       `json:"running" sql:"int4"`
+	AppliedRows int64     `json:"applied_rows" sql:"int8"`
+	Accelerated int64     `json:"accelerated_queries" sql:"int8"`
+	Saved       Interval  `json:"time_saved" sql:"interval"`
+}
+
+func (r *Router) status(ctx context.Context, viewer *Viewer) ([]statusRow, error) {
+	status, totals := r.condition(ctx, viewer), r.History.Totals()
+	row := statusRow{State: string(status.State), Problem: status.Problem, Tables: len(status.Tables), Ready: status.Count(replica.Ready),
+		AppliedRows: status.AppliedRows, Accelerated: totals.Accelerator.Calls, Saved: Interval(totals.Saved)}
+	if status.State != monitor.Down {
+		row.Lag, row.RetainedWAL = new(Interval(status.Lag)), &status.RetainedWAL
+	}
+	for level := range status.Queued {
+		row.Queued += status.Queued[level]
+		row.Running += status.Running[level]
+	}
+	return []statusRow{row}, nil
+}
+
+type queryRow struct {
+	Shape            string    `json:"shape" sql:"text"`
+	Query            string    `json:"query" sql:"text"`
+	Role             string    `json:"role" sql:"text"`
+	Route            string    `json:"route" sql:"text"`
+	Reason           string    `json:"reason,omitempty" sql:"text"`
+	Advice           string    `json:"advice,omitempty" sql:"text"`
+	Calls            int64     `json:"calls" sql:"int8"`
+	AcceleratorCalls int64     `json:"accelerator_calls" sql:"int8"`
+	AcceleratorMean  Interval  `json:"accelerator_mean,omitzero" sql:"interval"`
+	SourceCalls      int64     `json:"source_calls" sql:"int8"`
+	SourceMean       Interval  `json:"source_mean,omitzero" sql:"interval"`
+	Total            Interval  `json:"total_time" sql:"interval"`
+	Saved            Interval  `json:"time_saved" sql:"interval"`
+	Last             time.Time `json:"last_run" sql:"timestamptz"`
+}
+
+func (r *Router) queries(_ context.Context, viewer *Viewer) (rows []queryRow, _ error) {
+	for _, q := range r.History.Queries() {
+		if viewer.SeesQueriesOf(q.Role) {
+			rows = append(rows, queryRow{
+				Shape: history.ShapeName(q.Shape), Query: q.Text, Role: q.Role, Route: q.Route(), Reason: q.Reason, Advice: q.Advice,
+				Calls: q.Accelerator.Calls + q.Source.Calls, Total: Interval(q.Accelerator.Time + q.Source.Time),
+				AcceleratorCalls: q.Accelerator.Calls, AcceleratorMean: Interval(q.Accelerator.Mean()),
+				SourceCalls: q.Source.Calls, SourceMean: Interval(q.Source.Mean()), Saved: Interval(q.Saved), Last: q.Last,
+			})
+		}
+	}
+	return rows, nil
+}
+
+type activityRow struct {
+	PID      uint32    `json:"pid" sql:"int4"`
+	Role     string    `json:"role" sql:"text"`
+	Priority string    `json:"priority" sql:"text"`
+	Started  time.Time `json:"started" sql:"timestamptz"`
+	Elapsed  Interval  `json:"elapsed" sql:"interval"`
+	Query    string    `json:"query" sql:"text"`
+}
+
+func (r *Router) activity(_ context.Context, viewer *Viewer) (rows []activityRow, _ error) {
+	for _, q := range r.History.Running() {
+		if viewer.SeesQueriesOf(q.Role) {
+			rows = append(rows, activityRow{q.PID, q.Role, q.Priority.String(), q.Started, Interval(time.Since(q.Started)), q.SQL})
+		}
+	}
+	return rows, nil
+}

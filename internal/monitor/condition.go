@@ -1,0 +1,64 @@
+package monitor
+
+import (
+	"context"
+	"time"
+
+	"accelproxy/internal/history"
+	"accelproxy/internal/replica"
+)
+
+// patience keeps the views and the console answering while the node hangs.
+const patience = 5 * time.Second
+
+// State sums up the accelerator in a word.
+type State string
+
+// The states, worst first.
+const (
+	Down    State = "down"
+	Failing State = "failing"
+	Off     State = "off"
+	Paused  State = "paused"
+	Loading State = "loading"
+	Running State = "running"
+)
+
+// Condition is the copy's status, with a verdict.
+type Condition struct {
+	replica.Status
+	State State
+	// Problem says what is wrong and what to do.
+	Problem string
+}
+
+// Check asks the copy now.
+func Check(ctx context.Context, copy replica.Controller, h *history.History) Condition {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	status, err := copy.Status(ctx)
+	c := Condition{Status: status, State: Running}
+	switch {
+	case err != nil:
+		c.State, c.Problem = Down, "the accelerator does not answer: "+err.Error()
+	case status.Problem != "" && !status.Paused:
+		c.State, c.Problem = Failing, status.Problem
+	case h.Off():
+		c.State, c.Problem = Off, "acceleration is switched off; CALL accel.start_acceleration() switches it on"
+	case status.Paused:
+		c.State, c.Problem = Paused, "replication is paused; CALL accel.resume_replication() resumes it"
+	case c.Count(replica.Loading) > 0:
+		c.State = Loading
+	}
+	return c
+}
+
+// Count is the number of tables in a state.
+func (c Condition) Count(state replica.State) (n int) {
+	for _, table := range c.Tables {
+		if table.State == state {
+			n++
+		}
+	}
+	return n
+}
