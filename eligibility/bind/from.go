@@ -1,0 +1,199 @@
+package bind
+
+import (
+	"slices"
+
+	"github.com/jackc/pgx/v5/pgtype"
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"accelproxy/eligibility"
+	"accelproxy/eligibility/tree"
+)
+
+func (b *binder) fromList(nodes []*pg.Node, s *scope) relation {
+	var all relation
+	for i, node := range nodes {
+		next := b.fromItem(node, s.beside(all))
+		if i > 0 {
+			next = relation{
+				source: &tree.Join{Kind: "INNER", Left: all.source, Right: next.source},
+				fields: slices.Concat(all.fields, next.fields), items: slices.Concat(all.items, next.items),
+			}
+		}
+		all = next
+	}
+	return all
+}
+
+func (b *binder) fromItem(node *pg.Node, s *scope) (r relation) {
+	switch n := node.Node.(type) {
+	case *pg.Node_JoinExpr:
+		return b.join(n.JoinExpr, s)
+	case *pg.Node_RangeVar:
+		r = b.rangeVar(n.RangeVar, s)
+	case *pg.Node_RangeFunction:
+		r = b.rangeFunction(n.RangeFunction, s)
+	case *pg.Node_RangeSubselect:
+		outer := s
+		if !n.RangeSubselect.Lateral {
+			outer = s.blind()
+		}
+		r = b.subquery(n.RangeSubselect.Subquery.GetSelectStmt(), outer).named("", "", n.RangeSubselect.Alias)
+	default:
+		eligibility.Unsupportedf("%s in FROM", construct(node))
+	}
+	for _, f := range r.fields {
+		s.own[f.expr.Column] = true
+	}
+	return r
+}
+
+func (b *binder) rangeVar(v *pg.RangeVar, s *scope) relation {
+	name := []string{v.Relname}
+	if v.Schemaname != "" {
+		name = []string{v.Schemaname, v.Relname}
+	} else if found := s.cte(v.Relname); found != nil {
+		return b.cteRef(found).named(v.Relname, "", v.Alias)
+	}
+	rel := eligibility.Must(b.catalog.Relation(name))
+	if rel.System {
+		eligibility.Abandon(eligibility.Refuse(eligibility.NoTable, "%s is in the catalog", rel.Name))
+	}
+	if rel.Kind == "v" {
+		return b.expandView(rel).named(rel.Name, rel.Schema, v.Alias)
+	}
+	return b.table(rel, v.Inh).named(rel.Name, rel.Schema, v.Alias)
+}
+
+func (b *binder) table(rel *tree.Relation, withHeirs bool) relation {
+	restricted := rel.PoliciesApply
+	if b.view != nil && !b.view.Invoker {
+		restricted = rel.HasPolicies && !b.view.OwnerBypasses
+	}
+	if restricted {
+		eligibility.Abandon(eligibility.Refuse(eligibility.RowSecurity, "%s.%s", rel.Schema, rel.Name))
+	}
+	scan := &tree.Table{Relation: rel}
+	for _, leaf := range rel.Leaves {
+		if withHeirs || leaf.OID == rel.OID {
+			scan.Leaves = append(scan.Leaves, leaf)
+		}
+	}
+	if len(scan.Leaves) == 0 {
+		eligibility.Abandon(eligibility.Refuse(eligibility.NoTable, "%s has no partitions", rel.Name))
+	}
+	r := relation{source: scan}
+	for _, a := range rel.Attributes {
+		t, mod := b.base(a.Type, a.Mod)
+		c := b.column(t, b.collation(a.Collation))
+		scan.Columns, scan.Mods = append(scan.Columns, c), append(scan.Mods, mod)
+		r.fields = append(r.fields, field{a.Name, c.Ref()})
+	}
+	return r
+}
+
+func (b *binder) expandView(view *tree.Relation) relation {
+	defer func(outer *tree.Relation) { b.view = outer }(b.view)
+	b.view = view
+	r := b.subquery(eligibility.Must(Parse(view.Definition)), nil)
+	r.source = &tree.Select{From: r.source, Pass: true, View: view}
+	for i, a := range view.Attributes {
+		r.fields[i].name = a.Name
+	}
+	return r
+}
+
+var joinKinds = map[pg.JoinType]string{
+	pg.JoinType_JOIN_INNER: "INNER", pg.JoinType_JOIN_LEFT: "LEFT", pg.JoinType_JOIN_RIGHT: "RIGHT", pg.JoinType_JOIN_FULL: "FULL",
+}
+
+func (b *binder) join(j *pg.JoinExpr, s *scope) relation {
+	left := b.fromItem(j.Larg, s)
+	right := b.fromItem(j.Rarg, s.beside(left))
+	join := &tree.Join{Kind: joinKinds[j.Jointype], Left: left.source, Right: right.source}
+	using := names(j.UsingClause)
+	for _, f := range left.fields {
+		if j.IsNatural && findField(right.fields, f.name) != nil {
+			using = append(using, f.name)
+		}
+	}
+	r := relation{source: join, items: slices.Concat(left.items, right.items)}
+	var conditions []*tree.Expr
+	for _, name := range using {
+		l, rt := findField(left.fields, name), findField(right.fields, name)
+		conditions = append(conditions, b.operator(equals, l, rt))
+		r.fields = append(r.fields, field{name, b.merged(join.Kind, l, rt)})
+	}
+	if j.JoinUsingAlias != nil {
+		r.items = append(r.items, item{name: j.JoinUsingAlias.Aliasname, fields: r.fields})
+	}
+	for _, f := range slices.Concat(left.fields, right.fields) {
+		if !slices.Contains(using, f.name) {
+			r.fields = append(r.fields, f)
+		}
+	}
+	if j.Quals != nil {
+		conditions = append(conditions, b.condition(j.Quals, s.blind().beside(r)))
+	}
+	if len(conditions) > 0 {
+		join.On = b.logic(tree.And, conditions...)
+	}
+	if j.Alias != nil {
+		return r.named("", "", j.Alias)
+	}
+	return r
+}
+
+// merged is the column that USING makes of two. An inner join prefers the side that needs no cast.
+func (b *binder) merged(kind string, left, right *tree.Expr) *tree.Expr {
+	both := b.unify([]*tree.Expr{left, right})
+	switch {
+	case kind == "FULL":
+		return b.node(tree.Expr{Op: tree.Coalesce, Type: both[0].Type, Args: both})
+	case kind == "RIGHT", kind == "INNER" && both[0] != left && both[1] == right:
+		return both[1]
+	}
+	return both[0]
+}
+
+func (b *binder) rangeFunction(f *pg.RangeFunction, s *scope) relation {
+	node := f.Functions[0].GetList().Items[0]
+	if len(f.Functions) > 1 || f.IsRowsfrom || len(f.Coldeflist) > 0 {
+		eligibility.Unsupportedf("ROWS FROM or a column definition list")
+	}
+	call := b.expr(node, s)
+	if call.Op != tree.Call {
+		eligibility.Unsupportedf("%s in FROM", construct(node))
+	}
+	name := call.Func.Name
+	if f.Alias != nil {
+		name = f.Alias.Aliasname
+	}
+	scan, fields := b.functionScan(call, name)
+	r := relation{source: scan, fields: fields, order: []tree.Sort{{Expr: scan.Ordinality.Ref()}}}
+	if f.Ordinality {
+		r.fields = append(r.fields, field{"ordinality", scan.Ordinality.Ref()})
+	}
+	return r.named(name, "", f.Alias)
+}
+
+func (b *binder) functionScan(call *tree.Expr, name string) (*tree.FunctionScan, []field) {
+	scan := &tree.FunctionScan{Call: call, Ordinality: b.column(b.typeOf(pgtype.Int8OID), nil)}
+	outputs := call.Func.Outputs
+	if len(outputs) <= 1 {
+		if len(outputs) == 1 && outputs[0].Name != "" {
+			name = outputs[0].Name
+		}
+		outputs = []tree.Output{{Name: name, Type: call.Type.OID}}
+	}
+	var fields []field
+	for _, o := range outputs {
+		t, _ := b.base(o.Type, -1)
+		if t.IsPseudo() || t.Kind == "c" {
+			eligibility.Unsupportedf("function %s returns records", call.Func.Name)
+		}
+		c := b.column(t, call.Input)
+		scan.Columns, fields = append(scan.Columns, c), append(fields, field{o.Name, c.Ref()})
+	}
+	return scan, fields
+}

@@ -1,0 +1,238 @@
+package bind
+
+import (
+	"slices"
+
+	"github.com/jackc/pgx/v5/pgtype"
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"accelproxy/eligibility"
+	"accelproxy/eligibility/tree"
+)
+
+// level is a SELECT on its way to becoming a stack of blocks. Its expressions read the columns of source.
+type level struct {
+	relation
+	// filter is a condition that the next block must apply.
+	filter     *tree.Expr
+	having     *tree.Expr
+	distinctOn []*tree.Expr
+}
+
+// subquery binds a query whose fields are columns of a known type.
+func (b *binder) subquery(stmt *pg.SelectStmt, outer *scope) relation {
+	r := b.query(stmt, outer)
+	block, _ := r.source.(*tree.Select)
+	for i, f := range r.fields {
+		if f.expr.Op != tree.Ref {
+			c := b.define(b.known(f.expr))
+			block.Out, r.fields[i].expr = append(block.Out, c), c.Ref()
+		}
+	}
+	return r
+}
+
+// query binds a query. A bare literal stays one, so that a set operation can give it a type.
+func (b *binder) query(stmt *pg.SelectStmt, outer *scope) relation {
+	if stmt.IntoClause != nil || len(stmt.LockingClause) > 0 {
+		eligibility.Abandon(eligibility.Refuse(eligibility.NotReadOnly, "INTO or a locking clause"))
+	}
+	s := newScope(outer)
+	s.windows, s.grouped = stmt.WindowClause, len(stmt.GroupClause) > 0
+	top := &tree.Select{}
+	if stmt.WithClause != nil {
+		top.With = b.with(stmt.WithClause, s)
+	}
+	var l level
+	switch {
+	case stmt.Op != pg.SetOperation_SETOP_NONE:
+		s.from = b.setOperation(setKinds[stmt.Op], stmt.All, b.query(stmt.Larg, s), b.query(stmt.Rarg, s))
+		l.relation = s.from
+	case len(stmt.ValuesLists) > 0:
+		s.from = b.values(stmt.ValuesLists, s)
+		l.relation = s.from
+	default:
+		s.from = b.fromList(stmt.FromClause, s)
+		l.source, l.fields = s.from.source, b.targets(stmt.TargetList, s)
+	}
+	b.clauses(stmt, &l, s)
+	top.From, top.Where = l.source, l.filter
+	r := relation{source: top}
+	for _, f := range l.fields {
+		if !f.expr.Type.Is("unknown") {
+			c := b.define(f.expr)
+			top.Out, f.expr = append(top.Out, c), c.Ref()
+		}
+		r.fields = append(r.fields, f)
+	}
+	for _, key := range l.order {
+		key.Expr = b.output(top, key.Expr)
+		r.order = append(r.order, key)
+	}
+	return r
+}
+
+// clauses stacks the blocks in the order in which SQL applies its clauses.
+func (b *binder) clauses(stmt *pg.SelectStmt, l *level, s *scope) {
+	l.filter, l.having = b.condition(stmt.WhereClause, s), b.condition(stmt.HavingClause, s)
+	l.order = b.sorts(stmt.SortClause, func(n *pg.Node) *tree.Expr { return b.targetOrExpr(n, l.fields, s, false) })
+	plainDistinct := len(stmt.DistinctClause) == 1 && stmt.DistinctClause[0].GetNode() == nil
+	if !plainDistinct {
+		for _, n := range stmt.DistinctClause {
+			l.distinctOn = append(l.distinctOn, b.targetOrExpr(n, l.fields, s, false))
+		}
+	}
+	grouped := len(stmt.GroupClause) > 0 || l.having != nil || l.has(isAggregate)
+	if grouped {
+		b.group(stmt, l, s)
+	} else if l.order == nil && !plainDistinct {
+		l.order = slices.Clone(s.from.order)
+	}
+	b.windows(l)
+	b.expandSets(l)
+	if plainDistinct {
+		l.source, l.filter = b.passing(l), nil
+		b.distinct(&l.relation)
+	}
+	if l.distinctOn != nil {
+		b.keepFirst(l, "row_number", l.distinctOn, b.integer(1))
+	}
+	b.limit(stmt, l, s)
+}
+
+// passing returns a block that applies the pending filter and keeps every column.
+func (*binder) passing(l *level) *tree.Select {
+	return &tree.Select{From: l.source, Where: l.filter, Pass: true}
+}
+
+func (l *level) places() []**tree.Expr {
+	var slots []**tree.Expr
+	for i := range l.fields {
+		slots = append(slots, &l.fields[i].expr)
+	}
+	for i := range l.order {
+		slots = append(slots, &l.order[i].Expr)
+	}
+	for i := range l.distinctOn {
+		slots = append(slots, &l.distinctOn[i])
+	}
+	if l.having != nil {
+		slots = append(slots, &l.having)
+	}
+	return slots
+}
+
+func (l *level) has(match func(*tree.Expr) bool) bool {
+	return slices.ContainsFunc(l.places(), func(slot **tree.Expr) bool { return (*slot).Find(match) })
+}
+
+func (l *level) replace(swap func(e *tree.Expr, nested bool) *tree.Expr) {
+	for _, slot := range l.places() {
+		*slot = (*slot).Replace(swap)
+	}
+}
+
+func (b *binder) targets(list []*pg.Node, s *scope) []field {
+	var fields []field
+	for _, node := range list {
+		target := node.GetResTarget()
+		path := target.Val.GetColumnRef().GetFields()
+		switch {
+		case len(path) == 1 && path[0].GetAStar() != nil:
+			fields = append(fields, s.from.fields...)
+		case len(path) > 1 && path[len(path)-1].GetAStar() != nil:
+			fields = append(fields, s.qualified(names(path[:len(path)-1]))...)
+		case target.Name != "":
+			fields = append(fields, field{target.Name, b.expr(target.Val, s)})
+		default:
+			name, _ := columnName(target.Val)
+			fields = append(fields, field{name, b.expr(target.Val, s)})
+		}
+	}
+	return fields
+}
+
+// targetOrExpr reads an item of ORDER BY or GROUP BY. Only GROUP BY prefers an input column to an alias.
+func (b *binder) targetOrExpr(n *pg.Node, targets []field, s *scope, inputFirst bool) *tree.Expr {
+	at := -1
+	if path := n.GetColumnRef().GetFields(); len(path) == 1 {
+		name := path[0].GetString_().GetSval()
+		if !inputFirst || findField(s.from.fields, name) == nil {
+			at = slices.IndexFunc(targets, func(f field) bool { return f.name == name })
+		}
+	} else if position := n.GetAConst().GetIval(); position != nil {
+		at = int(position.Ival) - 1
+	}
+	if at < 0 {
+		return b.known(b.expr(n, s))
+	}
+	targets[at].expr = b.known(targets[at].expr)
+	return targets[at].expr
+}
+
+func (b *binder) sorts(list []*pg.Node, bind func(*pg.Node) *tree.Expr) []tree.Sort {
+	var order []tree.Sort
+	for _, node := range list {
+		by := node.GetSortBy()
+		if by.SortbyDir == pg.SortByDir_SORTBY_USING {
+			eligibility.Unsupportedf("ORDER BY ... USING")
+		}
+		desc := by.SortbyDir == pg.SortByDir_SORTBY_DESC
+		first := by.SortbyNulls == pg.SortByNulls_SORTBY_NULLS_FIRST || desc && by.SortbyNulls != pg.SortByNulls_SORTBY_NULLS_LAST
+		order = append(order, tree.Sort{Expr: b.known(bind(by.Node)), Desc: desc, NullsFirst: first})
+	}
+	return order
+}
+
+// limit sorts and cuts before the targets are computed, so that they are computed for few rows.
+func (b *binder) limit(stmt *pg.SelectStmt, l *level, s *scope) {
+	count := func(n *pg.Node) *tree.Expr {
+		if n == nil {
+			return nil
+		}
+		e := b.coerce(b.expr(n, s), b.typeOf(pgtype.Int8OID))
+		if !e.Constant {
+			eligibility.Unsupportedf("a LIMIT or OFFSET that is not constant")
+		}
+		return e
+	}
+	limit, offset := count(stmt.LimitCount), count(stmt.LimitOffset)
+	if stmt.LimitOption == pg.LimitOption_LIMIT_OPTION_WITH_TIES {
+		if offset != nil {
+			limit = b.operator([]string{"pg_catalog", "+"}, limit, offset)
+		}
+		b.keepFirst(l, "rank", nil, limit)
+		limit = nil
+	}
+	if limit == nil && offset == nil {
+		return
+	}
+	block := b.passing(l)
+	block.Limit, block.Offset, block.Order = limit, offset, slices.Clone(l.order)
+	l.source, l.filter = block, nil
+}
+
+// expandSets turns a set-returning function among the targets into a lateral join.
+func (b *binder) expandSets(l *level) {
+	var scan *tree.FunctionScan
+	returnsSet := func(e *tree.Expr) bool { return e.Op == tree.Call && e.Func.ReturnsSet }
+	if !l.has(returnsSet) {
+		return
+	}
+	l.replace(func(e *tree.Expr, nested bool) *tree.Expr {
+		if nested || !returnsSet(e) {
+			return nil
+		}
+		if scan == nil {
+			scan, _ = b.functionScan(e, "")
+		}
+		if !scan.Call.Equal(e) || len(scan.Columns) > 1 {
+			eligibility.Unsupportedf("several set-returning functions in one select list")
+		}
+		return scan.Columns[0].Ref()
+	})
+	if l.source == nil || l.order != nil {
+		l.order = append(l.order, tree.Sort{Expr: scan.Ordinality.Ref()})
+	}
+	l.source, l.filter = &tree.Join{Kind: "INNER", Left: b.passing(l), Right: scan}, nil
+}

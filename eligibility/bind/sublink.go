@@ -1,0 +1,69 @@
+package bind
+
+import (
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"accelproxy/eligibility"
+	"accelproxy/eligibility/tree"
+)
+
+func (b *binder) subLink(link *pg.SubLink, s *scope) *tree.Expr {
+	r := b.subquery(link.Subselect.GetSelectStmt(), s)
+	switch link.SubLinkType {
+	case pg.SubLinkType_EXISTS_SUBLINK:
+		return b.exists(r.source, nil)
+	case pg.SubLinkType_EXPR_SUBLINK:
+		return b.scalar(&tree.Select{From: r.source}, r.fields[0].expr)
+	case pg.SubLinkType_ARRAY_SUBLINK:
+		gathered := b.function([]string{"pg_catalog", "array_agg"}, []*tree.Expr{r.fields[0].expr}, nil)
+		gathered.Op, gathered.Over = tree.Aggregate, &tree.Over{Order: r.order}
+		array := b.scalar(&tree.Select{From: r.source, Group: &tree.Group{}}, gathered.Sealed())
+		return b.node(tree.Expr{Op: tree.Coalesce, Type: array.Type, Args: []*tree.Expr{array, b.typed(array.Type.OID, "{}")}})
+	case pg.SubLinkType_ANY_SUBLINK, pg.SubLinkType_ALL_SUBLINK:
+		return b.quantified(link, r, s)
+	default:
+		eligibility.Unsupportedf("a row compared with a subquery")
+		return nil
+	}
+}
+
+func (b *binder) exists(source tree.Source, where *tree.Expr) *tree.Expr {
+	return b.node(tree.Expr{Op: tree.Exists, Type: b.boolean(), Query: &tree.Select{From: source, Where: where}})
+}
+
+func (b *binder) scalar(block *tree.Select, e *tree.Expr) *tree.Expr {
+	block.Out = []*tree.Column{b.define(e)}
+	return b.node(tree.Expr{Op: tree.Scalar, Type: e.Type, Collation: e.Collation, Query: block})
+}
+
+func (b *binder) quantified(link *pg.SubLink, r relation, s *scope) *tree.Expr {
+	name, all := names(link.OperName), link.SubLinkType == pg.SubLinkType_ALL_SUBLINK
+	if len(name) == 0 {
+		name = equals
+	}
+	row := link.Testexpr.GetRowExpr()
+	if row == nil {
+		call := b.operator(name, b.expr(link.Testexpr, s), r.fields[0].expr)
+		e := as(tree.Compare, call, call.Args[0])
+		e.All, e.Query = all, &tree.Select{From: r.source, Out: []*tree.Column{b.define(call.Args[1])}}
+		return e.Sealed()
+	}
+	var right []*tree.Expr
+	for _, f := range r.fields {
+		right = append(right, f.expr)
+	}
+	match := b.compareRows(name, b.exprs(row.Args, s), right)
+	if match.Find(func(e *tree.Expr) bool { return e.Op == tree.Aggregate }) {
+		eligibility.Unsupportedf("a row of aggregates compared with a subquery")
+	}
+	if all {
+		return b.logic(tree.Not, b.someRow(r.source, b.logic(tree.Not, match)))
+	}
+	return b.someRow(r.source, match)
+}
+
+// someRow is true if a row matches, else NULL if one might, else false.
+func (b *binder) someRow(source tree.Source, match *tree.Expr) *tree.Expr {
+	maybe := b.logic(tree.And, b.coerce(b.null(), b.boolean()), b.exists(source, b.test(match, "NULL")))
+	return b.logic(tree.Or, b.exists(source, match), maybe)
+}

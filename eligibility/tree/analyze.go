@@ -1,0 +1,74 @@
+package tree
+
+// Query is a whole bound query.
+type Query struct {
+	Root *Select
+	// Tables are the scans, and Constants the largest expressions that read no row.
+	Tables    []*Table
+	Constants []*Expr
+}
+
+// Analyze marks the columns that the result depends on, and collects what they read.
+func Analyze(root *Select) *Query {
+	q := &Query{Root: root}
+	q.source(root)
+	q.columns(root.Out)
+	return q
+}
+
+func (q *Query) source(s Source) {
+	switch s := s.(type) {
+	case *Select:
+		if s.Group != nil {
+			q.columns(s.Group.Keys)
+		}
+	case *Table:
+		q.Tables = append(q.Tables, s)
+	case *SetOp:
+		if !s.All || s.Kind != "UNION" {
+			q.columns(s.Columns)
+		}
+	case *CTERef:
+		if s.CTE.Uses++; s.CTE.Uses == 1 {
+			q.source(s.CTE.Body)
+		}
+	}
+	inputs, slots := parts(s)
+	for _, input := range inputs {
+		q.source(input)
+	}
+	for _, slot := range slots {
+		q.expr(*slot)
+	}
+}
+
+func (q *Query) columns(columns []*Column) {
+	for _, c := range columns {
+		if c.Used {
+			continue
+		}
+		c.Used = true
+		q.columns(c.Inputs)
+		if c.Def != nil {
+			q.expr(c.Def)
+		}
+	}
+}
+
+func (q *Query) expr(e *Expr) {
+	switch {
+	case e.Constant:
+		q.Constants = append(q.Constants, e)
+		return
+	case e.Op == Ref:
+		q.columns([]*Column{e.Column})
+	case e.Query != nil:
+		q.source(e.Query)
+		if e.Op != Exists {
+			q.columns(e.Query.Out)
+		}
+	}
+	for _, slot := range e.Operands() {
+		q.expr(*slot)
+	}
+}
