@@ -105,3 +105,30 @@ func (v *Vector) SetBytes(row int, value []byte) {
 	*t = text{length: uint32(len(value))}
 	copy(unsafe.Slice(&t.prefix[0], inlineText), value)
 }
+
+// SetNative stores a value given as the bytes in which it is held. nil is NULL.
+func (v *Vector) SetNative(row int, value []byte) {
+	switch {
+	case value == nil:
+		v.SetNull(row)
+	case v.Type.ID == capi.TypeVarchar:
+		v.SetBytes(row, value)
+	default:
+		copy(unsafe.Slice((*byte)(unsafe.Add(v.data, row*len(value))), len(value)), value)
+	}
+}
+
+// ListEntry is how a list is held: a run of the elements of all the vector's lists.
+type ListEntry struct {
+	Offset, Length uint64
+}
+
+// Elements makes room for the n elements of all a vector's lists.
+func (v *Vector) Elements(n int) (Vector, error) {
+	if capi.ListVectorReserve(v.Raw, capi.IdxT(n)) == capi.StateError ||
+		capi.ListVectorSetSize(v.Raw, capi.IdxT(n)) == capi.StateError {
+		return Vector{}, &Error{capi.ErrorTypeOutOfMemory, "no room for the elements of a list"}
+	}
+	raw := capi.ListVectorGetChild(v.Raw)
+	return NewVector(raw, TypeOf(raw)), nil
+}

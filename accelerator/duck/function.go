@@ -1,0 +1,98 @@
+package duck
+
+/*
+#include <stdint.h>
+#include <stdlib.h>
+void callFunction(void *info, void *input, void *output);
+void dropFunction(void *extra);
+*/
+import "C"
+
+import (
+	"fmt"
+	"runtime/cgo"
+	"unsafe"
+
+	capi "github.com/duckdb/duckdb-go-bindings"
+)
+
+// Function is a scalar function written in Go. DuckDB may fold it, and calls it from several threads.
+type Function struct {
+	Name       string
+	Parameters []capi.Type
+	// Variadic accepts further arguments of any type, and NULLs even where they are constants.
+	Variadic bool
+	// Result is the type of the result, or with List set, of its elements.
+	Result capi.Type
+	List   bool
+	// Call fills out for a chunk of arguments. Its error or panic fails the query, as one that IsData.
+	Call func(arguments Chunk, out *Vector) error
+}
+
+// Register adds a function to the connection's database.
+func (c *Conn) Register(f Function) error {
+	raw := capi.CreateScalarFunction()
+	defer capi.DestroyScalarFunction(&raw)
+	capi.ScalarFunctionSetName(raw, f.Name)
+	for _, t := range f.Parameters {
+		declare(raw, t, capi.ScalarFunctionAddParameter)
+	}
+	if f.Variadic {
+		declare(raw, capi.TypeAny, capi.ScalarFunctionSetVarargs)
+		capi.ScalarFunctionSetSpecialHandling(raw)
+	}
+	declare(raw, f.Result, func(raw capi.ScalarFunction, result capi.LogicalType) {
+		if f.List {
+			result = capi.CreateListType(result)
+			defer capi.DestroyLogicalType(&result)
+		}
+		capi.ScalarFunctionSetReturnType(raw, result)
+	})
+	extra := C.malloc(C.sizeof_uintptr_t)
+	*(*cgo.Handle)(extra) = cgo.NewHandle(&f)
+	capi.ScalarFunctionSetExtraInfo(raw, extra, C.dropFunction)
+	capi.ScalarFunctionSetFunction(raw, C.callFunction)
+	if capi.RegisterScalarFunction(c.Raw, raw) == capi.StateError {
+		return &Error{capi.ErrorTypeCatalog, "cannot register function " + f.Name}
+	}
+	return nil
+}
+
+func declare(raw capi.ScalarFunction, t capi.Type, set func(capi.ScalarFunction, capi.LogicalType)) {
+	logical := capi.CreateLogicalType(t)
+	defer capi.DestroyLogicalType(&logical)
+	set(raw, logical)
+}
+
+//export dropFunction
+func dropFunction(extra unsafe.Pointer) {
+	(*cgo.Handle)(extra).Delete()
+	C.free(extra)
+}
+
+//export callFunction
+func callFunction(infoPointer, inputPointer, outputPointer unsafe.Pointer) {
+	info, input := capi.FunctionInfo{Ptr: infoPointer}, capi.DataChunk{Ptr: inputPointer}
+	f, _ := (*cgo.Handle)(capi.ScalarFunctionGetExtraInfo(info)).Value().(*Function)
+	defer func() {
+		if cause := recover(); cause != nil {
+			capi.ScalarFunctionSetError(info, fmt.Sprintf("%s failed: %v", f.Name, cause))
+		}
+	}()
+	arguments := Chunk{int(capi.DataChunkGetSize(input)), make([]Vector, capi.DataChunkGetColumnCount(input))}
+	if arguments.Rows == 0 {
+		return
+	}
+	for i := range arguments.Columns {
+		raw := capi.DataChunkGetVector(input, capi.IdxT(i))
+		if i < len(f.Parameters) {
+			arguments.Columns[i] = NewVector(raw, Type{ID: f.Parameters[i]})
+		} else {
+			arguments.Columns[i] = NewVector(raw, TypeOf(raw))
+		}
+	}
+	out := NewVector(capi.Vector{Ptr: outputPointer}, Type{ID: f.Result})
+	if err := f.Call(arguments, &out); err != nil {
+		capi.ScalarFunctionSetError(info, err.Error())
+	}
+}

@@ -1,0 +1,194 @@
+package functions
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	capi "github.com/duckdb/duckdb-go-bindings"
+
+	"accelproxy/accelerator/duck"
+	"accelproxy/accelerator/encode"
+	"accelproxy/internal/replica"
+	"accelproxy/internal/wire"
+)
+
+const (
+	// memoBytes bounds one snapshot's remembered answers. At the bound they are all forgotten.
+	memoBytes = 64 << 20
+	// entryBytes is what a map entry costs beside its key and value.
+	entryBytes = 80
+)
+
+var askKinds = map[replica.Kind]capi.Type{
+	replica.Boolean: capi.TypeBoolean, replica.Smallint: capi.TypeSmallInt, replica.Integer: capi.TypeInteger,
+	replica.Bigint: capi.TypeBigInt, replica.Float: capi.TypeFloat, replica.Double: capi.TypeDouble,
+	replica.Date: capi.TypeDate, replica.Time: capi.TypeTime, replica.Timestamp: capi.TypeTimestamp,
+	replica.Interval: capi.TypeInterval, replica.UUID: capi.TypeUUID, replica.Varchar: capi.TypeVarchar,
+}
+
+// askers finds a snapshot's Asker by the handle that its queries pass.
+var (
+	askers     sync.Map
+	lastHandle atomic.Int64
+)
+
+// Asker serves the ask_ functions for one snapshot, and remembers the answers.
+type Asker struct {
+	Handle int64
+
+	ask func(call int, arguments wire.Batch) (wire.Batch, error)
+	// asking makes a thread wait for the answers that another is fetching, which are often the ones it needs.
+	asking sync.Mutex
+	mutex  sync.RWMutex
+	// memo has the answers as DuckDB holds them, by call and by encoded arguments.
+	memo  map[site]map[string][]byte
+	bytes int
+}
+
+type site struct {
+	call   int32
+	result capi.Type
+}
+
+// NewAsker gives out a handle. ask is called on DuckDB's threads, one call at a time.
+func NewAsker(ask func(call int, arguments wire.Batch) (wire.Batch, error)) *Asker {
+	a := &Asker{Handle: lastHandle.Add(1), ask: ask, memo: map[site]map[string][]byte{}}
+	askers.Store(a.Handle, a)
+	return a
+}
+
+// Close withdraws the handle.
+func (a *Asker) Close() { askers.Delete(a.Handle) }
+
+func askFunctions() (all []duck.Function) {
+	for kind, result := range askKinds {
+		all = append(all, duck.Function{
+			Name: "ask_" + strings.ToLower(string(kind)), Parameters: []capi.Type{capi.TypeBigInt, capi.TypeInteger},
+			Variadic: true, Result: result, Call: callAsk,
+		})
+	}
+	return all
+}
+
+// request is one chunk's call of an ask_ function.
+type request struct {
+	site
+	arguments []duck.Vector
+	encoder   encode.Rows
+	out       *duck.Vector
+	key       []byte
+}
+
+// callAsk takes the handle and the call from the first row: they are constants.
+func callAsk(in duck.Chunk, out *duck.Vector) (err error) {
+	found, _ := askers.Load(*duck.At[int64](&in.Columns[0], 0))
+	asker, ok := found.(*Asker)
+	if !ok {
+		return errors.New("no open snapshot has this handle")
+	}
+	r := request{site: site{*duck.At[int32](&in.Columns[1], 0), out.Type.ID}, arguments: in.Columns[2:], out: out}
+	types, encodings := make([]duck.Type, len(r.arguments)), make([]replica.Encoding, len(r.arguments))
+	for i, v := range r.arguments {
+		types[i], encodings[i].Binary = v.Type, true
+	}
+	if r.encoder, err = encode.NewRows(types, encodings); err != nil {
+		return err
+	}
+	var room [duck.VectorSize]int32
+	rows := room[:0]
+	for row := range int32(in.Rows) {
+		rows = append(rows, row)
+	}
+	if rows, err = asker.recall(&r, rows); err != nil || len(rows) == 0 {
+		return err
+	}
+	asker.asking.Lock()
+	defer asker.asking.Unlock()
+	if rows, err = asker.recall(&r, rows); err != nil || len(rows) == 0 {
+		return err
+	}
+	if err = asker.learn(&r, rows); err == nil {
+		_, err = asker.recall(&r, rows)
+	}
+	return err
+}
+
+// recall fills in the rows whose answers are known, and returns the others.
+func (a *Asker) recall(r *request, rows []int32) (missing []int32, err error) {
+	a.mutex.RLock()
+	defer a.mutex.RUnlock()
+	known := a.memo[r.site]
+	missing = rows[:0]
+	for _, row := range rows {
+		if r.key, err = r.encoder.AppendValues(r.key[:0], r.arguments, int(row)); err != nil {
+			return nil, err
+		}
+		if answer, ok := known[string(r.key)]; ok {
+			r.out.SetNative(int(row), answer)
+		} else {
+			missing = append(missing, row)
+		}
+	}
+	return missing, nil
+}
+
+// learn asks about each distinct row once.
+func (a *Asker) learn(r *request, rows []int32) (err error) {
+	var question wire.Batch
+	var keys []string
+	fresh := map[string][]byte{}
+	for _, row := range rows {
+		if r.key, err = r.encoder.AppendValues(r.key[:0], r.arguments, int(row)); err != nil {
+			return err
+		}
+		if _, seen := fresh[string(r.key)]; !seen {
+			key := string(r.key)
+			keys, fresh[key] = append(keys, key), nil
+			if err := r.encoder.Append(&question, r.arguments, int(row)); err != nil {
+				return err
+			}
+		}
+	}
+	answers, err := a.ask(int(r.call), question)
+	if err != nil {
+		return err
+	}
+	answered := 0
+	for values := range answers.All() {
+		if len(values) != 1 || answered == len(keys) {
+			return errors.New("an answer must be one value for each row")
+		}
+		if values[0] != nil {
+			if fresh[keys[answered]], err = encode.Native(r.result, values[0]); err != nil {
+				return err
+			}
+		}
+		answered++
+	}
+	if answered != len(keys) {
+		return fmt.Errorf("%d answers came for %d rows", answered, len(keys))
+	}
+	a.remember(r.site, fresh)
+	return nil
+}
+
+func (a *Asker) remember(at site, fresh map[string][]byte) {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	if a.bytes > memoBytes {
+		clear(a.memo)
+		a.bytes = 0
+	}
+	known := a.memo[at]
+	if known == nil {
+		known = map[string][]byte{}
+		a.memo[at] = known
+	}
+	for key, answer := range fresh {
+		known[key] = answer
+		a.bytes += len(key) + len(answer) + entryBytes
+	}
+}
