@@ -13,6 +13,8 @@ const interruptEvery = 2 * time.Millisecond
 // Conn is a connection. It serves one goroutine at a time.
 type Conn struct {
 	Raw capi.Connection
+
+	fatal chan<- error
 }
 
 // Close rolls back any open transaction and disconnects.
@@ -86,7 +88,15 @@ func (c *Conn) Strings(ctx context.Context, sql string) ([][]string, error) {
 	}
 }
 
-func (c *Conn) interruptible(ctx context.Context, call func() error) error {
+func (c *Conn) interruptible(ctx context.Context, call func() error) (err error) {
+	defer func() {
+		if IsFatal(err) {
+			select {
+			case c.fatal <- err:
+			default:
+			}
+		}
+	}()
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -104,7 +114,7 @@ func (c *Conn) interruptible(ctx context.Context, call func() error) error {
 			}
 		}
 	})
-	err := call()
+	err = call()
 	if stop() {
 		return err
 	}

@@ -22,7 +22,12 @@ type Options struct {
 // DB is an open database. Its SQL can neither reach other files nor load extensions.
 type DB struct {
 	Raw capi.Database
+
+	fatal chan error
 }
+
+// Fatal delivers an error that IsFatal, whichever connection met it.
+func (db *DB) Fatal() <-chan error { return db.fatal }
 
 // Open opens or creates a database.
 func Open(options Options) (*DB, error) {
@@ -36,7 +41,7 @@ func Open(options Options) (*DB, error) {
 			return nil, &Error{capi.ErrorTypeSettings, fmt.Sprintf("cannot set %s to %q", s[0], s[1])}
 		}
 	}
-	var db DB
+	db := DB{fatal: make(chan error, 1)}
 	var message string
 	if capi.OpenExt(options.Path, &db.Raw, config, &message) == capi.StateError {
 		capi.Close(&db.Raw)
@@ -70,7 +75,7 @@ func (o Options) settings() [][2]string {
 
 // Connect opens a connection.
 func (db *DB) Connect() (*Conn, error) {
-	conn := new(Conn)
+	conn := &Conn{fatal: db.fatal}
 	if capi.Connect(db.Raw, &conn.Raw) == capi.StateError {
 		return nil, &Error{capi.ErrorTypeFatal, "cannot connect to the database"}
 	}

@@ -26,6 +26,12 @@ func IsFatal(err error) bool {
 	return is(err, capi.ErrorTypeFatal, capi.ErrorTypeDataCorruption)
 }
 
+// IsCorrupt reports that the database's file is damaged.
+func IsCorrupt(err error) bool { return is(err, capi.ErrorTypeDataCorruption) }
+
+// IsUnreadable reports that Open could not use the file.
+func IsUnreadable(err error) bool { return is(err, capi.ErrorTypeErrorIO) }
+
 // IsConflict reports that a transaction lost to a concurrent one, or could not commit.
 func IsConflict(err error) bool { return is(err, capi.ErrorTypeTransaction) }
 

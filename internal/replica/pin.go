@@ -2,6 +2,7 @@ package replica
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"accelproxy/internal/wire"
@@ -83,6 +84,18 @@ type Query struct {
 	// their Kind. It is called only within Cursor.Next, on that goroutine, and its error is Next's.
 	Ask func(call int, arguments wire.Batch) (wire.Batch, error)
 }
+
+// Answer calls Ask, if there is one.
+func (q Query) Answer(call int, arguments wire.Batch) (wire.Batch, error) {
+	if q.Ask == nil {
+		return wire.Batch{}, errors.New("the query calls an ask_ function, but has no Ask")
+	}
+	return q.Ask(call, arguments)
+}
+
+// ErrUnfinished refuses a query while the snapshot's last one has rows left. After an error from Next,
+// a snapshot can only be closed.
+var ErrUnfinished = errors.New("the snapshot's previous query has not ended")
 
 // Encoding is how one result column is sent. The DuckDB type decides the bytes, as PostgreSQL would send
 // the matching type under the settings named at Kind.

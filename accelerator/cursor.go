@@ -1,0 +1,168 @@
+package accelerator
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"accelproxy/accelerator/duck"
+	"accelproxy/accelerator/encode"
+	"accelproxy/internal/replica"
+	"accelproxy/internal/wire"
+	"accelproxy/priority"
+)
+
+const (
+	batchBytes = 128 << 10
+	// stallAfter is how long a query waits for its reader before it gives up its slot.
+	stallAfter = 20 * time.Millisecond
+)
+
+// cursor joins the goroutine that runs a query to the one that reads it.
+type cursor struct {
+	query     replica.Query
+	life      context.Context
+	stop      context.CancelCauseFunc
+	stopped   chan struct{}
+	ticket    *priority.Ticket
+	results   chan result
+	questions chan question
+	answers   chan wire.Batch
+	// end is io.EOF, or the error that ended the query, once the reader has seen it.
+	end error
+}
+
+type result struct {
+	batch wire.Batch
+	end   error
+}
+
+type question struct {
+	call      int
+	arguments wire.Batch
+}
+
+func newCursor(query replica.Query) *cursor {
+	c := &cursor{
+		query: query, stopped: make(chan struct{}),
+		results: make(chan result, 1), questions: make(chan question, 1), answers: make(chan wire.Batch, 1),
+	}
+	c.life, c.stop = context.WithCancelCause(context.Background())
+	return c
+}
+
+func (c *cursor) Finished() bool { return errors.Is(c.end, io.EOF) }
+
+func (c *cursor) Next(ctx context.Context) (wire.Batch, error) {
+	for c.end == nil {
+		select {
+		case r := <-c.results:
+			if c.end = r.end; r.batch.Rows > 0 {
+				return r.batch, nil
+			}
+		case q := <-c.questions:
+			var answers wire.Batch
+			if answers, c.end = c.query.Answer(q.call, q.arguments); c.end == nil {
+				c.answers <- answers
+			}
+		case <-ctx.Done():
+			c.end = context.Cause(ctx)
+		case <-c.life.Done():
+			c.end = context.Cause(c.life)
+		}
+	}
+	c.stop(c.end)
+	return wire.Batch{}, c.end
+}
+
+// produce runs the query. The last batch and the end travel together.
+func (c *cursor) produce(conn *duck.Conn, queue *priority.Queue) {
+	defer close(c.stopped)
+	var last result
+	if c.ticket, last.end = queue.Enter(c.life, c.query.Priority); last.end == nil {
+		last.batch, last.end = c.run(conn)
+		c.ticket.Leave()
+	}
+	if duck.IsData(last.end) {
+		last.end = dataError(last.end)
+	}
+	select {
+	case c.results <- last:
+	case <-c.life.Done():
+	}
+}
+
+func dataError(err error) error {
+	return &replica.Refusal{Cause: replica.DataError, Detail: err.Error()}
+}
+
+func (c *cursor) run(conn *duck.Conn) (wire.Batch, error) {
+	rows, err := conn.Query(c.life, c.query.SQL)
+	if err != nil {
+		return wire.Batch{}, err
+	}
+	defer rows.Close()
+	encoder, err := encode.NewRows(rows.Types, c.query.Columns)
+	if err != nil {
+		return wire.Batch{}, err
+	}
+	for batch := (wire.Batch{}); ; {
+		chunk, err := rows.Next(c.life)
+		if err != nil {
+			return wire.Batch{}, err
+		} else if chunk.Rows == 0 {
+			return batch, io.EOF
+		}
+		for row := range chunk.Rows {
+			if len(batch.Data) >= batchBytes {
+				if err := c.deliver(batch); err != nil {
+					return wire.Batch{}, err
+				}
+				batch = wire.Batch{Data: make([]byte, 0, batchBytes+batchBytes/16)}
+			}
+			if err := encoder.Append(&batch, chunk.Columns, row); err != nil {
+				return wire.Batch{}, dataError(err)
+			}
+		}
+	}
+}
+
+func (c *cursor) deliver(batch wire.Batch) error {
+	return c.await(func() {
+		select {
+		case c.results <- result{batch: batch}:
+		case <-c.life.Done():
+		}
+	})
+}
+
+// ask runs on one of DuckDB's threads.
+func (c *cursor) ask(call int, arguments wire.Batch) (answers wire.Batch, err error) {
+	if c.life.Err() != nil {
+		return answers, context.Cause(c.life)
+	}
+	c.questions <- question{call, arguments}
+	err = c.await(func() {
+		select {
+		case answers = <-c.answers:
+		case <-c.life.Done():
+		}
+	})
+	return answers, err
+}
+
+// await holds no slot during a long wait for the reader.
+func (c *cursor) await(wait func()) error {
+	paused := make(chan struct{})
+	stall := time.AfterFunc(stallAfter, func() {
+		c.ticket.Pause()
+		close(paused)
+	})
+	wait()
+	if !stall.Stop() {
+		<-paused
+		return c.ticket.Resume(c.life)
+	}
+	return context.Cause(c.life)
+}

@@ -1,0 +1,115 @@
+package accelerator
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+
+	"accelproxy/accelerator/duck"
+	"accelproxy/accelerator/functions"
+	"accelproxy/internal/replica"
+	"accelproxy/priority"
+)
+
+const (
+	maxSnapshots    = 4096
+	idleConnections = 32
+)
+
+// Engine is a link.Node in this process.
+type Engine struct {
+	db        *duck.DB
+	keeper    replica.Keeper
+	queue     *priority.Queue
+	idle      chan *duck.Conn
+	snapshots atomic.Int32
+}
+
+// NewEngine runs queries on the copy that keeper keeps in db.
+func NewEngine(ctx context.Context, db *duck.DB, keeper replica.Keeper, queue *priority.Queue) (*Engine, error) {
+	conn, err := db.Connect()
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	if err := functions.Register(conn); err != nil {
+		return nil, err
+	}
+	// Without this, BEGIN leaves it to the first read to fix what a transaction sees.
+	if _, err := conn.Exec(ctx, "SET GLOBAL immediate_transaction_mode = true"); err != nil {
+		return nil, err
+	}
+	return &Engine{db: db, keeper: keeper, queue: queue, idle: make(chan *duck.Conn, idleConnections)}, nil
+}
+
+// Close closes the pooled connections. Close every snapshot first.
+func (e *Engine) Close() {
+	for len(e.idle) > 0 {
+		(<-e.idle).Close()
+	}
+}
+
+// Pin implements replica.Accelerator.
+func (e *Engine) Pin(ctx context.Context, request replica.PinRequest) (replica.Snapshot, error) {
+	conn, err := e.connect()
+	if err != nil {
+		return nil, err
+	}
+	s := &snapshot{engine: e, conn: conn}
+	s.pinned, s.release, err = e.keeper.Pin(ctx, request, s.begin)
+	if err != nil {
+		s.end()
+		return nil, err
+	}
+	s.asker = functions.NewAsker(s.ask)
+	return s, nil
+}
+
+// Status implements replica.Controller.
+func (e *Engine) Status(ctx context.Context) (replica.Status, error) {
+	status, err := e.keeper.Status(ctx)
+	status.Queued, status.Running = e.queue.Counts()
+	return status, err
+}
+
+// Control implements replica.Controller.
+func (e *Engine) Control(ctx context.Context, command replica.Command) ([]string, error) {
+	return e.keeper.Control(ctx, command)
+}
+
+// Ping implements link.Node.
+func (e *Engine) Ping(context.Context) (load int, err error) {
+	queued, running := e.queue.Counts()
+	for level := range queued {
+		load += queued[level] + running[level]
+	}
+	return load, nil
+}
+
+func (e *Engine) connect() (conn *duck.Conn, err error) {
+	if e.snapshots.Add(1) > maxSnapshots {
+		err = fmt.Errorf("the accelerator already has %d open queries", maxSnapshots)
+	} else {
+		select {
+		case conn = <-e.idle:
+		default:
+			conn, err = e.db.Connect()
+		}
+	}
+	if err != nil {
+		e.snapshots.Add(-1)
+	}
+	return conn, err
+}
+
+func (e *Engine) disconnect(conn *duck.Conn, reusable bool) {
+	defer e.snapshots.Add(-1)
+	if reusable {
+		select {
+		case e.idle <- conn:
+			return
+		default:
+		}
+	}
+	conn.Close()
+}

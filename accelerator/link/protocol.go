@@ -1,0 +1,81 @@
+package link
+
+import (
+	"errors"
+
+	"github.com/fxamacker/cbor/v2"
+
+	"accelproxy/internal/replica"
+	"accelproxy/internal/wire"
+	"accelproxy/priority"
+)
+
+// service carries the protocol's version, so that processes which disagree refuse each other.
+const service = "accelproxy.node.v1"
+
+const (
+	// streamWindow bounds the rows in flight to a client that has stopped reading.
+	streamWindow     = 1 << 20
+	connectionWindow = 64 << 20
+	bufferSize       = 256 << 10
+	// maxMessage is PostgreSQL's own limit on a row.
+	maxMessage = 1 << 30
+)
+
+// order is a message from the proxy. One field is set.
+type order struct {
+	Pin     *replica.PinRequest `cbor:",omitempty"`
+	Query   *query              `cbor:",omitempty"`
+	Answer  *wire.Batch         `cbor:",omitempty"`
+	Command *replica.Command    `cbor:",omitempty"`
+}
+
+type query struct {
+	SQL      string
+	Columns  []replica.Encoding
+	Priority priority.Level
+}
+
+// reply is a message from the node.
+type reply struct {
+	Pinned *replica.Pinned `cbor:",omitempty"`
+	Handle int64           `cbor:",omitempty"`
+	// Batch is rows of the result or, with Call set, the arguments of a question.
+	Batch wire.Batch `cbor:",omitzero"`
+	Call  *int       `cbor:",omitempty"`
+	Last  bool       `cbor:",omitempty"`
+
+	Load    int              `cbor:",omitempty"`
+	Status  *replica.Status  `cbor:",omitempty"`
+	Names   []string         `cbor:",omitempty"`
+	Refusal *replica.Refusal `cbor:",omitempty"`
+	Failure string           `cbor:",omitempty"`
+}
+
+func (r *reply) withError(err error) *reply {
+	if refusal, ok := errors.AsType[*replica.Refusal](err); ok {
+		r.Refusal = refusal
+	} else if err != nil {
+		r.Failure = err.Error()
+	}
+	return r
+}
+
+func (r *reply) err() error {
+	if r.Refusal != nil {
+		return r.Refusal
+	}
+	if r.Failure != "" {
+		return errors.New(r.Failure)
+	}
+	return nil
+}
+
+// decoding accepts any number of tables, and names in any encoding. The options are valid constants.
+var decoding, _ = cbor.DecOptions{MaxArrayElements: maxMessage, MaxMapPairs: maxMessage, UTF8: cbor.UTF8DecodeInvalid}.DecMode()
+
+type codec struct{}
+
+func (codec) Name() string                       { return "cbor" }
+func (codec) Marshal(v any) ([]byte, error)      { return cbor.Marshal(v) }
+func (codec) Unmarshal(data []byte, v any) error { return decoding.Unmarshal(data, v) }

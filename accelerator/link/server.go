@@ -1,0 +1,126 @@
+package link
+
+import (
+	"context"
+	"errors"
+	"io"
+	"runtime"
+
+	"google.golang.org/grpc"
+
+	"accelproxy/internal/replica"
+	"accelproxy/internal/wire"
+)
+
+// Node is an accelerator that can say whether it is alive.
+type Node interface {
+	replica.Accelerator
+	// Ping is cheap. It reports how many queries are queued or running.
+	Ping(ctx context.Context) (load int, err error)
+}
+
+// Finisher is a cursor that knows its end before Next says so, which saves a message.
+type Finisher interface {
+	Finished() bool
+}
+
+// NewServer serves a node. Stop waits until every snapshot is closed.
+func NewServer(node Node, options ...grpc.ServerOption) *grpc.Server {
+	server := grpc.NewServer(append([]grpc.ServerOption{
+		grpc.ForceServerCodec(codec{}), grpc.MaxRecvMsgSize(maxMessage), grpc.WaitForHandlers(true),
+		grpc.StaticStreamWindowSize(streamWindow), grpc.StaticConnWindowSize(connectionWindow),
+		grpc.WriteBufferSize(bufferSize), grpc.NumStreamWorkers(uint32(runtime.GOMAXPROCS(0))),
+	}, options...)...)
+	server.RegisterService(&grpc.ServiceDesc{ServiceName: service, Streams: []grpc.StreamDesc{
+		method("Snapshot", func(stream grpc.ServerStream, o *order) error { return serveSnapshot(node, stream, o) }),
+		method("Ping", func(stream grpc.ServerStream, _ *order) error {
+			load, err := node.Ping(stream.Context())
+			return stream.SendMsg((&reply{Load: load}).withError(err))
+		}),
+		method("Status", func(stream grpc.ServerStream, _ *order) error {
+			status, err := node.Status(stream.Context())
+			return stream.SendMsg((&reply{Status: &status}).withError(err))
+		}),
+		method("Control", func(stream grpc.ServerStream, o *order) error {
+			if o.Command == nil {
+				return errOrder
+			}
+			names, err := node.Control(stream.Context(), *o.Command)
+			return stream.SendMsg((&reply{Names: names}).withError(err))
+		}),
+	}}, nil)
+	return server
+}
+
+var errOrder = errors.New("unexpected message")
+
+func method(name string, serve func(grpc.ServerStream, *order) error) grpc.StreamDesc {
+	return grpc.StreamDesc{
+		StreamName: name, ClientStreams: true, ServerStreams: true,
+		Handler: func(_ any, stream grpc.ServerStream) error {
+			var first order
+			if err := stream.RecvMsg(&first); err != nil {
+				return err
+			}
+			return serve(stream, &first)
+		},
+	}
+}
+
+func serveSnapshot(node Node, stream grpc.ServerStream, first *order) error {
+	if first.Pin == nil {
+		return errOrder
+	}
+	snapshot, err := node.Pin(stream.Context(), *first.Pin)
+	if err != nil {
+		return stream.SendMsg(new(reply).withError(err))
+	}
+	defer snapshot.Close()
+	pinned := snapshot.Pinned()
+	if err := stream.SendMsg(&reply{Pinned: &pinned, Handle: snapshot.Handle()}); err != nil {
+		return err
+	}
+	for {
+		var next order
+		if err := stream.RecvMsg(&next); err != nil {
+			return err
+		}
+		if next.Query == nil {
+			return errOrder
+		}
+		if err := serveQuery(snapshot, stream, next.Query); err != nil {
+			return err
+		}
+	}
+}
+
+func serveQuery(snapshot replica.Snapshot, stream grpc.ServerStream, q *query) error {
+	cursor, err := snapshot.Query(replica.Query{
+		SQL: q.SQL, Columns: q.Columns, Priority: q.Priority,
+		Ask: func(call int, arguments wire.Batch) (wire.Batch, error) { return ask(stream, call, arguments) },
+	})
+	if err != nil {
+		return stream.SendMsg(new(reply).withError(err))
+	}
+	finisher, _ := cursor.(Finisher)
+	for {
+		batch, err := cursor.Next(stream.Context())
+		if errors.Is(err, io.EOF) {
+			return stream.SendMsg(&reply{Last: true})
+		} else if err != nil {
+			return stream.SendMsg(new(reply).withError(err))
+		}
+		last := finisher != nil && finisher.Finished()
+		if err := stream.SendMsg(&reply{Batch: batch, Last: last}); err != nil || last {
+			return err
+		}
+	}
+}
+
+func ask(stream grpc.ServerStream, call int, arguments wire.Batch) (wire.Batch, error) {
+	var next order
+	if stream.SendMsg(&reply{Call: &call, Batch: arguments}) != nil || stream.RecvMsg(&next) != nil || next.Answer == nil {
+		return wire.Batch{}, errors.New("the proxy did not answer")
+	}
+	return *next.Answer, nil
+}

@@ -1,0 +1,108 @@
+package accelerator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"accelproxy/accelerator/duck"
+	"accelproxy/accelerator/link"
+	"accelproxy/accelerator/supervisor"
+	"accelproxy/internal/replica"
+	"accelproxy/priority"
+)
+
+// Config says where a node keeps its copy, and what it may use.
+type Config struct {
+	DataDir string
+	// MemoryLimit is DuckDB's, in bytes. Zero leaves its default, as it does for Threads.
+	MemoryLimit int64
+	Threads     int
+	// QueueLength is the most queries that wait at one level. Zero is the default.
+	QueueLength int
+}
+
+// OpenKeeper starts replication into db. The node calls stop before it closes db.
+type OpenKeeper func(ctx context.Context, db *duck.DB, queue *priority.Queue) (keeper replica.Keeper, stop func(), err error)
+
+// Run is a node's life. It serves the listener until ctx ends or DuckDB can no longer be trusted.
+func Run(ctx context.Context, config Config, listener net.Listener, open OpenKeeper, logger *slog.Logger) error {
+	// Serving comes first: replaying DuckDB's log can take longer than the supervisor waits for a ping.
+	node := &starting{ready: make(chan struct{})}
+	server := link.NewServer(node)
+	defer server.Stop()
+	go func() { _ = server.Serve(listener) }()
+
+	// The node of a proxy that was just killed may still hold the files.
+	lock := flock.New(filepath.Join(config.DataDir, "node.lock"))
+	if err := os.MkdirAll(config.DataDir, 0o700); err != nil {
+		return err
+	}
+	if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
+		return fmt.Errorf("cannot lock the node's files: %w", err)
+	}
+	defer lock.Close()
+
+	db, err := openCopy(config, logger)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	queue := priority.NewQueue(priority.Limits{Waiting: config.QueueLength})
+	keeper, stop, err := open(ctx, db, queue)
+	if err != nil {
+		return blame(config, err)
+	}
+	defer stop()
+	if node.engine, err = NewEngine(ctx, db, keeper, queue); err != nil {
+		return blame(config, err)
+	}
+	defer node.engine.Close()
+	defer server.Stop()
+	close(node.ready)
+	select {
+	case <-ctx.Done():
+		return nil
+	case err := <-db.Fatal():
+		return blame(config, err)
+	}
+}
+
+func openCopy(config Config, logger *slog.Logger) (*duck.DB, error) {
+	dir := supervisor.CopyDir(config.DataDir)
+	open := func() (*duck.DB, error) {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return nil, err
+		}
+		return duck.Open(duck.Options{Path: filepath.Join(dir, "copy.duckdb"), MemoryLimit: config.MemoryLimit, Threads: config.Threads})
+	}
+	db, err := open()
+	if !duck.IsUnreadable(err) {
+		return db, err
+	}
+	logger.Warn("the copy cannot be opened, and will be loaded again", "error", err)
+	if err := os.RemoveAll(dir); err != nil {
+		return nil, err
+	}
+	return open()
+}
+
+// blame discards a copy that is known to be damaged. One that DuckDB merely gave up on gets another start,
+// and the supervisor discards it if that keeps happening.
+func blame(config Config, err error) error {
+	switch {
+	case duck.IsCorrupt(err):
+		return errors.Join(fmt.Errorf("the copy is damaged, and will be loaded again: %w", err),
+			os.RemoveAll(supervisor.CopyDir(config.DataDir)))
+	case duck.IsFatal(err):
+		return fmt.Errorf("%w: %w", supervisor.ErrCrashed, err)
+	}
+	return err
+}
