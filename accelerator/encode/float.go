@@ -27,6 +27,9 @@ func (f floatFormat) append(dst []byte, x float64) []byte {
 		return append(dst, "Infinity"...)
 	case math.IsInf(x, -1):
 		return append(dst, "-Infinity"...)
+	case size == 0x1p-12 && f.size == 32:
+		// The one value whose last digit is a tie that strconv does not round to even.
+		return strconv.AppendFloat(dst, x, 'f', 11, 64)
 	case size == 0 || size >= f.small && size < f.large:
 		return strconv.AppendFloat(dst, x, 'f', -1, f.size)
 	}

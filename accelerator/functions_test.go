@@ -1,0 +1,114 @@
+package accelerator_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"accelproxy/internal/replica"
+	"accelproxy/internal/wire"
+	"accelproxy/priority"
+)
+
+func TestNumericFunctions(t *testing.T) {
+	o := newOracle(t)
+	o.load(t, "n", `SELECT v * sign FROM (`+list("numeric", `0,0.000,1,1.0,2,3,0.5,0.05,0.00005,9999,10000,9999.9999,0.0001,1e19,1e38,1e-20,
+		18446744073709551615,18446744073709551616,340282366920938463463374607431768211455,340282366920938463463374607431768211456,
+		1e200,7e-1100,NaN,Infinity`)+` UNION ALL SELECT round(random()::numeric * random()::numeric * 10::numeric ^ (i % 31 - 5), i % 23)
+		FROM generate_series(1, 40) i) s(v), unnest('{1,-1}'::int[]) sign`)
+	for function, operator := range map[string]string{"add": "+", "sub": "-", "mul": "*", "div": "/", "mod": "%"} {
+		pairs := " FROM n a, n b"
+		if function == "div" || function == "mod" {
+			pairs += " WHERE trim(b.v::text, '0.') IS DISTINCT FROM ''"
+		}
+		pairs += " ORDER BY a.id, b.id"
+		o.same(t, "SELECT a.v, b.v, a.v "+operator+" b.v"+strings.Replace(pairs, "trim(", "btrim(", 1), "SELECT a.v, b.v, num_"+function+"(a.v, b.v)"+pairs)
+	}
+	for _, function := range []string{"round", "trunc"} {
+		places := " FROM n, generate_series(-41, 41) s(i) ORDER BY id, i"
+		o.same(t, "SELECT v, "+function+"(v, i)"+places, "SELECT v, num_"+function+"(v, i::INTEGER)"+places)
+	}
+	o.same(t, "SELECT sum(v) FROM n GROUP BY id % 19 ORDER BY id % 19", "SELECT num_sum(string_agg(v, ' ')) FROM n GROUP BY id % 19 ORDER BY id % 19")
+	o.same(t, "SELECT dense_rank() OVER (ORDER BY v) FROM n ORDER BY id", "SELECT dense_rank() OVER (ORDER BY num_key(v)) FROM n ORDER BY id")
+	o.same(t, "SELECT 'NaN'::numeric / 0, 'NaN'::numeric % 0, 5e-9000 * 3e-9000",
+		"SELECT num_div('NaN', '0'), num_mod('NaN', '0'), num_mul('.' || repeat('0', 8999) || '5', '.' || repeat('0', 8999) || '3')")
+}
+
+func TestJSONBFunctions(t *testing.T) {
+	o := newOracle(t)
+	o.load(t, "docs", `SELECT unnest(ARRAY[NULL, 'null', '1', '1.50', 'true', '""', '"a"', '"null"', '[]', '{}', '[[]]', '[null]', '"\"\\\/\b\f\n\r\t\u0001\u007fé😀\ufffd"',
+		'["a", "b, c", 1e2, {"a": [1, 2]}, "]", "\\"]', '{"a": null, "": "", "b, c": {"a": "}", "x": [":"]}, "\\": "\"", "1": 1, "é\n": []}']::jsonb[])`)
+	o.load(t, "keys", `SELECT unnest(ARRAY[NULL, '', 'a', 'b, c', 'x', '\', '1', 'null', E'é\n', '"a"'])`)
+	pairs, indexes := " FROM docs d, keys k ORDER BY d.id, k.id", " FROM docs, generate_series(-8, 8) s(i) ORDER BY id, i"
+	o.same(t, "SELECT d.v -> k.v, d.v ->> k.v, d.v ? k.v"+pairs, "SELECT jsonb_field(d.v, k.v), jsonb_text(jsonb_field(d.v, k.v)), jsonb_has(d.v, k.v)"+pairs)
+	o.same(t, "SELECT v -> i, v #>> '{}'"+indexes, "SELECT jsonb_element(v, i::INTEGER), jsonb_text(v)"+indexes)
+	arrays := " FROM docs, generate_series(1, 900) s(i) WHERE v IS NULL OR v::text LIKE '[%'"
+	o.same(t, "SELECT e FROM (SELECT id, i, v"+arrays+") a, jsonb_array_elements(v) WITH ORDINALITY x(e, n) ORDER BY i, id, n",
+		"SELECT e FROM (SELECT id, i, v"+arrays+") a, unnest(jsonb_elements(v)) WITH ORDINALITY x(e, n) ORDER BY i, id, n")
+}
+
+func TestStepOffset(t *testing.T) {
+	o := newOracle(t)
+	o.same(t, "SELECT CASE WHEN i >= 4 THEN 7 WHEN i >= 2 THEN NULL WHEN i >= -1 THEN -3600 END::int8 FROM generate_series(-3, 6) i",
+		"SELECT step_offset(make_timestamp(i), '-1:-3600,2:,4:7') FROM generate_series(-3, 6) s(i)")
+}
+
+func TestBadArgumentsAreDataErrors(t *testing.T) {
+	node, _ := serve(t, priority.Limits{})
+	for call, message := range map[string]string{
+		"num_div('1', '0.0')": "division by zero", "num_mod('Infinity', '0')": "division by zero",
+		"num_add('1e5', '1')": "syntax", "num_key('')": "syntax", "num_sum('1  2')": "syntax",
+		"num_mul(repeat('9', 70000), repeat('9', 70000))": "overflows", "num_round('1', 2147483647)": "2000 places",
+		"len(jsonb_elements('{}'))": "cannot extract", "step_offset(make_timestamp(0), '2:1,1:1')": "ascending",
+		"ask_integer(0, 0)": "handle", "error('raised')": "raised", "2147483647 + 1": "Overflow", "'x'::INTEGER": "convert",
+	} {
+		_, err := run(t.Context(), node, oneColumn("SELECT "+call))
+		requireRefusal(t, err, replica.DataError)
+		require.ErrorContains(t, err, message)
+	}
+}
+
+func TestAskSendsEachRowOnce(t *testing.T) {
+	node, _ := serve(t, priority.Limits{})
+	exec(t, node, "CREATE TABLE t AS SELECT nullif(i % 3000, 0)::VARCHAR AS s FROM range(600000) r(i)")
+	snapshot := pin(t, node)
+	query := oneColumn(fmt.Sprintf("SELECT count(*) FROM t WHERE ask_varchar(%d, 1, s, NULL) = coalesce(s, 'none') AND ask_varchar(%[1]d, 2) = 'none'", snapshot.Handle()))
+	asked := map[int]int{}
+	query.Ask = func(call int, arguments wire.Batch) (answers wire.Batch, err error) {
+		asked[call] += arguments.Rows
+		for row := range arguments.All() {
+			if len(row) == 0 || row[0] == nil {
+				row = [][]byte{[]byte("none")}
+			}
+			answers.Append(row[0])
+		}
+		return answers, nil
+	}
+	for range 2 {
+		got, err := read(t.Context(), snapshot, query)
+		require.NoError(t, err)
+		require.Equal(t, []string{"600000"}, lines(got))
+		require.Equal(t, map[int]int{1: 3000, 2: 1}, asked)
+	}
+}
+
+func TestAskFailures(t *testing.T) {
+	node, _ := serve(t, priority.Limits{})
+	attempt := func(answer wire.Batch, failure error) error {
+		snapshot := pin(t, node)
+		query := oneColumn(fmt.Sprintf("SELECT ask_integer(%d, 1, i) FROM range(1) r(i)", snapshot.Handle()))
+		query.Ask = func(int, wire.Batch) (wire.Batch, error) { return answer, failure }
+		_, err := read(t.Context(), snapshot, query)
+		return err
+	}
+	refused := errors.New("the source refused")
+	require.ErrorIs(t, attempt(wire.Batch{}, refused), refused)
+	require.ErrorContains(t, attempt(wire.Batch{}, nil), "0 answers")
+	var short wire.Batch
+	short.Append([]byte{1})
+	require.ErrorContains(t, attempt(short, nil), "does not fit")
+	require.Error(t, attempt(wire.Batch{Data: []byte("D"), Rows: 1}, nil))
+}
