@@ -33,7 +33,12 @@ type measure struct {
 
 func charts(points []monitor.Point) []chart {
 	seconds := func(s float64) string { return duration(time.Duration(s * float64(time.Second))) }
-	number := func(n float64) string { return humanize.CommafWithDigits(n, 1) }
+	number := func(n float64) string {
+		if n < 100 {
+			return humanize.FtoaWithDigits(n, 1)
+		}
+		return humanize.Comma(int64(n))
+	}
 	return []chart{
 		draw("Replication lag", points, 0.1, seconds, measure{"", "lag", worstLag}),
 		draw("Rows applied per second", points, 10, number, measure{"", "apply", rate(func(p monitor.Point) int64 { return p.AppliedRows })}),

@@ -3,7 +3,6 @@ package console
 
 import (
 	"bytes"
-	"context"
 	"embed"
 	"fmt"
 	"html/template"
@@ -30,7 +29,7 @@ type Config struct {
 	History         *history.History
 	Metrics         http.Handler
 	// Ready reports why clients cannot be served.
-	Ready func(context.Context) error
+	Ready func() error
 	// Nodes and Validations can be nil. Validations come newest first.
 	Nodes       func() []Node
 	Validations func() []Validation
@@ -72,8 +71,8 @@ func Handler(cfg Config) http.Handler {
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
-		if cfg.Ready(r.Context()) != nil {
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if cfg.Ready() != nil {
 			http.Error(w, "shutting down, or the source cannot be reached", http.StatusServiceUnavailable)
 			return
 		}

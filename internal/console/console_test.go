@@ -38,7 +38,7 @@ func configOf(copy *fixedCopy) Config {
 	m := monitor.New(copy, h)
 	m.Sample(context.Background(), time.Now().Add(-10*time.Minute))
 	return Config{Source: "db.example:5432/shop", Version: "test", Monitor: m, History: h,
-		Metrics: http.NotFoundHandler(), Ready: func(context.Context) error { return copy.err }}
+		Metrics: http.NotFoundHandler(), Ready: func() error { return copy.err }}
 }
 
 func busy() Config {

@@ -41,6 +41,8 @@ func Check(ctx context.Context, copy replica.Controller, h *history.History) Con
 	switch {
 	case err != nil:
 		c.State, c.Problem = Down, "the accelerator does not answer: "+err.Error()
+	case status.Problem != "" && len(status.Tables) == 0:
+		c.State, c.Problem = Down, status.Problem
 	case status.Problem != "" && !status.Paused:
 		c.State, c.Problem = Failing, status.Problem
 	case h.Off():

@@ -44,7 +44,9 @@ func instrument(meter metric.Meter, m *monitor.Monitor, h *history.History) erro
 	gauge := func(name, unit, help string, read func(report)) {
 		_, err := meter.Float64ObservableGauge("accelproxy."+name, metric.WithUnit(unit), metric.WithDescription(help),
 			metric.WithFloat64Callback(func(_ context.Context, observer metric.Float64Observer) error {
-				read(func(value float64, labels ...attribute.KeyValue) { observer.Observe(value, metric.WithAttributes(labels...)) })
+				read(func(value float64, labels ...attribute.KeyValue) {
+					observer.Observe(value, metric.WithAttributes(labels...))
+				})
 				return nil
 			}))
 		failures = append(failures, err)

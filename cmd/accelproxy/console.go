@@ -1,0 +1,61 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"accelproxy/internal/console"
+	"accelproxy/internal/telemetry/export"
+)
+
+const httpTimeout = 10 * time.Second
+
+type consoleFlags struct {
+	HTTP         string `group:"Console and telemetry" name:"http" default:"127.0.0.1:8432" help:"Where the console, /metrics and the health checks listen."`
+	HTTPPassword string `group:"Console and telemetry" name:"http-password" placeholder:"TEXT" help:"The console's password, needed beyond loopback. Prefer the variable."`
+	HTTPTLS      bool   `group:"Console and telemetry" name:"http-tls" help:"Serve the console over HTTPS, with --tls-cert."`
+	OTLPEndpoint string `group:"Console and telemetry" name:"otlp-endpoint" env:"ACCELPROXY_OTLP_ENDPOINT,OTEL_EXPORTER_OTLP_ENDPOINT" placeholder:"URL" help:"Send spans and metrics to this collector, by OTLP over HTTP."`
+}
+
+type webServer struct {
+	url   string
+	close func()
+}
+
+// openConsole serves until close. It reports "not ready" once ctx has ended, while the proxy drains.
+func (f consoleFlags) openConsole(ctx context.Context, p *proxy) (webServer, error) {
+	if f.HTTPTLS && p.tls == nil {
+		return webServer{}, errors.New("--http-tls needs --tls-cert and --tls-key")
+	}
+	exporter, err := export.Open(ctx, export.Config{Endpoint: f.OTLPEndpoint, Version: version, Monitor: p.monitor, History: p.history, Logger: p.logger})
+	if err != nil {
+		return webServer{}, err
+	}
+	listener, err := console.Listen(f.HTTP, f.HTTPPassword)
+	if err != nil {
+		exporter.Close()
+		return webServer{}, err
+	}
+	url := "http://" + listener.Addr().String()
+	if f.HTTPTLS {
+		listener, url = tls.NewListener(listener, p.tls.Clone()), "https://"+listener.Addr().String()
+	}
+	network, address := pgconn.NetworkAddress(p.source.Host, p.source.Port)
+	server := &http.Server{
+		ReadTimeout: httpTimeout, WriteTimeout: httpTimeout, ErrorLog: slog.NewLogLogger(p.logger.Handler(), slog.LevelDebug),
+		Handler: console.Handler(console.Config{
+			Source: fmt.Sprintf("%s:%d/%s", p.source.Host, p.source.Port, p.source.Database), Version: version,
+			Monitor: p.monitor, History: p.history, Metrics: exporter, Password: f.HTTPPassword,
+			Ready: console.Reachable(ctx, network, address),
+		}),
+	}
+	go func() { _ = server.Serve(listener) }()
+	return webServer{url, func() { _ = server.Close(); exporter.Close() }}, nil
+}

@@ -1,0 +1,26 @@
+package main
+
+import (
+	"context"
+	"log/slog"
+	"os"
+
+	"accelproxy/internal/demo"
+)
+
+type demoCommand struct {
+	Orders int    `default:"1000000" help:"The sample's size. Each order has three lines."`
+	Listen string `default:"127.0.0.1:0" placeholder:"ADDRESS" help:"Where clients connect; by default a free port."`
+	HTTP   string `name:"http" default:"127.0.0.1:0" placeholder:"ADDRESS" help:"Where the console listens; by default a free port."`
+}
+
+func (c demoCommand) Run(ctx context.Context, logging logFlags) error {
+	if logging.LogLevel == slog.LevelInfo {
+		logging.LogLevel = slog.LevelWarn
+	}
+	return demo.Run(ctx, os.Stdout, c.Orders, func(ctx context.Context, source, data string, listening func(clients, console string)) error {
+		serve := serveCommand{Listen: c.Listen}
+		serve.Source, serve.Data, serve.Tables, serve.HTTP = source, data, []string{"public.*"}, c.HTTP
+		return serve.serve(ctx, logging, listening)
+	})
+}

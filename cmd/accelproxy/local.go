@@ -1,0 +1,50 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"net"
+
+	"accelproxy/accelerator"
+	"accelproxy/accelerator/duck"
+	"accelproxy/accelerator/supervisor"
+	"accelproxy/incremental"
+	"accelproxy/internal/config"
+	"accelproxy/internal/replica"
+	"accelproxy/priority"
+)
+
+type nodeFlags struct {
+	Memory      config.Bytes `group:"Accelerator" placeholder:"SIZE" help:"The most memory for DuckDB, such as 8GiB. Past it, queries spill to disk."`
+	Threads     int          `group:"Accelerator" placeholder:"N" help:"DuckDB's threads; by default one for each core."`
+	QueueLength int          `group:"Accelerator" placeholder:"N" help:"The most queries that wait at one priority."`
+}
+
+// nodeInput is what the child process needs to know.
+type nodeInput struct {
+	Node        accelerator.Config
+	Replication incremental.Config
+	Logging     logFlags
+}
+
+func (f nodeFlags) startAccelerator(replication incremental.Config, logging logFlags) (_ replica.Accelerator, stop func(), _ error) {
+	node := accelerator.Config{DataDir: replication.DataDir, MemoryLimit: int64(f.Memory), Threads: f.Threads, QueueLength: f.QueueLength}
+	local, err := supervisor.Start(supervisor.Config{DataDir: node.DataDir, Args: []string{"local-node"}, Logger: logging.logger()},
+		nodeInput{node, replication, logging})
+	return local, local.Close, err
+}
+
+// childCommand is the process that startAccelerator supervises.
+type childCommand struct{}
+
+func (childCommand) Run() error {
+	supervisor.Child(runNode)
+	return nil
+}
+
+func runNode(ctx context.Context, in nodeInput, listener net.Listener) error {
+	logger := in.Logging.logger()
+	return accelerator.Run(ctx, in.Node, listener, func(ctx context.Context, db *duck.DB, _ *priority.Queue) (replica.Keeper, func(), error) {
+		return nil, nil, errors.ErrUnsupported
+	}, logger)
+}

@@ -1,0 +1,97 @@
+// Command accelproxy is an analytics accelerator for PostgreSQL. This package holds only flags and wiring.
+package main
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+	"github.com/willabides/kongplete"
+
+	"accelproxy/internal/config"
+)
+
+// version is set by scripts/release.
+var version string
+
+const description = `An analytics accelerator for PostgreSQL: applications change a port, and their heavy reads run on a column copy.
+
+Examples:
+
+	accelproxy demo
+	accelproxy doctor --source postgres://accelproxy@db/shop --tables 'public.*'
+	accelproxy serve --source postgres://accelproxy@db/shop --tables 'public.*'
+	accelproxy status --url postgres://dba@localhost:6432/shop`
+
+type cli struct {
+	Config string `help:"A TOML file whose keys are the flags' names." placeholder:"FILE"`
+	logFlags
+	Version kong.VersionFlag `help:"Print the version." env:"-"`
+
+	Demo  demoCommand  `cmd:"" group:"Run" help:"Try it on a scratch PostgreSQL with sample data and live writes."`
+	Serve serveCommand `cmd:"" group:"Run" help:"Run the proxy, with an accelerator beside it."`
+	Child childCommand `cmd:"" name:"local-node" hidden:""`
+
+	Status       statusCommand       `cmd:"" group:"Control a running proxy" help:"Show health, lag and queue depth."`
+	Table        tableCommand        `cmd:"" group:"Control a running proxy" help:"List, add, remove, reload, enable or disable tables."`
+	Query        queryCommand        `cmd:"" group:"Control a running proxy" help:"List or cancel queries."`
+	Replication  replicationCommand  `cmd:"" group:"Control a running proxy" help:"Pause or resume replication."`
+	Acceleration accelerationCommand `cmd:"" group:"Control a running proxy" help:"Switch all acceleration off or on."`
+
+	Completion kongplete.InstallCompletions `cmd:"" group:"Set up" help:"Print the line that turns on completion in bash, zsh or fish."`
+}
+
+// BeforeResolve loads the configuration file, once the flags and variables have named it.
+func (*cli) BeforeResolve(parser *kong.Kong, parsed *kong.Context) error {
+	for _, flag := range parsed.Flags() {
+		if path, _ := parsed.FlagValue(flag).(string); flag.Name == "config" && path != "" {
+			file, err := config.Load(path, parser.Model)
+			parsed.AddResolver(file)
+			return err
+		}
+	}
+	return nil
+}
+
+type logFlags struct {
+	LogLevel  slog.Level `help:"debug, info, warn or error." default:"info" placeholder:"LEVEL"`
+	LogFormat string     `help:"text or json." default:"text" enum:"text,json"`
+}
+
+func (f logFlags) logger() *slog.Logger {
+	options := &slog.HandlerOptions{Level: f.LogLevel}
+	if f.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(os.Stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, options))
+}
+
+func newParser(flags *cli) *kong.Kong {
+	return kong.Must(flags, kong.Name("accelproxy"), kong.Description(description), kong.DefaultEnvars("ACCELPROXY"),
+		kong.Vars{"version": "accelproxy " + version}, kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true, FlagsLast: true, WrapUpperBound: 120}))
+}
+
+func main() {
+	if build, ok := debug.ReadBuildInfo(); ok && version == "" {
+		version = build.Main.Version
+	}
+	var flags cli
+	parser := newParser(&flags)
+	kongplete.Complete(parser)
+	args := os.Args[1:]
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	parsed, err := parser.Parse(args)
+	parser.FatalIfErrorf(err)
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal does not wait for the drain
+	slog.SetDefault(flags.logger())
+	parsed.BindTo(ctx, (*context.Context)(nil))
+	parser.FatalIfErrorf(parsed.Run(flags.logFlags))
+}

@@ -1,0 +1,124 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"golang.org/x/sync/errgroup"
+
+	"accelproxy/control"
+	"accelproxy/frontend"
+	"accelproxy/internal/config"
+	"accelproxy/internal/history"
+	"accelproxy/internal/monitor"
+	"accelproxy/internal/replica"
+	"accelproxy/priority"
+)
+
+type serveCommand struct {
+	replicationFlags
+
+	Listen       string                        `group:"Clients" default:"127.0.0.1:6432" help:"Where clients connect."`
+	TLSCert      string                        `group:"Clients" name:"tls-cert" and:"tls" placeholder:"FILE" help:"Offer clients TLS with this certificate."`
+	TLSKey       string                        `group:"Clients" name:"tls-key" and:"tls" placeholder:"FILE" help:"Its key."`
+	AdminRole    string                        `group:"Clients" placeholder:"ROLE" help:"Its members may call the accel procedures, as superusers may."`
+	Rule         config.Records[priority.Rule] `group:"Clients" placeholder:"{...}" help:"Importance by connection, such as '{role=\"etl\", importance=5}'. The first match decides."`
+	DrainTimeout time.Duration                 `group:"Clients" default:"10s" help:"How long open transactions may go on after SIGTERM."`
+
+	nodeFlags
+	consoleFlags
+}
+
+func (serveCommand) Help() string {
+	return `Examples:
+
+	accelproxy serve --source postgres://accelproxy@db/shop --tables 'public.*,sales.orders'
+	accelproxy serve --config /etc/accelproxy/accelproxy.toml`
+}
+
+// proxy is what the parts of serve share.
+type proxy struct {
+	source      *pgconn.Config
+	tls         *tls.Config
+	accelerator replica.Accelerator
+	history     *history.History
+	monitor     *monitor.Monitor
+	logger      *slog.Logger
+}
+
+func (c *serveCommand) Run(ctx context.Context, logging logFlags) error {
+	return c.serve(ctx, logging, func(_, _ string) {})
+}
+
+// serve tells listening its two addresses, and runs until ctx ends.
+func (c *serveCommand) serve(ctx context.Context, logging logFlags, listening func(clients, console string)) error {
+	p, err := c.check(logging.logger())
+	if err != nil {
+		return err
+	}
+	accelerator, stop, err := c.startAccelerator(c.replication(), logging)
+	if err != nil {
+		return err
+	}
+	defer stop()
+	if p.history, err = history.Open(filepath.Join(c.Data, "switches.json")); err != nil {
+		p.logger.Error("acceleration is off until CALL accel.start_acceleration()", "error", err)
+	}
+	p.accelerator, p.monitor = accelerator, monitor.New(accelerator, p.history)
+
+	group, ctx := errgroup.WithContext(ctx)
+	web, err := c.openConsole(ctx, p)
+	if err != nil {
+		return fmt.Errorf("--http: %w", err)
+	}
+	defer web.close()
+	router := c.router(p)
+	server, err := frontend.Listen(frontend.Config{Source: p.source, Listen: c.Listen, TLS: p.tls, Router: router,
+		Logger: p.logger, DrainTimeout: c.DrainTimeout})
+	if err != nil {
+		return fmt.Errorf("--listen: %w", err)
+	}
+	p.logger.Info("serving", "listen", server.Addr().String(), "console", web.url, "version", version)
+	listening(server.Addr().String(), web.url)
+	group.Go(func() error { p.monitor.Run(ctx); return nil })
+	group.Go(func() error { return server.Serve(ctx) })
+	return group.Wait()
+}
+
+// check refuses a configuration that can never work, before anything starts.
+func (c *serveCommand) check(logger *slog.Logger) (p *proxy, err error) {
+	if err := errors.Join(c.replication().Validate(), priority.Rules(c.Rule).Validate()); err != nil {
+		return nil, err
+	}
+	p = &proxy{logger: logger}
+	if p.source, err = pgconn.ParseConfig(c.Source); err != nil {
+		return nil, err
+	}
+	if p.source.Database == "" {
+		p.source.Database = p.source.User
+	}
+	if c.TLSCert != "" {
+		pair, err := tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)
+		if err != nil {
+			return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
+		}
+		p.tls = &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}
+	}
+	return p, nil
+}
+
+func (c *serveCommand) router(p *proxy) frontend.Router {
+	rules := priority.Rules(c.Rule)
+	return frontend.Chain(control.New(control.Config{
+		Copy: p.accelerator, History: p.history, AdminRole: c.AdminRole, Logger: p.logger,
+		Importance: func(client frontend.Client) string {
+			return rules.For(client.User, client.Database, client.Application, client.Address).Default.String()
+		},
+	}))
+}
