@@ -92,8 +92,8 @@ func (s *session) perform(ctx context.Context, backend frontend.Backend, p Proce
 	if err != nil {
 		return nil, err
 	}
-	if len(found) != 1 {
-		return nil, failure(invalidValue, "each argument of %s must be one value", p)
+	if len(found) != 1 || slices.Contains(found[0].Args, "") {
+		return nil, failure(invalidValue, "each argument of %s must be one value, neither NULL nor empty", p)
 	}
 	lines, err := p.Run(ctx, found[0].Args)
 	s.Logger.Info("procedure called", "procedure", p.Name, "role", viewer.Role, "succeeded", err == nil)
