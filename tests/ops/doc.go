@@ -1,0 +1,2 @@
+// Package ops tests the binary as a DBA runs it.
+package ops
