@@ -57,9 +57,8 @@ func (c Config) Validate() error {
 // setup is a Config with its defaults filled in and its text parsed.
 type setup struct {
 	Config
-	server   *source.Server
-	tables   source.Patterns
-	excluded source.Patterns
+	server *source.Server
+	tables source.Patterns
 }
 
 func (c Config) resolve() (s setup, err error) {
@@ -78,7 +77,7 @@ func (c Config) resolve() (s setup, err error) {
 	if s.tables, err = source.ParsePatterns(c.Tables, source.TableParts); err != nil {
 		return s, err
 	}
-	if s.excluded, err = source.ParsePatterns(c.ExcludeColumns, source.ColumnParts); err != nil {
+	if _, err = source.ParsePatterns(c.ExcludeColumns, source.ColumnParts); err != nil {
 		return s, err
 	}
 	if err = c.Kafka.Validate(); err != nil {

@@ -35,8 +35,9 @@ type Entry struct {
 	// Names has the table's name, and then those of the partitioned tables above it.
 	Names       []Name
 	Fingerprint string
-	Published   bool
-	Obstacle    Obstacle
+	// Member is set when the table is in the publication, and Published when that sends all of its changes.
+	Member, Published bool
+	Obstacle          Obstacle
 }
 
 // obstacleSQL is what makes the table c unfit for a publication, or NULL. With any of these, publishing it
@@ -55,13 +56,20 @@ const obstacleSQL = `CASE
 const identityIndexSQL = `i.indrelid = c.oid AND i.indisvalid AND i.indimmediate
        AND CASE c.relreplident WHEN 'd' THEN i.indisprimary WHEN 'i' THEN i.indisreplident ELSE false END`
 
+const membershipSQL = ` FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid WHERE r.prrelid = c.oid AND p.pubname = $1`
+
+// soundSQL tests that the publication p has our options. JSON reaches columns that older versions lack.
+const soundSQL = `(p.pubinsert AND p.pubupdate AND p.pubdelete AND p.pubtruncate AND NOT p.pubviaroot
+      AND coalesce(to_jsonb(p) ->> 'pubgencols', 's') = 's')`
+
 // entrySQL takes the publication's name as $1.
 const entrySQL = `c.oid,
 	ARRAY[ARRAY[n.nspname::text, c.relname::text]] || CASE WHEN c.relispartition THEN
 	  (SELECT array_agg(ARRAY[pn.nspname::text, p.relname::text]) FROM pg_partition_ancestors(c.oid) up
 	   JOIN pg_class p ON p.oid = up.relid JOIN pg_namespace pn ON pn.oid = p.relnamespace WHERE p.oid <> c.oid) END,
 	` + replica.FingerprintSQL + `,
-	EXISTS (SELECT FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid WHERE r.prrelid = c.oid AND p.pubname = $1),
+	EXISTS (SELECT` + membershipSQL + `),
+	coalesce((SELECT ` + soundSQL + ` AND NOT jsonb_strip_nulls(to_jsonb(r)) ?| '{prqual,prattrs}'` + membershipSQL + `), false),
 	coalesce(nullif(` + obstacleSQL + `, 'none'), CASE
 	  WHEN NOT (has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE')) THEN 'unreadable'
 	  WHEN row_security_active(c.oid) THEN 'row_security' END, '')`
@@ -70,7 +78,7 @@ const userTablesSQL = ` FROM pg_class c JOIN pg_namespace n ON n.oid = c.relname
 	WHERE c.relkind = 'r' AND c.relpersistence <> 't' AND c.oid >= 16384 AND n.nspname <> 'information_schema'`
 
 func (e *Entry) fields() []any {
-	return []any{&e.OID, &e.Names, &e.Fingerprint, &e.Published, &e.Obstacle}
+	return []any{&e.OID, &e.Names, &e.Fingerprint, &e.Member, &e.Published, &e.Obstacle}
 }
 
 // List returns every user table.
@@ -84,7 +92,7 @@ func (db *DB) List(ctx context.Context) ([]Entry, error) {
 
 // Reason says why the table cannot be copied, and what to do; "" if it can be.
 func (db *DB) Reason(e Entry) string {
-	name, role := e.Names[0].SQL(), pgx.Identifier{db.config.ConnConfig.User}.Sanitize()
+	name, role := e.Names[0].SQL(), db.role()
 	switch e.Obstacle {
 	case unlogged:
 		return "its changes are not logged; run: ALTER TABLE " + name + " SET LOGGED"
@@ -141,8 +149,7 @@ type Description struct {
 }
 
 const describeSQL = `SELECT ` + entrySQL + `,
-	concat(c.relfilenode, (SELECT concat('/', r.oid, '/', p.xmin) FROM pg_publication_rel r
-	  JOIN pg_publication p ON p.oid = r.prpubid WHERE r.prrelid = c.oid AND p.pubname = $1)),
+	concat(c.relfilenode, (SELECT concat('/', r.oid, '/', p.xmin)` + membershipSQL + `)),
 	c.relreplident = 'f',
 	(SELECT json_agg(json_build_object(
 	    'Number', a.attnum, 'Name', a.attname, 'Dropped', a.attisdropped, 'Declared', a.atttypid::int8,

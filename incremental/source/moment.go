@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"slices"
+	"time"
 
 	"accelproxy/internal/replica"
 )
@@ -38,13 +39,14 @@ type Moment struct {
 	Insert uint64
 	// Page and Segment are the sizes in which the WAL is laid out.
 	Page, Segment uint64
+	Clock         time.Time
 }
 
 const momentSQL = snapshotSQL + `, ` + originSQL + `, (pg_current_wal_insert_lsn() - '0/0')::int8,
-	current_setting('wal_block_size')::int8, pg_size_bytes(current_setting('wal_segment_size'))`
+	current_setting('wal_block_size')::int8, pg_size_bytes(current_setting('wal_segment_size')), clock_timestamp()`
 
 func (m *Moment) fields() []any {
-	return []any{&m.Next, &m.Running, &m.Origin, &m.Insert, &m.Page, &m.Segment}
+	return []any{&m.Next, &m.Running, &m.Origin, &m.Insert, &m.Page, &m.Segment, &m.Clock}
 }
 
 // Now reads the present moment.

@@ -52,7 +52,7 @@ func NewServer(url, name string) (*Server, error) {
 	if conn.ConnectTimeout == 0 {
 		conn.ConnectTimeout = connectTimeout
 	}
-	config.MaxConns, config.MaxConnIdleTime = 4, time.Minute
+	config.MaxConnIdleTime = time.Minute
 	config.AfterConnect = prepareSession
 	return &Server{name, config}, nil
 }
@@ -64,15 +64,17 @@ func prepareSession(ctx context.Context, conn *pgx.Conn) error {
 	return err
 }
 
-// DB is a small pool of connections for short statements.
+// DB is a small pool of connections.
 type DB struct {
 	*Server
 	pool *pgxpool.Pool
 }
 
-// Open makes a pool, which connects when it is first used.
-func (s *Server) Open() (*DB, error) {
-	pool, err := pgxpool.NewWithConfig(context.Background(), s.config.Copy())
+// Open makes a pool with room for some copies. It connects when it is first used.
+func (s *Server) Open(copies int) (*DB, error) {
+	config := s.config.Copy()
+	config.MaxConns = int32(4 + copies)
+	pool, err := pgxpool.NewWithConfig(context.Background(), config)
 	return &DB{s, pool}, err
 }
 

@@ -3,7 +3,8 @@ package table
 
 import (
 	"context"
-	"errors"
+
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"accelproxy/internal/replica"
 )
@@ -18,6 +19,11 @@ type Column struct {
 
 // Storage is the column's type in the store.
 func (c Column) Storage() replica.Storage { return replica.StorageOf(c.Type, c.Modifier) }
+
+// IsText reports a type whose binary form is its text.
+func (c Column) IsText() bool {
+	return c.Type == pgtype.TextOID || c.Type == pgtype.VarcharOID || c.Type == pgtype.BPCharOID
+}
 
 // Table is a table in the store.
 type Table struct {
@@ -47,9 +53,6 @@ type Deletion struct {
 	Count int
 }
 
-// ErrBroken marks an error after which the store must be opened again.
-var ErrBroken = errors.New("the store is broken")
-
 // Store holds the copy.
 type Store interface {
 	// Saved returns all that Tx.Save has stored, by name.
@@ -65,7 +68,7 @@ type Store interface {
 // Tx is a transaction of the store. It serves one goroutine.
 type Tx interface {
 	Create(t Table) error
-	// Drop removes a table, if it exists, and what is saved under its name.
+	// Drop removes a table, if it exists, and what is saved under its name, with or without a suffix after a dot.
 	Drop(name string) error
 	// Alter adds and drops columns.
 	Alter(from, to Table) error

@@ -1,0 +1,138 @@
+package store
+
+import (
+	"fmt"
+	"runtime"
+	"unsafe"
+
+	capi "github.com/duckdb/duckdb-go-bindings"
+
+	"accelproxy/accelerator/duck"
+	"accelproxy/incremental/table"
+	"accelproxy/internal/replica"
+)
+
+// chunkBytes ends a chunk early when its strings are long.
+const chunkBytes = 8 << 20
+
+// inserter fills a chunk in place, and hands it to an appender.
+type inserter struct {
+	x        *tx
+	appender capi.Appender
+	chunk    capi.DataChunk
+	columns  []column
+	rows     int
+	strings  arena
+}
+
+func (x *tx) Insert(t table.Table, format table.Format, bounds []replica.Column, fill func(add func(table.Row) error) error) error {
+	in := &inserter{x: x, columns: make([]column, len(t.Columns))}
+	defer capi.AppenderDestroy(&in.appender)
+	if capi.AppenderCreate(x.conn.Raw, "", t.Name, &in.appender) == capi.StateError {
+		return in.failure()
+	}
+	types := make([]capi.LogicalType, len(t.Columns))
+	for i, c := range t.Columns {
+		types[i] = capi.AppenderColumnType(in.appender, capi.IdxT(i))
+		defer capi.DestroyLogicalType(&types[i])
+		in.columns[i] = column{Storage: c.Storage(), set: setterOf(c, format), bounds: &bounds[i], strings: &in.strings}
+	}
+	in.chunk = capi.CreateDataChunk(types)
+	defer capi.DestroyDataChunk(&in.chunk)
+	defer in.strings.pinner.Unpin()
+	in.wrap()
+	err := fill(in.add)
+	if err == nil {
+		err = in.append()
+	}
+	if err != nil {
+		capi.AppenderClear(in.appender)
+		return err
+	}
+	if capi.AppenderClose(in.appender) == capi.StateError {
+		return in.failure()
+	}
+	return nil
+}
+
+func (in *inserter) failure() error {
+	data := capi.AppenderErrorData(in.appender)
+	defer capi.DestroyErrorData(&data)
+	return &duck.Error{Type: capi.ErrorDataErrorType(data), Message: capi.ErrorDataMessage(data)}
+}
+
+func (in *inserter) wrap() {
+	for i := range in.columns {
+		in.columns[i].vector = duck.NewVector(capi.DataChunkGetVector(in.chunk, capi.IdxT(i)), duck.Type{})
+	}
+}
+
+func (in *inserter) add(row table.Row) error {
+	for i := range in.columns {
+		c := &in.columns[i]
+		if row[i] == nil {
+			c.vector.SetNull(in.rows)
+		} else if !c.set(c, in.rows, row[i]) {
+			return fmt.Errorf("column %d of a row is not a valid %s", i+1, c.Storage)
+		}
+	}
+	if in.rows++; in.rows == duck.VectorSize || in.strings.used > chunkBytes {
+		return in.append()
+	}
+	return nil
+}
+
+func (in *inserter) append() error {
+	if in.rows == 0 {
+		return nil
+	}
+	capi.DataChunkSetSize(in.chunk, capi.IdxT(in.rows))
+	if capi.AppendDataChunk(in.appender, in.chunk) == capi.StateError {
+		return in.failure()
+	}
+	capi.DataChunkReset(in.chunk)
+	in.wrap()
+	in.strings.reset()
+	in.rows = 0
+	return in.x.ctx.Err()
+}
+
+// longString is DuckDB's form of a VARCHAR of more than shortString bytes.
+type longString struct {
+	length  uint32
+	prefix  [4]byte
+	pointer uintptr
+}
+
+const shortString = 12
+
+// arena holds a chunk's long strings until the appender has copied them, which saves a C call for each.
+type arena struct {
+	pinner runtime.Pinner
+	block  []byte
+	used   int
+}
+
+func (a *arena) store(v *duck.Vector, row int, value []byte) {
+	if len(value) <= shortString {
+		v.SetBytes(row, value)
+		return
+	}
+	if len(value) > cap(a.block)-len(a.block) {
+		a.block = make([]byte, 0, max(len(value), min(2*cap(a.block), chunkBytes), 4<<10))
+		a.pinner.Pin(unsafe.SliceData(a.block))
+	}
+	start := len(a.block)
+	a.block = append(a.block, value...)
+	a.used += len(value)
+	*duck.At[longString](v, row) = longString{uint32(len(value)), [4]byte(value), uintptr(unsafe.Pointer(&a.block[start]))}
+}
+
+// reset keeps the last block, which is the largest.
+func (a *arena) reset() {
+	a.pinner.Unpin()
+	a.block, a.used = a.block[:0], 0
+	if cap(a.block) > 0 {
+		a.pinner.Pin(unsafe.SliceData(a.block))
+	}
+}

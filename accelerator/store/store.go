@@ -1,0 +1,105 @@
+// Package store is the DuckDB side of replication: it turns PostgreSQL's values into DuckDB's, and inserts and
+// deletes rows in bulk.
+package store
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"sync"
+
+	"accelproxy/accelerator/duck"
+)
+
+// savedTable holds what Tx.Save stores.
+const savedTable = "replication_state"
+
+// Store implements table.Store.
+type Store struct {
+	db   *duck.DB
+	mu   sync.Mutex
+	idle []*duck.Conn
+}
+
+// New prepares a database for replication.
+func New(db *duck.DB) (*Store, error) {
+	s := &Store{db: db}
+	conn, err := s.take()
+	if err != nil {
+		return nil, err
+	}
+	_, err = conn.Exec(context.Background(), "CREATE TABLE IF NOT EXISTS "+savedTable+" (name VARCHAR, value VARCHAR)")
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	s.put(conn)
+	return s, nil
+}
+
+// Close disconnects. Close every transaction first.
+func (s *Store) Close() {
+	for _, conn := range s.idle {
+		conn.Close()
+	}
+	s.idle = nil
+}
+
+func (s *Store) take() (*duck.Conn, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if last := len(s.idle) - 1; last >= 0 {
+		conn := s.idle[last]
+		s.idle = s.idle[:last]
+		return conn, nil
+	}
+	return s.db.Connect()
+}
+
+func (s *Store) put(conn *duck.Conn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.idle = append(s.idle, conn)
+}
+
+func (s *Store) strings(sql string) ([][]string, error) {
+	conn, err := s.take()
+	if err != nil {
+		return nil, err
+	}
+	defer s.put(conn)
+	return conn.Strings(context.Background(), sql)
+}
+
+// Saved implements table.Store.
+func (s *Store) Saved() (map[string][]byte, error) {
+	rows, err := s.strings("SELECT name, value FROM " + savedTable)
+	saved := make(map[string][]byte, len(rows))
+	for _, row := range rows {
+		saved[row[0]] = []byte(row[1])
+	}
+	return saved, err
+}
+
+// Tables implements table.Store.
+func (s *Store) Tables() ([]string, error) {
+	rows, err := s.strings("SELECT table_name FROM duckdb_tables() WHERE NOT temporary AND schema_name = 'main'")
+	names := make([]string, len(rows))
+	for i, row := range rows {
+		names[i] = row[0]
+	}
+	return names, err
+}
+
+// Size implements table.Store. It counts whole blocks, and no row that is only in DuckDB's log.
+func (s *Store) Size(name string) (int64, error) {
+	rows, err := s.strings(`SELECT (count(DISTINCT block) * (SELECT max(block_size) FROM pragma_database_size()))::VARCHAR
+		FROM (SELECT unnest(list_append(additional_block_ids, block_id)) AS block FROM pragma_storage_info(` + literal(name) + `))
+		WHERE block >= 0`)
+	if err != nil {
+		return 0, err
+	}
+	return strconv.ParseInt(rows[0][0], 10, 64)
+}
+
+func literal(s string) string { return "'" + strings.ReplaceAll(s, "'", "''") + "'" }

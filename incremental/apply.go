@@ -1,0 +1,92 @@
+package incremental
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"accelproxy/incremental/bucket"
+	"accelproxy/incremental/changelog"
+	"accelproxy/incremental/table"
+	"accelproxy/internal/replica"
+)
+
+// step takes a table from one state to the next.
+type step struct {
+	t    *tracked
+	from *held
+	cut  bucket.Cut
+	// to is the layout afterwards.
+	to *layout
+	// copied names transactions that the first copy holds.
+	copied func(changelog.Transaction) bool
+
+	result  *held
+	changes int64
+}
+
+// apply writes the step's changes and its progress. The caller holds the table's turn.
+func (k *Keeper) apply(ctx context.Context, tx table.Tx, s *step) error {
+	target := &bucket.Target{Tx: tx, Table: s.to.Table, Rows: s.from.Rows, Bounds: make([]replica.Column, len(s.to.Table.Columns))}
+	for i, c := range s.to.Table.Columns {
+		target.Bounds[i] = s.from.pinned.Columns[c.Number]
+	}
+	target.Skip = func(tx changelog.Transaction) bool { return s.copied != nil && s.copied(tx) }
+	target.Complete = func(rows []table.Row) error { return k.generate(ctx, s.to, rows, target.Bounds) }
+	target.Places = func(r *changelog.Relation) ([]int, error) {
+		places, err := s.to.places(s.from.layout, r)
+		for i, place := range places {
+			if place >= 0 && r.Columns[i].Flags&changelog.FlagWithheld != 0 {
+				target.Bounds[place].Unfit = true
+			}
+		}
+		return places, err
+	}
+	if err := s.cut.Apply(target, k.space); err != nil {
+		return err
+	}
+	s.result, s.changes = newHeld(s.to, progress{max(s.from.Next, s.cut.Next), target.Rows, target.Bounds}), target.Changes
+	return save(tx, s.to.Table.Name, s.result.progress)
+}
+
+// install publishes a committed step. The caller holds mu.
+func (k *Keeper) install(s *step) {
+	s.t.held, s.t.failures, s.t.trouble = s.result, 0, ""
+	s.t.bucket.Remove(s.cut)
+	k.appliedRows.Add(s.changes)
+}
+
+// generate fills in the generated columns that the stream omits. One that cannot be computed becomes unfit.
+func (k *Keeper) generate(ctx context.Context, l *layout, rows []table.Row, bounds []replica.Column) error {
+	for i, c := range l.Table.Columns {
+		a := l.Source.Attributes[c.Number-1]
+		if a.Streamed || bounds[i].Unfit {
+			continue
+		}
+		// An unfit input may have been read back from the store.
+		if slices.ContainsFunc(a.Inputs, func(n int16) bool { return bounds[l.index(n)].Unfit }) {
+			bounds[i].Unfit = true
+			continue
+		}
+		inputs := make([]table.Row, len(a.Inputs))
+		for j, number := range a.Inputs {
+			inputs[j] = make(table.Row, len(rows))
+			for r, at := 0, l.index(number); r < len(rows); r++ {
+				inputs[j][r] = rows[r][at]
+			}
+		}
+		values, err := k.db.Generate(ctx, l.Source, a, inputs, len(rows))
+		if pg, ok := errors.AsType[*pgconn.PgError](err); ok && (pg.Code[:2] == "22" || pg.Code[:2] == "42") {
+			k.logger.Warn("a generated column is no longer accelerated", "table", l.Source.Names[0], "column", a.Name, "cause", err)
+			bounds[i].Unfit = true
+		} else if err != nil {
+			return err
+		}
+		for r, value := range values {
+			rows[r][i] = value
+		}
+	}
+	return nil
+}

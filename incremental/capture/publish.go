@@ -1,0 +1,67 @@
+package capture
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"accelproxy/incremental/source"
+)
+
+const (
+	// publishBatch bounds the locks that one transaction takes.
+	publishBatch = 100
+	lockPatience = 50 * time.Millisecond
+	// vacuumPatience outlasts the default deadlock_timeout, after which autovacuum gives way.
+	vacuumPatience = 1200 * time.Millisecond
+)
+
+// Reconcile makes the publication hold just the wanted tables that are fit for it, and reports whether it changed
+// anything. Only the holder of the slot may, so that a second process cannot disturb the first.
+func (c *Capture) Reconcile(ctx context.Context, tables []source.Entry, wanted func(source.Entry) bool) (changed bool, err error) {
+	if !c.Status().Streaming {
+		return false, nil
+	}
+	unguarded := c.guard(ctx)
+	if unguarded != nil && !errors.Is(unguarded, errUnguarded) {
+		return false, unguarded
+	}
+	var add, remove []uint32
+	for _, t := range tables {
+		if keep := unguarded == nil && t.Obstacle == "" && wanted(t); keep && !t.Published {
+			add = append(add, t.OID)
+		} else if !keep && t.Member {
+			remove = append(remove, t.OID)
+		}
+	}
+	removed, removeErr := c.publish(ctx, remove, false)
+	added, addErr := c.publish(ctx, add, true)
+	return removed || added, errors.Join(unguarded, removeErr, addErr)
+}
+
+// publish passes over a table whose lock is taken. Each call waits longer for one of them, in turn.
+func (c *Capture) publish(ctx context.Context, oids []uint32, wanted bool) (changed bool, err error) {
+	var busy []uint32
+	for batch := range slices.Chunk(oids, publishBatch) {
+		if c.DB.Publish(ctx, batch, wanted, lockPatience) == nil {
+			changed = true
+			continue
+		}
+		for _, oid := range batch {
+			switch failure := c.DB.Publish(ctx, []uint32{oid}, wanted, time.Millisecond); {
+			case failure == nil:
+				changed = true
+			case source.HasCode(failure, source.LockNotAvailable):
+				busy = append(busy, oid)
+			default:
+				err = failure
+			}
+		}
+	}
+	if len(busy) > 0 && !changed {
+		c.turn++
+		changed = c.DB.Publish(ctx, busy[c.turn%len(busy):][:1], wanted, vacuumPatience) == nil
+	}
+	return changed, err
+}

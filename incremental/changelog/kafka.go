@@ -1,0 +1,167 @@
+package changelog
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"sync/atomic"
+	"time"
+
+	"github.com/segmentio/kafka-go"
+)
+
+const (
+	requestTimeout = 5 * time.Second
+	// appendEvery lets small commits share a message.
+	appendEvery = 5 * time.Millisecond
+	fetchWait   = 500 * time.Millisecond
+	fetchBytes  = 8 << 20
+)
+
+// Latest is the offset at which a reader with no history starts.
+const Latest = -1
+
+// Topic is a log in partition 0 of a Kafka topic. One partition keeps commits in order.
+type Topic struct {
+	config    KafkaConfig
+	transport *kafka.Transport
+	client    kafka.Client
+	name      string
+	stored    atomic.Uint64
+}
+
+// NewTopic does not connect. A Topic serves one writer or one reader, which calls Ready first.
+func NewTopic(config KafkaConfig) (*Topic, error) {
+	transport, err := config.transport()
+	if err != nil {
+		return nil, err
+	}
+	transport.MetadataTTL, transport.DialTimeout = time.Second, requestTimeout
+	client := kafka.Client{Addr: kafka.TCP(config.Brokers...), Transport: transport, Timeout: requestTimeout}
+	return &Topic{config: config, transport: transport, client: client}, nil
+}
+
+// Close ends the connections.
+func (t *Topic) Close() { t.transport.CloseIdleConnections() }
+
+func (t *Topic) wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("the Kafka topic %s at %s: %w", t.name, t.client.Addr, err)
+}
+
+// Ready creates the topic if it is missing.
+func (t *Topic) Ready(ctx context.Context, identity string) error {
+	t.name = cmp.Or(t.config.Topic, identity)
+	t.stored.Store(0)
+	_, err := t.offset(ctx, kafka.LastOffsetOf(0))
+	if err == nil {
+		return nil
+	}
+	// The transport would otherwise answer from what it knew before the failure.
+	t.transport.CloseIdleConnections()
+	created, err := t.client.CreateTopics(ctx, &kafka.CreateTopicsRequest{
+		Topics: []kafka.TopicConfig{{Topic: t.name, NumPartitions: 1, ReplicationFactor: -1}}})
+	if err == nil && !errors.Is(created.Errors[t.name], kafka.TopicAlreadyExists) {
+		err = created.Errors[t.name]
+	}
+	if err == nil {
+		_, err = t.offset(ctx, kafka.LastOffsetOf(0))
+	}
+	return t.wrap(err)
+}
+
+func (t *Topic) offset(ctx context.Context, which kafka.OffsetRequest) (int64, error) {
+	listed, err := t.client.ListOffsets(ctx, &kafka.ListOffsetsRequest{Topics: map[string][]kafka.OffsetRequest{t.name: {which}}})
+	if err != nil {
+		return 0, err
+	}
+	for _, p := range listed.Topics[t.name] {
+		return max(p.FirstOffset, p.LastOffset), p.Error
+	}
+	return 0, kafka.UnknownTopicOrPartition
+}
+
+// Append returns when all in-sync replicas have the record.
+func (t *Topic) Append(ctx context.Context, record Record) error {
+	start := time.Now()
+	for _, fragment := range fragments(record, rand.Uint64()) {
+		produced, err := t.client.Produce(ctx, &kafka.ProduceRequest{Topic: t.name, RequiredAcks: kafka.RequireAll,
+			Records: kafka.NewRecordReader(kafka.Record{Time: start, Value: kafka.NewBytes(fragment)})})
+		if err == nil {
+			err = produced.Error
+		}
+		if err != nil {
+			return t.wrap(err)
+		}
+	}
+	t.stored.Store(record.To)
+	if len(record.Frames) < 64<<10 {
+		time.Sleep(appendEvery - time.Since(start))
+	}
+	return nil
+}
+
+// Stored implements Writer.
+func (t *Topic) Stored() uint64 { return t.stored.Load() }
+
+// Read passes on each record from an offset, with the offset at which it starts, until there is an error. When
+// the offset is gone it goes on from the oldest: the records' positions show whether anything was lost.
+func (t *Topic) Read(ctx context.Context, offset int64, take func(Record, int64) error) (err error) {
+	if offset == Latest {
+		offset, err = t.offset(ctx, kafka.LastOffsetOf(0))
+	}
+	parts := assembler{}
+	for err == nil {
+		var fetched *kafka.FetchResponse
+		fetched, err = t.client.Fetch(ctx, &kafka.FetchRequest{
+			Topic: t.name, Offset: offset, MinBytes: 1, MaxBytes: fetchBytes, MaxWait: fetchWait})
+		switch {
+		case err != nil:
+		case errors.Is(fetched.Error, kafka.OffsetOutOfRange):
+			offset, err = t.offset(ctx, kafka.FirstOffsetOf(0))
+		case fetched.Error != nil:
+			err = fetched.Error
+		default:
+			offset, err = parts.drain(fetched.Records, offset, take)
+		}
+	}
+	return t.wrap(err)
+}
+
+// drain returns the next offset to fetch.
+func (a assembler) drain(messages kafka.RecordReader, offset int64, take func(Record, int64) error) (int64, error) {
+	for {
+		message, err := messages.ReadRecord()
+		if errors.Is(err, io.EOF) {
+			return offset, nil
+		} else if err != nil {
+			return offset, err
+		}
+		value, err := kafka.ReadAll(message.Value)
+		if message.Value != nil {
+			_ = message.Value.Close()
+		}
+		if err != nil {
+			return offset, err
+		}
+		if message.Offset < offset {
+			continue
+		}
+		offset = message.Offset + 1
+		whole, err := a.add(value, message.Offset)
+		if whole != nil {
+			var record Record
+			if record, err = decodeRecord(whole.body); err == nil {
+				err = take(record, whole.offset)
+			}
+		}
+		if err != nil {
+			return offset, err
+		}
+	}
+}

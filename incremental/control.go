@@ -1,0 +1,149 @@
+package incremental
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"accelproxy/incremental/source"
+	"accelproxy/incremental/statefile"
+	"accelproxy/internal/replica"
+)
+
+// choices are the commands so far, on top of the configured patterns. A value never changes once it is shared.
+type choices struct {
+	// Rules apply in order, so the last that matches a table decides.
+	Rules  []rule
+	Paused bool
+
+	configured source.Patterns
+}
+
+type rule struct {
+	Action  replica.Action
+	Pattern string
+
+	parsed source.Patterns
+}
+
+var opposites = map[replica.Action]replica.Action{
+	replica.AddTables: replica.RemoveTables, replica.RemoveTables: replica.AddTables,
+	replica.EnableTables: replica.DisableTables, replica.DisableTables: replica.EnableTables,
+}
+
+func (c choices) last(action replica.Action, e source.Entry, otherwise bool) bool {
+	for _, r := range slices.Backward(c.Rules) {
+		if (r.Action == action || r.Action == opposites[action]) && r.parsed.Table(e) {
+			return r.Action == action
+		}
+	}
+	return otherwise
+}
+
+func (c choices) wants(e source.Entry) bool {
+	return c.last(replica.AddTables, e, c.configured.Table(e))
+}
+
+func (c choices) disables(e source.Entry) bool { return c.last(replica.DisableTables, e, false) }
+
+func (u *upstream) choicesPath() string { return filepath.Join(u.DataDir, "tables.json") }
+
+func (u *upstream) loadChoices() (choices, error) {
+	c, err := statefile.Load[choices](u.choicesPath())
+	c.configured = u.tables
+	for i := 0; err == nil && i < len(c.Rules); i++ {
+		c.Rules[i].parsed, err = source.ParsePatterns([]string{c.Rules[i].Pattern}, source.TableParts)
+	}
+	return c, err
+}
+
+// with returns the choices after a command.
+func (c choices) with(command replica.Command) (choices, error) {
+	switch action := command.Action; {
+	case action == replica.PauseReplication || action == replica.ResumeReplication:
+		c.Paused = action == replica.PauseReplication
+	case opposites[action] != "":
+		for _, pattern := range command.Patterns {
+			parsed, err := source.ParsePatterns([]string{pattern}, source.TableParts)
+			if err != nil {
+				return c, err
+			}
+			c.Rules = append(slices.DeleteFunc(slices.Clone(c.Rules), func(r rule) bool {
+				return r.Pattern == pattern && (r.Action == action || r.Action == opposites[action])
+			}), rule{action, pattern, parsed})
+		}
+	case action != replica.ReloadTables:
+		return c, fmt.Errorf("unknown action %q", action)
+	}
+	return c, nil
+}
+
+// Control implements replica.Controller. It returns once Status shows the change.
+func (k *Keeper) Control(ctx context.Context, command replica.Command) ([]string, error) {
+	patterns, err := source.ParsePatterns(command.Patterns, source.TableParts)
+	if err != nil {
+		return nil, err
+	}
+	k.choosing.Lock()
+	defer k.choosing.Unlock()
+	var entries []source.Entry
+	if len(patterns) > 0 {
+		if entries, err = k.db.List(ctx); err != nil {
+			return nil, err
+		}
+	}
+	before := k.choices
+	after, err := before.with(command)
+	if err == nil {
+		err = statefile.Save(k.choicesPath(), after)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if after.Paused && !before.Paused {
+		k.alignAll(ctx)
+	}
+	k.mu.Lock()
+	k.choices, k.catalog.stale = after, true
+	var touched []string
+	for _, e := range entries {
+		if !patterns.Table(e) || !before.wants(e) && !after.wants(e) {
+			continue
+		}
+		touched = append(touched, e.Names[0].String())
+		if t := k.tables[e.OID]; t != nil && command.Action == replica.ReloadTables {
+			k.discard(t)
+			t.retryAt = time.Time{}
+		}
+	}
+	k.mu.Unlock()
+	if entries != nil {
+		k.adopt(entries)
+	}
+	k.surveys.raise()
+	slices.Sort(touched)
+	return touched, nil
+}
+
+// alignAll pauses with the tables at one commit, so that queries which accept old data can still join them.
+func (k *Keeper) alignAll(ctx context.Context) {
+	var tables []*tracked
+	k.mu.Lock()
+	for _, oid := range slices.Sorted(maps.Keys(k.tables)) {
+		if t := k.tables[oid]; t.verified != "" {
+			tables = append(tables, t)
+		}
+	}
+	k.mu.Unlock()
+	if takeTurns(ctx, tables) != nil {
+		return
+	}
+	defer endTurns(tables)
+	_, _ = k.flush(tables, nil) // Pin refuses tables that are left apart.
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.choices.Paused = true
+}

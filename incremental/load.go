@@ -1,0 +1,196 @@
+package incremental
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
+
+	"accelproxy/incremental/bucket"
+	"accelproxy/incremental/changelog"
+	"accelproxy/incremental/source"
+	"accelproxy/incremental/table"
+	"accelproxy/internal/replica"
+)
+
+const (
+	// A table under smallPages has a lane of its own, so that it never waits for a large one.
+	smallPages = 256
+	// partPages is the least that is worth another connection.
+	partPages = 8192
+)
+
+// copier limits the first copies.
+type copier struct {
+	large, small *semaphore.Weighted
+	throttle     *rate.Limiter
+	// running is guarded by Keeper.mu.
+	running int
+}
+
+// firstCopy is a table as one snapshot saw it.
+type firstCopy struct {
+	held   *held
+	moment source.Moment
+}
+
+func (f *firstCopy) holds(tx changelog.Transaction) bool {
+	return tx.Commit < f.moment.Insert && f.moment.Sees(tx.XID)
+}
+
+// load copies a table. Each transaction is either seen by the copy's snapshot or applied from the bucket, so no
+// slot's snapshot is needed, and only writers of this table are waited for.
+func (k *Keeper) load(ctx context.Context, t *tracked) (err error) {
+	d, err := k.describe(ctx, t)
+	if err != nil {
+		return err
+	}
+	name := fmt.Sprintf("%s%d_%08x", tablePrefix, t.oid, rand.Uint32())
+	if _, err := k.layOut(d, name); err != nil {
+		return err
+	}
+	k.mu.Lock()
+	t.bucket, t.entry, t.unfit = bucket.New(k.space), d.Entry, false
+	k.mu.Unlock()
+	if err := k.db.AwaitWriters(ctx, t.oid); err != nil {
+		return err
+	}
+	if err := k.db.Invalidate(ctx); err != nil {
+		return err
+	}
+	defer func() {
+		if err != nil {
+			k.mu.Lock()
+			defer k.mu.Unlock()
+			k.ledger.retired = append(k.ledger.retired, name)
+		}
+	}()
+	first, err := k.copyTable(ctx, t, d, name)
+	if err != nil {
+		return err
+	}
+	k.mu.Lock()
+	t.job.finishing = true
+	k.mu.Unlock()
+	return k.heal(ctx, t, first)
+}
+
+func (k *Keeper) copyTable(ctx context.Context, t *tracked, awaited source.Description, name string) (*firstCopy, error) {
+	pages, err := k.db.Pages(ctx, t.oid)
+	if err != nil {
+		return nil, err
+	}
+	lane := k.copier.large
+	if pages < smallPages {
+		lane = k.copier.small
+	}
+	if err := lane.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer lane.Release(1)
+	k.setCopying(t, 1)
+	defer k.setCopying(t, -1)
+	reader, d, err := k.db.Read(ctx, awaited.Entry)
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Close()
+	if d.Contents != awaited.Contents || d.Moment.Origin != awaited.Moment.Origin || !copyable(d.Entry) {
+		return nil, errChanged
+	}
+	l, err := k.layOut(d, name)
+	if err != nil {
+		return nil, err
+	}
+	parts := int64(1)
+	for parts < d.Pages/partPages && k.copier.large.TryAcquire(1) {
+		parts++
+	}
+	defer k.copier.large.Release(parts - 1)
+	p, err := k.copyParts(ctx, t, reader, l, parts)
+	if err != nil {
+		return nil, err
+	}
+	return &firstCopy{newHeld(l, p), d.Moment}, nil
+}
+
+func (k *Keeper) setCopying(t *tracked, change int) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.copier.running += change
+	t.job.copying = change > 0
+}
+
+// copyParts copies ranges of pages side by side, all in the reader's snapshot.
+func (k *Keeper) copyParts(ctx context.Context, t *tracked, reader *source.Reader, l *layout, parts int64) (progress, error) {
+	total := progress{Bounds: make([]replica.Column, len(l.Table.Columns))}
+	err := k.transact(ctx, func(tx table.Tx) error { return tx.Create(l.Table) })
+	var exported string
+	if err == nil && parts > 1 {
+		exported, err = reader.Export(ctx)
+	}
+	if err != nil {
+		return total, err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for part := range parts {
+		group.Go(func() (err error) {
+			reader := reader
+			if part > 0 {
+				if reader, err = k.db.Join(ctx, exported); err != nil {
+					return err
+				}
+				defer reader.Close()
+			}
+			start, end := l.Source.Pages*part/parts, l.Source.Pages*((part+1)%parts)/parts
+			bounds := make([]replica.Column, len(total.Bounds))
+			rows := newCopyStream(ctx, k.copier.throttle, len(bounds), func(rows, bytes int64) { k.advance(t, l, &total, rows, bytes) })
+			err = k.transact(ctx, func(tx table.Tx) error {
+				return tx.Insert(l.Table, table.Binary, bounds, func(add func(table.Row) error) error {
+					rows.add = add
+					defer rows.report()
+					return reader.Copy(ctx, rows, l.Source, l.Table.Columns, start, end)
+				})
+			})
+			k.mu.Lock()
+			defer k.mu.Unlock()
+			for i, b := range bounds {
+				total.Bounds[i] = widest(total.Bounds[i], b)
+			}
+			return err
+		})
+	}
+	err = group.Wait()
+	return total, err
+}
+
+// advance counts copied rows. Their share is a guess, from the planner's count or else from the table's size.
+func (k *Keeper) advance(t *tracked, l *layout, total *progress, rows, bytes int64) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	total.Rows += rows
+	share := float64(bytes) / float64(max(1, l.Source.Pages)*8192)
+	if l.Source.Estimate > 0 {
+		share = float64(rows) / float64(l.Source.Estimate)
+	}
+	t.job.progress = min(t.job.progress+share, 0.99)
+}
+
+func widest(a, b replica.Column) replica.Column {
+	return replica.Column{Unfit: a.Unfit || b.Unfit, Special: a.Special || b.Special, Digits: max(a.Digits, b.Digits), Scale: max(a.Scale, b.Scale)}
+}
+
+func (k *Keeper) transact(ctx context.Context, work func(table.Tx) error) error {
+	tx, err := k.store.Begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer tx.Close()
+	if err := work(tx); err != nil {
+		return err
+	}
+	return tx.Commit()
+}

@@ -1,0 +1,62 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+)
+
+// Finding is the result of one check of the source.
+type Finding struct {
+	Check string
+	OK    bool
+	// Detail says what was found. Fix is the statements that mend it, or else what to do.
+	Detail, Fix string
+}
+
+// Requirements checks what replication cannot run without, apart from the guard.
+func (db *DB) Requirements(ctx context.Context) ([]Finding, error) {
+	var version, slots, freeSlots, senders, freeSenders int
+	var standby, replicates bool
+	var encoding, level string
+	err := db.pool.QueryRow(ctx, `SELECT current_setting('server_version_num')::int / 10000, pg_is_in_recovery(),
+		current_setting('server_encoding'), current_setting('wal_level'),
+		(SELECT rolsuper OR rolreplication OR EXISTS (SELECT FROM pg_roles m WHERE m.rolname = 'rds_replication' AND pg_has_role(m.oid, 'MEMBER'))
+		 FROM pg_roles WHERE rolname = current_user),
+		slots, slots - (SELECT count(*) FROM pg_replication_slots WHERE slot_name <> `+slotSQL+`),
+		senders, senders - (SELECT count(*) FROM pg_stat_replication WHERE application_name <> $1)
+		FROM (SELECT current_setting('max_replication_slots')::int slots, current_setting('max_wal_senders')::int senders) limits`,
+		db.Name).Scan(&version, &standby, &encoding, &level, &replicates, &slots, &freeSlots, &senders, &freeSenders)
+	if err != nil {
+		return nil, err
+	}
+	raise := func(setting string, value int) string {
+		return fmt.Sprintf("ALTER SYSTEM SET %s = %d; -- then restart PostgreSQL", setting, value+4)
+	}
+	findings := []Finding{
+		{"version", version >= 14, fmt.Sprintf("the source is PostgreSQL %d", version), "upgrade to PostgreSQL 14 or later"},
+		{"primary", !standby, fmt.Sprintf("pg_is_in_recovery() is %t", standby), "point the source URL at the primary"},
+		{"encoding", encoding == "UTF8", "the database's encoding is " + encoding, "use a UTF8 database"},
+		{"wal_level", level == "logical", "wal_level is " + level, "ALTER SYSTEM SET wal_level = logical; -- then restart PostgreSQL"},
+		{"replication right", replicates, fmt.Sprintf("REPLICATION for %s is %t", db.role(), replicates), "ALTER ROLE " + db.role() + " REPLICATION;"},
+		{"replication slots", freeSlots > 0, fmt.Sprintf("%d of %d replication slots are free", freeSlots, slots), raise("max_replication_slots", slots)},
+		{"WAL senders", freeSenders > 0, fmt.Sprintf("%d of %d WAL senders are free", freeSenders, senders), raise("max_wal_senders", senders)},
+	}
+	for i := range findings {
+		if findings[i].OK {
+			findings[i].Fix = ""
+		}
+	}
+	return findings, nil
+}
+
+// Check returns an error for each requirement that is not met.
+func (db *DB) Check(ctx context.Context) error {
+	findings, err := db.Requirements(ctx)
+	for _, f := range findings {
+		if !f.OK {
+			err = errors.Join(err, fmt.Errorf("%s. To fix: %s", f.Detail, f.Fix))
+		}
+	}
+	return err
+}

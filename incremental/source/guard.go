@@ -1,0 +1,124 @@
+package source
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// guardVersion changes with functionsSQL, so that an older installation is replaced.
+const guardVersion = "accelproxy guard 1"
+
+// functionsSQL installs what manages the publications. The functions run as their owner, because only a
+// table's owner may publish it, and any role's DDL may have to unpublish it.
+const functionsSQL = `CREATE SCHEMA IF NOT EXISTS accelproxy_guard;
+ALTER SCHEMA accelproxy_guard OWNER TO CURRENT_USER;
+COMMENT ON SCHEMA accelproxy_guard IS '` + guardVersion + `';
+DROP FUNCTION IF EXISTS accelproxy_guard.keep_writable() CASCADE;
+DROP FUNCTION IF EXISTS accelproxy_guard.publish(name, oid[], boolean), accelproxy_guard.invalidate();
+
+CREATE FUNCTION accelproxy_guard.publish(publication name, tables oid[], wanted boolean) RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $body$
+DECLARE
+  rel regclass;
+  options text := 'publish = ''insert, update, delete, truncate'', publish_via_partition_root = false' ||
+    CASE WHEN current_setting('server_version_num')::int >= 180000 THEN ', publish_generated_columns = stored' ELSE '' END;
+BEGIN
+  IF NOT starts_with(publication, 'accelproxy') THEN
+    RAISE 'publication % is not accelproxy''s', publication;
+  ELSIF NOT EXISTS (SELECT FROM pg_publication WHERE pubname = publication) THEN
+    EXECUTE format('CREATE PUBLICATION %I WITH (%s)', publication, options);
+  ELSIF NOT EXISTS (SELECT FROM pg_publication p WHERE pubname = publication AND ` + soundSQL + `) THEN
+    EXECUTE format('ALTER PUBLICATION %I SET (%s)', publication, options);
+  END IF;
+  FOR rel IN SELECT oid FROM pg_class WHERE oid = ANY (tables) AND relkind = 'r' LOOP
+    IF EXISTS (SELECT FROM pg_publication_rel r JOIN pg_publication p ON p.oid = prpubid WHERE prrelid = rel AND pubname = publication) THEN
+      EXECUTE format('ALTER PUBLICATION %I DROP TABLE ONLY %s', publication, rel);
+    END IF;
+    CONTINUE WHEN NOT wanted OR NOT has_table_privilege(session_user, rel, 'SELECT');
+    EXECUTE format('LOCK TABLE ONLY %s IN SHARE UPDATE EXCLUSIVE MODE', rel);
+    IF (SELECT coalesce(` + obstacleSQL + `, 'none') = 'none' FROM pg_class c WHERE c.oid = rel) THEN
+      EXECUTE format('ALTER PUBLICATION %I ADD TABLE ONLY %s', publication, rel);
+    END IF;
+  END LOOP;
+END $body$;
+
+CREATE FUNCTION accelproxy_guard.invalidate() RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $body$
+BEGIN
+  EXECUTE format('CREATE PUBLICATION accelproxy_touch_%1$s; DROP PUBLICATION accelproxy_touch_%1$s', pg_backend_pid());
+END $body$;
+
+CREATE FUNCTION accelproxy_guard.keep_writable() RETURNS event_trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $body$
+DECLARE
+  unfit record;
+BEGIN
+  FOR unfit IN
+    SELECT p.pubname, c.oid::regclass AS rel
+    FROM pg_class c JOIN pg_publication_rel r ON r.prrelid = c.oid JOIN pg_publication p ON p.oid = r.prpubid
+    WHERE c.oid = ANY (ARRAY(SELECT relation FROM pg_locks WHERE pid = pg_backend_pid()))
+    AND starts_with(p.pubname, 'accelproxy') AND ` + obstacleSQL + ` <> 'none'
+  LOOP
+    EXECUTE format('ALTER PUBLICATION %I DROP TABLE ONLY %s', unfit.pubname, unfit.rel);
+  END LOOP;
+EXCEPTION WHEN OTHERS THEN
+  RAISE LOG 'accelproxy could not check its publication: %', SQLERRM;
+END $body$;
+
+REVOKE ALL ON ALL FUNCTIONS IN SCHEMA accelproxy_guard FROM PUBLIC;
+`
+
+// triggerSQL needs a superuser. The list of tags keeps it from the many statements that cannot touch an identity.
+const triggerSQL = `CREATE EVENT TRIGGER accelproxy_guard ON ddl_command_end
+  WHEN TAG IN ('ALTER TABLE', 'ALTER INDEX', 'ALTER TYPE', 'ALTER DOMAIN', 'DROP INDEX', 'DROP TABLE', 'DROP TYPE', 'DROP DOMAIN',
+    'DROP FUNCTION', 'DROP ROUTINE', 'DROP COLLATION', 'DROP OPERATOR', 'DROP OPERATOR CLASS', 'DROP OPERATOR FAMILY',
+    'DROP ACCESS METHOD', 'DROP EXTENSION', 'DROP SCHEMA', 'DROP OWNED', 'DROP VIEW', 'DROP MATERIALIZED VIEW')
+  EXECUTE FUNCTION accelproxy_guard.keep_writable();
+ALTER EVENT TRIGGER accelproxy_guard ENABLE ALWAYS;
+`
+
+// GuardScript is what a superuser runs once, so that replication can run as another role.
+func (s *Server) GuardScript() string {
+	return "BEGIN;\n" + functionsSQL + triggerSQL + fmt.Sprintf(`GRANT USAGE ON SCHEMA accelproxy_guard TO %[1]s;
+GRANT EXECUTE ON FUNCTION accelproxy_guard.publish(name, oid[], boolean), accelproxy_guard.invalidate() TO %[1]s;
+COMMIT;`, s.role())
+}
+
+func (s *Server) role() string { return pgx.Identifier{s.config.ConnConfig.User}.Sanitize() }
+
+// Guard is the state of what GuardScript installs.
+type Guard struct {
+	// Functions is set when they are current, callable, and owned by this role or a superuser.
+	Functions, Trigger bool
+	Superuser          bool
+}
+
+// Guard reads the guard's state.
+func (db *DB) Guard(ctx context.Context) (g Guard, err error) {
+	err = db.pool.QueryRow(ctx, `SELECT
+		(SELECT count(*) = 2 FROM pg_namespace n JOIN pg_proc p ON p.pronamespace = n.oid AND p.proname IN ('publish', 'invalidate')
+		 JOIN pg_roles o ON o.oid = n.nspowner AND o.oid = p.proowner
+		 WHERE n.nspname = 'accelproxy_guard' AND obj_description(n.oid, 'pg_namespace') = $1 AND (o.rolsuper OR o.rolname = current_user)
+		 AND has_schema_privilege(n.oid, 'USAGE') AND has_function_privilege(p.oid, 'EXECUTE')),
+		EXISTS (SELECT FROM pg_event_trigger WHERE evtname = 'accelproxy_guard' AND evtenabled = 'A'),
+		current_setting('is_superuser')::bool`, guardVersion).Scan(&g.Functions, &g.Trigger, &g.Superuser)
+	return g, err
+}
+
+// EnsureGuard installs what this role may. It reports whether tables may be published.
+func (db *DB) EnsureGuard(ctx context.Context, unguarded bool) (bool, error) {
+	g, err := db.Guard(ctx)
+	switch {
+	case err != nil:
+	case g.Functions && (g.Trigger || unguarded && !g.Superuser):
+	case g.Superuser:
+		_, err = db.pool.Exec(ctx, functionsSQL+triggerSQL)
+	case unguarded:
+		_, err = db.pool.Exec(ctx, functionsSQL)
+	default:
+		return false, nil
+	}
+	return err == nil, err
+}

@@ -1,0 +1,138 @@
+package incremental
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"accelproxy/incremental/capture"
+	"accelproxy/internal/replica"
+)
+
+const (
+	// A table's size is measured again after sizeFor. One call of Status spends about sizeBudget on that.
+	sizeFor, sizeBudget = 10 * time.Second, 50 * time.Millisecond
+	// Lag under lagFloor is only the time between two looks at the source.
+	lagFloor = 3 * clockEvery
+)
+
+type measured struct {
+	bytes int64
+	at    time.Time
+}
+
+// logProblem says why no changes arrive. The caller holds mu.
+func (k *Keeper) logProblem() error {
+	if k.cursor.problem != nil || k.capture == nil {
+		return k.cursor.problem
+	}
+	problem := k.capture.Status().Problem
+	if len(k.Kafka.Brokers) > 0 && errors.Is(problem, capture.ErrSlotInUse) && time.Since(k.cursor.heard) < 5*time.Second {
+		return nil // Another process fills our topic.
+	}
+	return problem
+}
+
+// state is a table's state and the reason for it. The caller holds mu.
+func (k *Keeper) state(t *tracked) (replica.State, string) {
+	switch {
+	case t.entry.Obstacle != "":
+		return replica.Unsupported, k.db.Reason(t.entry)
+	case t.unfit:
+		return replica.Unsupported, t.trouble
+	case t.disabled:
+		return replica.Disabled, ""
+	case t.held != nil:
+		return replica.Ready, t.trouble
+	case k.choices.Paused:
+		return replica.Loading, "replication is paused"
+	case !t.entry.Published:
+		return replica.Loading, "waiting to be published"
+	case t.job != nil && t.job.copying:
+		return replica.Loading, "copying its rows"
+	case t.job != nil && t.job.finishing:
+		return replica.Loading, "catching up"
+	}
+	return replica.Loading, cmp.Or(t.trouble, "waiting for its turn, and for open transactions that have written it")
+}
+
+// Status implements replica.Controller.
+func (k *Keeper) Status(context.Context) (replica.Status, error) {
+	k.measure()
+	status := replica.Status{AppliedRows: k.appliedRows.Load()}
+	if k.capture != nil {
+		status.RetainedWAL = k.capture.Status().RetainedWAL
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	status.Paused = k.choices.Paused
+	switch problem := cmp.Or(k.logProblem(), k.catalog.problem); {
+	case problem != nil:
+		status.Problem = problem.Error()
+	case k.ledger.problem != nil:
+		status.Problem = fmt.Sprintf("cannot write the copy: %v", k.ledger.problem)
+	case k.Follow && time.Since(k.cursor.heard) > 5*time.Second:
+		status.Problem = "nothing arrives on the Kafka topic: check that `accelproxy capture` is running"
+	}
+	if k.catalog.fingerprints == nil {
+		return status, nil // The saved tables may not be all that match.
+	}
+	for _, t := range k.tables {
+		row := k.tableStatus(t)
+		status.Tables, status.Lag = append(status.Tables, row), max(status.Lag, row.Lag)
+	}
+	slices.SortFunc(status.Tables, func(a, b replica.TableStatus) int {
+		return cmp.Or(cmp.Compare(a.Schema, b.Schema), cmp.Compare(a.Name, b.Name))
+	})
+	return status, nil
+}
+
+func (k *Keeper) tableStatus(t *tracked) replica.TableStatus {
+	row := replica.TableStatus{OID: t.oid, Schema: t.entry.Names[0][0], Name: t.entry.Names[0][1]}
+	row.State, row.Reason = k.state(t)
+	if t.held == nil {
+		if t.job != nil {
+			row.Progress = t.job.progress
+		}
+		return row
+	}
+	row.Rows, row.Bytes, row.Progress = t.held.Rows, t.size.bytes, 1
+	if part, ok := t.oldest(); ok {
+		row.Lag = max(0, time.Since(time.UnixMicro(part.Micros).Add(k.clock.skew)))
+	} else if since := k.currentAsOf(); !since.IsZero() && time.Since(since) > lagFloor {
+		row.Lag = time.Since(since)
+	}
+	return row
+}
+
+// measure refreshes the sizes that are oldest.
+func (k *Keeper) measure() {
+	type stale struct {
+		t    *tracked
+		name string
+		at   time.Time
+	}
+	var tables []stale
+	k.mu.Lock()
+	for _, t := range k.tables {
+		// Measuring would slow the loads, whose progress is watched closely.
+		if t.held != nil && time.Since(t.size.at) > sizeFor && k.copier.running == 0 {
+			tables = append(tables, stale{t, t.held.Table.Name, t.size.at})
+		}
+	}
+	k.mu.Unlock()
+	slices.SortFunc(tables, func(a, b stale) int { return a.at.Compare(b.at) })
+	start := time.Now()
+	for _, s := range tables {
+		if time.Since(start) > sizeBudget {
+			return
+		}
+		bytes, _ := k.store.Size(s.name) // The table may have been dropped since.
+		k.mu.Lock()
+		s.t.size = measured{bytes, time.Now()}
+		k.mu.Unlock()
+	}
+}
