@@ -64,9 +64,9 @@ const soundSQL = `(p.pubinsert AND p.pubupdate AND p.pubdelete AND p.pubtruncate
 
 // entrySQL takes the publication's name as $1.
 const entrySQL = `c.oid,
-	ARRAY[ARRAY[n.nspname::text, c.relname::text]] || CASE WHEN c.relispartition THEN
+	to_json(ARRAY[ARRAY[n.nspname::text, c.relname::text]] || CASE WHEN c.relispartition THEN
 	  (SELECT array_agg(ARRAY[pn.nspname::text, p.relname::text]) FROM pg_partition_ancestors(c.oid) up
-	   JOIN pg_class p ON p.oid = up.relid JOIN pg_namespace pn ON pn.oid = p.relnamespace WHERE p.oid <> c.oid) END,
+	   JOIN pg_class p ON p.oid = up.relid JOIN pg_namespace pn ON pn.oid = p.relnamespace WHERE p.oid <> c.oid) END),
 	` + replica.FingerprintSQL + `,
 	EXISTS (SELECT` + membershipSQL + `),
 	coalesce((SELECT ` + soundSQL + ` AND NOT jsonb_strip_nulls(to_jsonb(r)) ?| '{prqual,prattrs}'` + membershipSQL + `), false),

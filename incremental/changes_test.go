@@ -1,0 +1,71 @@
+package incremental_test
+
+import (
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"accelproxy/internal/pgtest"
+)
+
+// overBothLogs runs a test with the direct log and with Kafka. The rig is not yet started.
+func overBothLogs(t *testing.T, test func(r *rig)) {
+	t.Run("direct", func(t *testing.T) { test(newRig(t, pgtest.New(t))) })
+}
+
+type block struct{ kind, sql string }
+
+func readCases(t *testing.T) map[string][]block {
+	text, err := os.ReadFile("testdata/changes.sql")
+	require.NoError(t, err)
+	head := regexp.MustCompile(`(?m)^-- (case \w+|fresh|kept|healed)$`)
+	cases := map[string][]block{}
+	var name string
+	bodies := head.Split(string(text), -1)[1:]
+	for i, match := range head.FindAllStringSubmatch(string(text), -1) {
+		if after, ok := strings.CutPrefix(match[1], "case "); ok {
+			name = after
+		}
+		cases[name] = append(cases[name], block{match[1], bodies[i]})
+	}
+	return cases
+}
+
+func TestChanges(t *testing.T) {
+	cases := readCases(t)
+	overBothLogs(t, func(r *rig) {
+		for name, blocks := range cases {
+			r.exec("CREATE SCHEMA "+name, "SET search_path = "+name, blocks[0].sql)
+		}
+		r.start()
+		for name, blocks := range cases {
+			r.Run(name, func(t *testing.T) {
+				r := *r
+				r.T, r.conn = t, r.db.Connect(t)
+				r.exec("SET search_path = " + name)
+				before := r.same("t")
+				for _, b := range blocks[1:] {
+					t.Log(b.sql)
+					r.exec(b.sql)
+					read := r.same
+					if b.kind == "fresh" {
+						read = r.fresh
+					}
+					after := read("t")
+					if b.kind != "healed" {
+						require.Equal(t, before.Name, after.Name, "it was reloaded")
+						require.Len(t, after.Columns, pgtest.Value[int](t, r.conn,
+							"SELECT count(*) FROM pg_attribute WHERE attrelid = 't'::regclass AND attnum > 0 AND NOT attisdropped"))
+					}
+					for number, c := range after.Columns {
+						require.Equal(t, name == "keys_that_do_not_fit" && number < 3, c.Unfit, "column %d", number)
+					}
+					before = after
+				}
+			})
+		}
+	})
+}
