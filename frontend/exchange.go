@@ -1,0 +1,140 @@
+package frontend
+
+import (
+	"bytes"
+	"errors"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"accelproxy/internal/wire"
+)
+
+const (
+	// scratch names the statement and the portal that the proxy uses for a moment.
+	scratch = "accelproxy"
+	// abortPortal does not exist, and explains the error that this causes in the source's log.
+	abortPortal = "accelproxy: aborting after an error sent to the client"
+)
+
+// errSkipped means that an earlier message of the client's has failed, and the client has been told.
+var errSkipped = errors.New("skipped after an earlier error")
+
+// exchange gathers the replies to messages of the proxy's own.
+type exchange struct {
+	// shown lets a statement's rows through to the client. Its tag and its error are still kept.
+	shown bool
+	// quiet keeps notices too.
+	quiet bool
+
+	// description, completion and notices are whole messages.
+	description, completion, notices []byte
+	types                            []uint32
+	rows                             wire.Batch
+	results                          []wire.Batch
+	err                              *pgconn.PgError
+}
+
+// take reports whether the message is kept from the client.
+func (x *exchange) take(message []byte, collect bool) bool {
+	switch body := message[headerSize:]; message[0] {
+	case 'A':
+		return false
+	case 'N':
+		if x.quiet {
+			x.notices = append(x.notices, message...)
+		}
+		return x.quiet
+	case 'E':
+		err := decodeError(body)
+		if x.err == nil {
+			x.err = err
+		}
+		return err.SeverityUnlocalized == "ERROR"
+	case 't':
+		var description pgproto3.ParameterDescription
+		if description.Decode(body) == nil {
+			x.types = description.ParameterOIDs
+		}
+	case 'T':
+		x.description = bytes.Clone(message)
+	case 'n':
+		x.description = nil
+	case 'C', 'I':
+		if collect {
+			x.results, x.rows = append(x.results, x.rows), wire.Batch{}
+		}
+		if x.shown {
+			x.completion = bytes.Clone(message)
+		}
+		return true
+	case 'Z':
+		return true
+	}
+	return !x.shown
+}
+
+func (x *exchange) fields() ([]pgproto3.FieldDescription, error) {
+	if x.description == nil {
+		return nil, nil
+	}
+	var description pgproto3.RowDescription
+	err := description.Decode(x.description[headerSize:])
+	return description.Fields, err
+}
+
+// send queues messages whose replies go to x.
+func (h *hold) send(x *exchange, messages ...pgproto3.FrontendMessage) {
+	for _, message := range messages {
+		data := encode(nil, message)
+		h.forward(data, pending{kind: data[0], hidden: x})
+	}
+}
+
+// sync must not follow an error of the client's, whose skipping it would end.
+func (h *hold) sync(x *exchange) { h.forward(syncMessage, pending{kind: 'S', hidden: x}) }
+
+// An error skips a Close, so each use of a name begins with one too.
+var (
+	closeScratchPortal    = &pgproto3.Close{ObjectType: 'P', Name: scratch}
+	closeScratchStatement = &pgproto3.Close{ObjectType: 'S', Name: scratch}
+)
+
+// command queues a statement by the extended protocol, since a simple query would drop the client's unnamed one.
+func (h *hold) command(x *exchange, sql string) {
+	h.send(x, closeScratchPortal, closeScratchStatement,
+		&pgproto3.Parse{Name: scratch, Query: sql},
+		&pgproto3.Bind{DestinationPortal: scratch, PreparedStatement: scratch},
+		&pgproto3.Execute{Portal: scratch},
+		closeScratchPortal, closeScratchStatement)
+}
+
+// commands runs statements, and then a Sync, so that the transaction's status is known.
+func (h *hold) commands(statements ...string) error {
+	x := &exchange{}
+	for _, sql := range statements {
+		h.command(x, sql)
+	}
+	h.sync(x)
+	return h.await(x)
+}
+
+// await returns once all replies are in.
+func (h *hold) await(x *exchange) error {
+	h.drain()
+	switch {
+	case h.gone():
+		return errGone
+	case x.err != nil:
+		return x.err
+	case h.pipeline.skipping:
+		return errSkipped
+	}
+	return nil
+}
+
+// abort has the backend raise an error.
+func (h *hold) abort() {
+	h.send(&exchange{}, &pgproto3.Execute{Portal: abortPortal})
+	h.drain()
+}

@@ -1,0 +1,167 @@
+package frontend
+
+import (
+	"errors"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+)
+
+// The reasons given to Declined.
+const (
+	whyEarlierWork = "it follows other statements in a pipeline with no BEGIN"
+	whyAborted     = "the transaction is aborted"
+	whyClosed      = "its prepared statement was closed before it ran"
+)
+
+// execution is an Execute message that has been held.
+type execution struct {
+	*hold
+	message []byte
+	name    string
+	limit   int
+	portal  *portal
+	// wanted is what Intercept said. Without it, the message is held because an answer may have begun.
+	wanted bool
+	// fresh says that nothing since the Bind can have dropped the statement.
+	fresh bool
+}
+
+func (e *execution) run(h *hold) {
+	e.hold = h
+	answer, err := e.answer()
+	if answer != nil {
+		var last []byte
+		if last, err = e.deliver(answer, e.limit); err == nil {
+			e.tell(last)
+		}
+	}
+	if err != nil && !errors.Is(err, errSkipped) {
+		e.fail(err)
+	}
+}
+
+// answer returns nil and no error once it has sent the message to the source.
+func (e *execution) answer() (*stream, error) {
+	x, err := e.describe()
+	if err != nil {
+		return nil, err
+	}
+	live := e.names.portals.live[e.name]
+	switch {
+	case live != nil && live.answer != nil:
+		if live.answer.failed || !live.answer.hasRows {
+			return nil, failure(wrongState, `portal "%s" cannot be run`, e.name)
+		}
+		return live.answer, nil
+	case live != e.portal:
+		e.forward(e.message, pending{kind: 'E'})
+		return nil, nil
+	case !e.wanted:
+		e.executeOnSource(e.message, live)
+		return nil, nil
+	}
+	call, why, err := e.call(x)
+	if why == "" && err == nil {
+		why, err = e.secure()
+	}
+	if why != "" {
+		e.unlocked(func() { err = live.source.Declined(why) })
+	} else if err == nil {
+		live.answer, err = e.attempt(call)
+	}
+	if live.answer == nil && err == nil {
+		e.executeOnSource(e.message, live)
+	}
+	return live.answer, err
+}
+
+// describe waits for the backend to catch up. If the portal has gone or the transaction is aborted, it
+// fails just as the Execute would.
+func (e *execution) describe() (*exchange, error) {
+	x, p := &exchange{}, e.portal
+	untyped := e.wanted && p.source.types == nil
+	if untyped && !e.fresh {
+		e.drain()
+	}
+	if untyped && e.names.statements.guess([]byte(p.sourceName)) == p.source {
+		e.send(x, &pgproto3.Describe{ObjectType: 'S', Name: p.sourceName})
+	}
+	e.send(x, &pgproto3.Describe{ObjectType: 'P', Name: e.name})
+	return x, e.await(x)
+}
+
+func (e *execution) call(x *exchange) (call Call, why string, err error) {
+	source := e.portal.source
+	if source.types == nil {
+		source.types = x.types
+	}
+	var bind pgproto3.Bind
+	if err := bind.Decode(e.portal.bind[headerSize:]); err != nil {
+		return call, "", err
+	}
+	if len(bind.Parameters) != len(source.types) {
+		return call, whyClosed, nil
+	}
+	for i, value := range bind.Parameters {
+		binary := formatOf(bind.ParameterFormatCodes, i) == pgproto3.BinaryFormat
+		call.Params = append(call.Params, Param{OID: source.types[i], Binary: binary, Value: value})
+	}
+	call.Fields, err = x.fields()
+	return call, "", err
+}
+
+// formatOf reads format codes as Bind has them: none, one for all, or one each.
+func formatOf(codes []int16, i int) int16 {
+	if len(codes) == 0 {
+		return pgproto3.TextFormat
+	}
+	return codes[min(i, len(codes)-1)]
+}
+
+// secure brings the transaction to where a failed request can be undone, or says why it cannot.
+func (e *execution) secure() (why string, err error) {
+	tx := e.tx
+	// Ending an implicit transaction loses nothing if all that it holds is this portal.
+	alone := !tx.worked && tx.binds <= 1 && e.names.current(e.portal)
+	switch {
+	case tx.unsure && alone:
+		if err := e.commands(); err != nil {
+			return "", err
+		}
+		return "", e.rebind()
+	case tx.unsure:
+		return whyEarlierWork, nil
+	case tx.status == aborted:
+		return whyAborted, nil
+	case tx.status == inBlock && tx.worked:
+		return "", e.commands() // The backend reports changed settings only at a Sync.
+	case tx.status == inBlock, alone:
+		return "", nil
+	case e.plainUntilSync():
+		return "", e.borrowBlock()
+	}
+	return whyEarlierWork, nil
+}
+
+func (e *execution) attempt(call Call) (*stream, error) {
+	answer, err := e.hold.run(e.portal.source, &loan{h: e.hold, guarded: e.tx.status == inBlock}, call)
+	if err == nil {
+		err = e.rebind()
+	}
+	if err != nil && answer != nil {
+		e.unlocked(answer.close)
+		return nil, err
+	}
+	return answer, err
+}
+
+// rebind makes the portal again if a hidden Sync has ended its transaction.
+func (e *execution) rebind() error {
+	if e.names.portals.live[e.name] == e.portal {
+		return nil
+	}
+	x := &exchange{quiet: true}
+	e.forward(e.portal.bind, pending{kind: 'B', hidden: x, name: e.name, portal: e.portal})
+	e.tx.binds++
+	return e.await(x)
+}

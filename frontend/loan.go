@@ -1,0 +1,130 @@
+package frontend
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"math"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"accelproxy/internal/wire"
+)
+
+const savepoint = "SAVEPOINT accelproxy"
+
+// loan is the Backend of one call of Run or Next.
+type loan struct {
+	h *hold
+	// guarded asks for a savepoint before the first request, and saved says that it has been sent.
+	guarded, saved bool
+	err            error
+}
+
+func (l *loan) Parameter(name string) string {
+	l.h.mu.Lock()
+	defer l.h.mu.Unlock()
+	return l.h.parameters[name]
+}
+
+func (l *loan) Exec(requests ...Request) ([]wire.Batch, error) {
+	l.h.mu.Lock()
+	defer l.h.mu.Unlock()
+	x := &exchange{}
+	err := l.roundTrip(x, requests, func() {
+		l.h.forward(executeScratch, pending{kind: 'E', hidden: x, collect: true})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return x.results, nil
+}
+
+var executeScratch = encode(nil, &pgproto3.Execute{Portal: scratch})
+
+// roundTrip binds each request to the scratch portal, and calls use to queue what is to be done with it.
+func (l *loan) roundTrip(x *exchange, requests []Request, use func()) error {
+	if l.err != nil {
+		return l.err
+	}
+	for _, request := range requests {
+		if err := request.checkSize(); err != nil {
+			return err
+		}
+	}
+	l.save(x)
+	for _, request := range requests {
+		l.bind(x, request)
+		use()
+	}
+	l.h.send(x, closeScratchPortal, closeScratchStatement)
+	if l.err = l.h.await(x); l.err != nil {
+		l.h.names.kept = nil // Some may not have been prepared, or a function may have deallocated them.
+	}
+	return l.err
+}
+
+func (r Request) checkSize() error {
+	size := len(r.SQL) + 1<<20
+	for _, p := range r.Params {
+		size += len(p.Value)
+	}
+	if size > maxMessage || len(r.Params) > math.MaxUint16 {
+		return fmt.Errorf("a request of %d parameters and about %d bytes is more than PostgreSQL takes", len(r.Params), size)
+	}
+	return nil
+}
+
+func (l *loan) bind(x *exchange, request Request) {
+	parse := &pgproto3.Parse{Name: scratch, Query: request.SQL}
+	bind := &pgproto3.Bind{DestinationPortal: scratch, ResultFormatCodes: request.Formats}
+	for _, p := range request.Params {
+		format := int16(pgproto3.TextFormat)
+		if p.Binary {
+			format = pgproto3.BinaryFormat
+		}
+		parse.ParameterOIDs = append(parse.ParameterOIDs, p.OID)
+		bind.ParameterFormatCodes = append(bind.ParameterFormatCodes, format)
+		bind.Parameters = append(bind.Parameters, p.Value)
+	}
+	names := &l.h.names
+	if request.Keep {
+		parse.Name = fmt.Sprintf("%s_%.12x", scratch, sha256.Sum256(encode(nil, parse)))
+	}
+	if !names.kept[parse.Name] {
+		l.h.send(x, &pgproto3.Close{ObjectType: 'S', Name: parse.Name}, parse)
+	}
+	if request.Keep {
+		if names.kept == nil {
+			names.kept = map[string]bool{}
+		}
+		names.kept[parse.Name] = true
+	}
+	bind.PreparedStatement = parse.Name
+	l.h.send(x, closeScratchPortal, bind)
+}
+
+func (l *loan) save(x *exchange) {
+	if l.guarded && !l.saved {
+		l.saved = true
+		l.h.command(x, savepoint)
+	}
+}
+
+// end gives the backend back. If a request has failed, it undoes that: back to the savepoint, or
+// without one, by ending the implicit transaction.
+func (l *loan) end() error {
+	x := &exchange{}
+	if l.err != nil {
+		l.h.sync(x)
+	}
+	if l.saved && l.err != nil {
+		l.h.command(x, "ROLLBACK TO "+savepoint)
+	}
+	if l.saved {
+		l.h.command(x, "RELEASE "+savepoint)
+	}
+	if l.saved && l.err != nil {
+		l.h.sync(x)
+	}
+	return l.h.await(x)
+}

@@ -1,0 +1,122 @@
+package frontend
+
+import "maps"
+
+// prepared is a statement on the backend. One without a Statement only hides an earlier one of its name.
+type prepared struct {
+	Statement
+	// types are the parameters', once they have been asked for.
+	types []uint32
+	// plain is what isPlain says of its text.
+	plain bool
+}
+
+// portal is a portal on the backend. One without a source or an answer only hides an earlier one of its name.
+type portal struct {
+	source     *prepared
+	sourceName string
+	// bind is the client's message.
+	bind []byte
+	// answer is set once the proxy has begun to answer in the backend's place.
+	answer *stream
+}
+
+// registry follows the names of one kind. A pipeline uses a name before the backend has accepted it, so
+// hoped may choose what to intercept, and only live what to answer.
+type registry[T any] struct{ live, hoped map[string]*T }
+
+func (r *registry[T]) guess(name []byte) *T {
+	name = name[:min(len(name), maxIdentifier)]
+	if object := r.hoped[string(name)]; object != nil {
+		return object
+	}
+	return r.live[string(name)]
+}
+
+func (r *registry[T]) hope(name string, object *T) {
+	if r.hoped == nil {
+		r.hoped = map[string]*T{}
+	}
+	r.hoped[name] = object
+}
+
+func (r *registry[T]) settle(name string, object *T) {
+	if r.hoped[name] == object {
+		delete(r.hoped, name)
+	}
+}
+
+func (r *registry[T]) put(name string, object *T) {
+	if r.live == nil {
+		r.live = map[string]*T{}
+	}
+	r.live[name] = object
+}
+
+// names mirrors those of the backend's statements and portals that matter to the proxy.
+type names struct {
+	statements registry[prepared]
+	portals    registry[portal]
+	// fresh is the portal last bound, until something is sent that could drop its statement.
+	fresh *portal
+	// kept holds the names of the proxy's own statements that the backend has.
+	kept map[string]bool
+	// spent are answers whose portals have gone. Closing one may block, so it is not done on the loop.
+	spent []*stream
+}
+
+// settle applies the outcome of a message.
+func (n *names) settle(message *pending, succeeded bool) {
+	if p := message.prepared; p != nil {
+		n.statements.settle(message.name, p)
+		if succeeded && p.Statement != nil {
+			n.statements.put(message.name, p)
+		} else if succeeded {
+			delete(n.statements.live, message.name)
+		}
+	}
+	if p := message.portal; p != nil {
+		n.portals.settle(message.name, p)
+		if succeeded {
+			n.dropPortal(message.name)
+		}
+		if succeeded && n.current(p) {
+			n.portals.put(message.name, p)
+		}
+	}
+}
+
+// current reports whether the portal's statement is still there under its name.
+func (n *names) current(p *portal) bool {
+	return p.source != nil && n.statements.live[p.sourceName] == p.source
+}
+
+func (n *names) dropPortal(name string) {
+	if p := n.portals.live[name]; p != nil {
+		delete(n.portals.live, name)
+		if p.answer != nil && p.answer.rows != nil {
+			n.spent = append(n.spent, p.answer)
+		}
+	}
+}
+
+func (n *names) dropPortals() {
+	if len(n.portals.live) == 0 {
+		return
+	}
+	for name := range n.portals.live {
+		n.dropPortal(name)
+	}
+}
+
+// dropUnnamed does what a simple query does.
+func (n *names) dropUnnamed() {
+	delete(n.statements.live, "")
+	n.dropPortal("")
+}
+
+// deallocateAll spares the unnamed statement, as PostgreSQL does.
+func (n *names) deallocateAll() {
+	maps.DeleteFunc(n.statements.live, func(name string, _ *prepared) bool { return name != "" })
+	n.kept = nil
+}

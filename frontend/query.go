@@ -1,0 +1,87 @@
+package frontend
+
+import (
+	"github.com/jackc/pgx/v5/pgproto3"
+)
+
+// query serves a simple Query of one statement that has been held.
+func (h *hold) query(sql string, statement Statement) {
+	unsynced := h.pipeline.open
+	if h.drain(); h.pipeline.skipping {
+		return
+	}
+	var last []byte
+	var err error
+	if why := h.unfit(unsynced); why != "" {
+		err = h.decline(statement, why)
+	} else if last, err = h.answerQuery(sql, statement); last == nil && err == nil && h.pipeline.open {
+		h.sync(&exchange{})
+	}
+	switch {
+	case err != nil:
+		h.fail(err)
+	case last == nil:
+		h.forward(encode(nil, &pgproto3.Query{String: sql}), pending{kind: 'Q', statement: statement})
+		return
+	}
+	h.tell(last)
+	h.forward(syncMessage, pending{kind: 'S'})
+}
+
+// unfit says why a Query cannot be answered from where the transaction stands.
+func (h *hold) unfit(unsynced bool) string {
+	switch {
+	case h.tx.unsure, unsynced && h.tx.status == idle && h.tx.worked:
+		return whyEarlierWork
+	case h.tx.status == aborted:
+		return whyAborted
+	}
+	return ""
+}
+
+func (h *hold) decline(statement Statement, why string) (err error) {
+	h.unlocked(func() { err = statement.Declined(why) })
+	if why == whyAborted {
+		return nil // PostgreSQL's own error comes first.
+	}
+	return err
+}
+
+// answerQuery returns the CommandComplete that the caller is to send, or nil if the source is to answer.
+func (h *hold) answerQuery(sql string, statement Statement) (last []byte, err error) {
+	backend, x := &loan{h: h, guarded: h.tx.status == inBlock}, &exchange{quiet: true}
+	backend.save(x)
+	// A simple query drops the unnamed statement and portal anyway.
+	h.names.dropUnnamed()
+	h.send(x, &pgproto3.Parse{Query: sql}, &pgproto3.Bind{}, &pgproto3.Describe{ObjectType: 'P'},
+		&pgproto3.Close{ObjectType: 'P'}, &pgproto3.Close{ObjectType: 'S'})
+	if backend.err = h.await(x); backend.err != nil {
+		return nil, h.unprepared(backend, x)
+	}
+	fields, err := x.fields()
+	if err != nil {
+		return nil, err
+	}
+	answer, err := h.run(statement, backend, Call{Fields: fields})
+	if answer == nil && err == nil {
+		return nil, nil
+	}
+	h.tell(x.notices)
+	h.tell(x.description)
+	if err != nil {
+		return nil, err
+	}
+	return h.deliver(answer, 0)
+}
+
+// unprepared leaves it to the Query itself to give its error, unless that would mean waiting all over again.
+func (h *hold) unprepared(backend *loan, x *exchange) error {
+	if err := backend.end(); err != nil || x.err == nil {
+		return err
+	}
+	switch x.err.Code {
+	case queryCanceled, lockNotAvailable, deadlockDetected:
+		return x.err
+	}
+	return h.interrupted(nil)
+}

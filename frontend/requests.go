@@ -1,0 +1,205 @@
+package frontend
+
+import (
+	"bytes"
+	"encoding/binary"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+)
+
+// maxInspected is the longest message that is gathered and read. A longer one goes to the source as it arrives.
+const maxInspected = 8 << 20
+
+// takeRequests passes on the client's messages, until one has to be held.
+func (c *conn) takeRequests() {
+	for c.held == nil && !c.closed && c.client.In.Len() > 0 {
+		data := c.client.In.Bytes()
+		if c.client.rest > 0 {
+			n := min(c.client.rest, len(data))
+			c.backend.Out.Append(data[:n])
+			c.client.rest -= n
+			c.client.In.Discard(n)
+			continue
+		}
+		if len(data) < headerSize {
+			return
+		}
+		size := messageSize(data)
+		if size < headerSize || size > maxMessage {
+			c.server.config.Logger.Warn("closing a connection that sent a message of invalid length", "length", size-1)
+			c.abandon(fatal(protocolViolation, "invalid message length"))
+			return
+		}
+		whole := size <= len(data)
+		if !whole && data[0] != 'd' && (size <= maxInspected || len(data) < highWater) {
+			return
+		}
+		message := data[:min(size, len(data))]
+		c.client.rest = size - len(message)
+		c.request(message, whole && c.session != nil)
+		c.client.In.Discard(len(message))
+	}
+}
+
+// request takes one message, or the start of one. What is malformed is relayed, for PostgreSQL to refuse.
+func (c *conn) request(message []byte, inspect bool) {
+	kind, body := message[0], message[headerSize:]
+	inspect = inspect && !c.pipeline.skipping
+	switch kind {
+	case 'Q':
+		c.names.fresh = nil
+		if sql, rest, ok := bytes.Cut(body, nul); inspect && ok && len(rest) == 0 {
+			c.query(message, sql)
+			return
+		}
+	case 'P':
+		c.parse(message, inspect)
+		return
+	case 'B':
+		c.bind(message, inspect)
+		return
+	case 'E':
+		if name, limit, _ := bytes.Cut(body, nul); inspect && len(limit) == 4 {
+			c.execute(message, name, int(int32(binary.BigEndian.Uint32(limit))))
+			return
+		}
+	case 'C':
+		c.closeName(message)
+		return
+	case 'S':
+		if c.tx.borrowed {
+			c.hold((*hold).returnBlock)
+			return
+		}
+	case 'c', 'f':
+		kind = copyEnd
+	case 'D', 'F':
+	default:
+		c.backend.Out.Append(message)
+		return
+	}
+	c.forward(message, pending{kind: kind})
+}
+
+func (c *conn) forward(message []byte, p pending) {
+	c.backend.Out.Append(message)
+	if p.statement != nil {
+		p.since = clock()
+	}
+	if !c.pipeline.push(p) {
+		c.names.settle(&p, false)
+	}
+}
+
+func (c *conn) query(message, sql []byte) {
+	if several(sql) {
+		c.script(message, sql)
+		return
+	}
+	statement := c.inspect(sql)
+	if statement == nil {
+		c.forward(message, pending{kind: 'Q'})
+		return
+	}
+	if swapped := statement.SourceSQL(); swapped != "" {
+		message = encode(nil, &pgproto3.Query{String: swapped})
+	}
+	if !statement.Intercept() {
+		c.forward(message, pending{kind: 'Q', statement: statement})
+		return
+	}
+	text := string(message[headerSize : len(message)-1])
+	c.hold(func(h *hold) { h.query(text, statement) })
+}
+
+func (c *conn) parse(message []byte, inspect bool) {
+	c.names.fresh = nil
+	name, rest, _ := bytes.Cut(message[headerSize:], nul)
+	var statement Statement
+	sql, types, ok := bytes.Cut(rest, nul)
+	if ok && inspect {
+		if statement = c.inspect(sql); statement != nil {
+			if swapped := statement.SourceSQL(); swapped != "" {
+				message = bytes.Join([][]byte{message[:headerSize+len(name)], []byte(swapped), types}, nul)
+				binary.BigEndian.PutUint32(message[1:], uint32(len(message)-1))
+			}
+		}
+	}
+	sent := c.nameStatement('P', name, statement)
+	if statement != nil {
+		sent.prepared.plain = isPlain(sql)
+	}
+	c.forward(message, sent)
+}
+
+func (c *conn) bind(message []byte, inspect bool) {
+	name, rest, _ := bytes.Cut(message[headerSize:], nul)
+	sourceName, _, _ := bytes.Cut(rest, nul)
+	c.names.fresh = nil
+	if source := c.names.statements.guess(sourceName); inspect && source != nil && source.Statement != nil {
+		c.names.fresh = &portal{source: source, sourceName: identifier(sourceName), bind: bytes.Clone(message)}
+	}
+	c.forward(message, c.namePortal('B', name, c.names.fresh))
+}
+
+func (c *conn) closeName(message []byte) {
+	c.names.fresh = nil
+	p := pending{kind: 'C'}
+	if body := message[headerSize:]; len(body) > 1 {
+		if name := body[1 : len(body)-1]; body[0] == 'S' {
+			p = c.nameStatement('C', name, nil)
+		} else {
+			p = c.namePortal('C', name, nil)
+		}
+	}
+	c.forward(message, p)
+}
+
+// nameStatement describes a message that gives a name to a statement, or with nil takes it from one.
+func (c *conn) nameStatement(kind byte, name []byte, statement Statement) pending {
+	if statement == nil && c.names.statements.guess(name) == nil {
+		return pending{kind: kind}
+	}
+	p := pending{kind: kind, name: identifier(name), prepared: &prepared{Statement: statement}}
+	c.names.statements.hope(p.name, p.prepared)
+	return p
+}
+
+func (c *conn) namePortal(kind byte, name []byte, bound *portal) pending {
+	if bound == nil {
+		if c.names.portals.guess(name) == nil {
+			return pending{kind: kind}
+		}
+		bound = &portal{}
+	}
+	p := pending{kind: kind, name: identifier(name), portal: bound}
+	c.names.portals.hope(p.name, bound)
+	return p
+}
+
+func (c *conn) execute(message, name []byte, limit int) {
+	p, fresh := c.names.portals.guess(name), c.names.fresh
+	c.names.fresh = nil
+	if p == nil {
+		c.forward(message, pending{kind: 'E'})
+		return
+	}
+	live := c.names.portals.live[string(name[:min(len(name), maxIdentifier)])]
+	begun := live != nil && live.answer != nil
+	wanted := p.bind != nil && p.answer == nil && p.source.Intercept()
+	if !wanted && !begun {
+		c.executeOnSource(message, p)
+		return
+	}
+	e := &execution{message: bytes.Clone(message), name: identifier(name), limit: limit, portal: p, wanted: wanted, fresh: p == fresh}
+	c.hold(e.run)
+}
+
+// executeOnSource leaves the portal to the backend, now and for whatever rows it has left.
+func (c *conn) executeOnSource(message []byte, p *portal) {
+	sent := pending{kind: 'E'}
+	if p.bind != nil {
+		sent.statement, p.bind = p.source.Statement, nil
+	}
+	c.forward(message, sent)
+}

@@ -1,0 +1,129 @@
+package frontend
+
+import (
+	"context"
+	"errors"
+	"io"
+	"math"
+	"strconv"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"accelproxy/internal/wire"
+)
+
+// stream is an answer that is handed out in parts.
+type stream struct {
+	// rows is nil once they have ended or failed.
+	rows Rows
+	stop context.CancelFunc
+	rest wire.Batch
+	tag  string
+	// hasRows is false for a command, which ignores a row limit.
+	hasRows bool
+	failed  bool
+}
+
+// open runs a statement. Its context lasts as long as its rows.
+func open(ctx context.Context, statement Statement, backend Backend, call Call) (*stream, error) {
+	ctx, stop := context.WithCancel(ctx)
+	rows, err := statement.Run(ctx, backend, call)
+	s := &stream{rows: rows, stop: stop, hasRows: len(call.Fields) > 0}
+	if rows == nil || err != nil {
+		s.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// next returns at most limit rows, or io.EOF.
+func (s *stream) next(ctx context.Context, backend Backend, limit int) (batch wire.Batch, err error) {
+	for len(s.rest.Data) == 0 {
+		if s.rows == nil {
+			return batch, io.EOF
+		}
+		if s.rest, err = s.rows.Next(ctx, backend); err != nil {
+			if s.failed = !errors.Is(err, io.EOF); !s.failed {
+				s.tag = s.rows.Tag()
+			}
+			s.close()
+			return batch, err
+		}
+	}
+	batch, s.rest = s.rest.Cut(limit)
+	return batch, nil
+}
+
+func (s *stream) close() {
+	if rows := s.rows; rows != nil {
+		s.rows, s.rest = nil, wire.Batch{}
+		rows.Close()
+	}
+	s.stop()
+}
+
+// run calls Run and gives the backend back. With neither an answer nor an error, the source is to answer.
+func (h *hold) run(statement Statement, backend *loan, call Call) (answer *stream, err error) {
+	h.unlocked(func() { answer, err = open(h.ctx, statement, backend, call) })
+	if err = h.interrupted(err); err == nil || backend.guarded {
+		if ended := backend.end(); err == nil {
+			err = h.interrupted(ended)
+		}
+	}
+	if err != nil && answer != nil {
+		h.unlocked(answer.close)
+		return nil, err
+	}
+	return answer, err
+}
+
+// deliver sends the rows of one execution, and returns the message that is to end it.
+func (h *hold) deliver(s *stream, limit int) (last []byte, err error) {
+	h.tx.worked = true
+	if limit <= 0 || !s.hasRows {
+		limit = math.MaxInt
+	}
+	backend, sent := &loan{h: h}, 0
+	for sent < limit {
+		var batch wire.Batch
+		h.unlocked(func() { batch, err = s.next(h.ctx, backend, limit-sent) })
+		if errors.Is(err, io.EOF) && backend.err == nil {
+			return commandComplete(s.completion(sent)), nil
+		}
+		if err == nil || errors.Is(err, io.EOF) {
+			err = backend.err
+		}
+		if err = h.interrupted(err); err != nil {
+			s.failed = true
+			h.unlocked(s.close)
+			return nil, err
+		}
+		sent += batch.Rows
+		h.write(batch.Data)
+	}
+	// PostgreSQL too does not look beyond the last row asked for.
+	return encode(nil, &pgproto3.PortalSuspended{}), nil
+}
+
+func (s *stream) completion(rows int) string {
+	switch s.tag {
+	case "":
+		return "SELECT " + strconv.Itoa(rows)
+	case fetchTag:
+		return fetchTag + " " + strconv.Itoa(rows)
+	}
+	return s.tag
+}
+
+// write waits for a slow client. A small answer stays queued, to leave in one packet with what ends it.
+func (h *hold) write(rows []byte) {
+	h.tell(rows)
+	if h.client.Backlog() >= sendSize {
+		h.wait(func() bool { return h.client.Backlog() < highWater })
+	}
+}
+
+// sendSize is the size of PostgreSQL's own send buffer.
+const sendSize = 8 << 10
+
+const fetchTag = "FETCH"

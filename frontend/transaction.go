@@ -1,0 +1,82 @@
+package frontend
+
+// The statuses of ReadyForQuery.
+const (
+	idle    = 'I'
+	inBlock = 'T'
+	aborted = 'E'
+)
+
+// transaction is what the replies so far show of the backend's transaction.
+type transaction struct {
+	status byte
+	// unsure is set after a COMMIT or ROLLBACK that no ReadyForQuery has followed: the tag is the same
+	// with AND CHAIN, and for a savepoint.
+	unsure bool
+	// worked and binds tell what has run and how many portals were bound since the last Sync or transaction.
+	worked bool
+	binds  int
+	// borrowed is set while a block of the proxy's own stands for the client's implicit transaction.
+	borrowed bool
+}
+
+func (c *conn) transactionStatus(body []byte) {
+	if len(body) != 1 {
+		return
+	}
+	c.tx = transaction{status: body[0], borrowed: c.tx.borrowed}
+	if c.tx.status == idle {
+		c.names.dropPortals()
+	}
+}
+
+// completed follows the command tags of the client's statements.
+func (c *conn) completed(tag []byte) {
+	switch string(tag) {
+	case "BEGIN", "START TRANSACTION":
+		c.tx.status, c.tx.unsure = inBlock, false
+		return
+	case "COMMIT", "PREPARE TRANSACTION":
+		c.names.dropPortals()
+		fallthrough
+	case "ROLLBACK":
+		c.tx = transaction{status: c.tx.status, unsure: c.tx.status != idle}
+		return
+	case "DEALLOCATE ALL", "DISCARD ALL":
+		c.names.deallocateAll()
+	case "DEALLOCATE":
+		c.names.kept = nil
+	case "CLOSE CURSOR ALL":
+		c.names.dropPortals()
+	}
+	c.tx.worked = true
+}
+
+// borrowBlock turns the implicit transaction, with what it has done, into a block that can have savepoints.
+func (h *hold) borrowBlock() error {
+	err := h.commands("BEGIN")
+	h.tx.borrowed = err == nil
+	return err
+}
+
+// endBlock ends a borrowed block as the implicit transaction would have ended. The backend awaits a Sync.
+func (h *hold) endBlock(commit bool) error {
+	h.tx.borrowed = false
+	x := &exchange{}
+	if commit {
+		h.command(x, "COMMIT")
+	} else {
+		h.sync(x)
+		h.command(x, "ROLLBACK")
+	}
+	return h.await(x)
+}
+
+// returnBlock stands in for the client's Sync.
+func (h *hold) returnBlock() {
+	h.drain()
+	if err := h.endBlock(!h.pipeline.skipping); err != nil {
+		h.tell(errorResponse(err))
+	}
+	h.forward(syncMessage, pending{kind: 'S'})
+}
