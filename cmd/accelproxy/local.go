@@ -2,11 +2,11 @@ package main
 
 import (
 	"context"
-	"errors"
 	"net"
 
 	"accelproxy/accelerator"
 	"accelproxy/accelerator/duck"
+	"accelproxy/accelerator/store"
 	"accelproxy/accelerator/supervisor"
 	"accelproxy/incremental"
 	"accelproxy/internal/config"
@@ -45,6 +45,15 @@ func (childCommand) Run() error {
 func runNode(ctx context.Context, in nodeInput, listener net.Listener) error {
 	logger := in.Logging.logger()
 	return accelerator.Run(ctx, in.Node, listener, func(ctx context.Context, db *duck.DB, _ *priority.Queue) (replica.Keeper, func(), error) {
-		return nil, nil, errors.ErrUnsupported
+		tables, err := store.New(db)
+		if err != nil {
+			return nil, nil, err
+		}
+		keeper, err := incremental.Open(ctx, in.Replication, tables, logger)
+		if err != nil {
+			tables.Close()
+			return nil, nil, err
+		}
+		return keeper, func() { keeper.Close(); tables.Close() }, nil
 	}, logger)
 }

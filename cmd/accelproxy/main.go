@@ -32,9 +32,10 @@ type cli struct {
 	logFlags
 	Version kong.VersionFlag `help:"Print the version." env:"-"`
 
-	Demo  demoCommand  `cmd:"" group:"Run" help:"Try it on a scratch PostgreSQL with sample data and live writes."`
-	Serve serveCommand `cmd:"" group:"Run" help:"Run the proxy, with an accelerator beside it."`
-	Child childCommand `cmd:"" name:"local-node" hidden:""`
+	Demo    demoCommand    `cmd:"" group:"Run" help:"Try it on a scratch PostgreSQL with sample data and live writes."`
+	Serve   serveCommand   `cmd:"" group:"Run" help:"Run the proxy, with an accelerator beside it."`
+	Capture captureCommand `cmd:"" group:"Run" help:"Write the source's changes to Kafka, for nodes to follow."`
+	Child   childCommand   `cmd:"" name:"local-node" hidden:""`
 
 	Status       statusCommand       `cmd:"" group:"Control a running proxy" help:"Show health, lag and queue depth."`
 	Table        tableCommand        `cmd:"" group:"Control a running proxy" help:"List, add, remove, reload, enable or disable tables."`
@@ -42,6 +43,8 @@ type cli struct {
 	Replication  replicationCommand  `cmd:"" group:"Control a running proxy" help:"Pause or resume replication."`
 	Acceleration accelerationCommand `cmd:"" group:"Control a running proxy" help:"Switch all acceleration off or on."`
 
+	Doctor     doctorCommand                `cmd:"" group:"Set up" help:"Check a source, and print each fix. It changes nothing."`
+	Teardown   teardownCommand              `cmd:"" group:"Set up" help:"Remove from a source all that accelproxy created there."`
 	Completion kongplete.InstallCompletions `cmd:"" group:"Set up" help:"Print the line that turns on completion in bash, zsh or fish."`
 }
 

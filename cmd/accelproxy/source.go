@@ -1,0 +1,53 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"accelproxy/incremental"
+	"accelproxy/internal/admin"
+)
+
+type captureCommand struct{ replicationFlags }
+
+func (c captureCommand) Run(ctx context.Context, logging logFlags) error {
+	return incremental.Capture(ctx, c.replication(), logging.logger())
+}
+
+type doctorCommand struct{ replicationFlags }
+
+func (doctorCommand) Help() string {
+	return `The report is an SQL script: findings are comments, and fixes are statements for a superuser to read and run.
+
+	accelproxy doctor --source postgres://accelproxy@db/shop --tables 'public.*' > fix.sql`
+}
+
+func (c doctorCommand) Run(ctx context.Context) error {
+	findings, err := incremental.Doctor(ctx, c.replication())
+	for _, finding := range findings {
+		verdict := "ok"
+		if !finding.OK {
+			verdict, err = "FIX", errors.New("the source is not ready: see the lines marked FIX")
+		}
+		fmt.Printf("-- %-4s%s\n", verdict, admin.Printable(strings.TrimSuffix(finding.Check+": "+finding.Detail, ": ")))
+		if !finding.OK && finding.Fix != "" {
+			fmt.Printf("%s\n\n", strings.TrimSpace(finding.Fix))
+		}
+	}
+	return err
+}
+
+type teardownCommand struct{ replicationFlags }
+
+func (c teardownCommand) Run(ctx context.Context) error {
+	done, err := incremental.Teardown(ctx, c.replication())
+	for _, line := range done {
+		fmt.Println(admin.Printable(line))
+	}
+	if err == nil {
+		fmt.Println("Nothing of this copy is left on the source. Its data folder can be deleted.")
+	}
+	return err
+}
