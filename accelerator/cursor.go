@@ -80,10 +80,11 @@ func (c *cursor) Next(ctx context.Context) (wire.Batch, error) {
 func (c *cursor) produce(conn *duck.Conn, queue *priority.Queue) {
 	defer close(c.stopped)
 	var last result
-	if c.ticket, last.end = queue.Enter(c.life, c.query.Priority); last.end == nil {
-		last.batch, last.end = c.run(conn)
-		c.ticket.Leave()
-	}
+	last.end = queue.Run(c.life, c.query.Priority, func(ticket *priority.Ticket) (err error) {
+		c.ticket = ticket
+		last.batch, err = c.run(conn)
+		return err
+	})
 	if duck.IsData(last.end) {
 		last.end = dataError(last.end)
 	}
@@ -98,7 +99,7 @@ func dataError(err error) error {
 }
 
 func (c *cursor) run(conn *duck.Conn) (wire.Batch, error) {
-	rows, err := conn.Query(c.life, c.query.SQL)
+	rows, err := conn.Select(c.life, c.query.SQL)
 	if err != nil {
 		return wire.Batch{}, err
 	}

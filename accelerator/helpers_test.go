@@ -65,11 +65,13 @@ func (k *staticKeeper) Control(ctx context.Context, command replica.Command) ([]
 // serve runs an engine in this process, and reaches it as a proxy does.
 func serve(t testing.TB, limits priority.Limits) (*link.Client, *staticKeeper) {
 	t.Helper()
-	db, err := duck.Open(duck.Options{})
+	db, err := duck.Open(duck.Options{Threads: 2, OwnWorkers: true})
 	require.NoError(t, err)
 	t.Cleanup(db.Close)
 	keeper := &staticKeeper{db: db}
-	engine, err := accelerator.NewEngine(t.Context(), db, keeper, priority.NewQueue(limits))
+	queue := priority.NewQueue(limits)
+	t.Cleanup(queue.Employ(2, func() priority.Worker { return db.NewWorker() }))
+	engine, err := accelerator.NewEngine(t.Context(), db, keeper, queue)
 	require.NoError(t, err)
 	t.Cleanup(engine.Close)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")

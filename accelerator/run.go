@@ -1,6 +1,7 @@
 package accelerator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -22,9 +24,10 @@ import (
 // Config says where a node keeps its copy, and what it may use.
 type Config struct {
 	DataDir string
-	// MemoryLimit is DuckDB's, in bytes. Zero leaves its default, as it does for Threads.
+	// MemoryLimit is DuckDB's, in bytes. Zero leaves its default.
 	MemoryLimit int64
-	Threads     int
+	// Threads is the most threads that one query uses. Zero is one for each core.
+	Threads int
 	// QueueLength is the most queries that wait at one level. Zero is the default.
 	QueueLength int
 }
@@ -50,12 +53,14 @@ func Run(ctx context.Context, config Config, listener net.Listener, open OpenKee
 	}
 	defer lock.Close()
 
+	config.Threads = cmp.Or(config.Threads, runtime.GOMAXPROCS(0))
 	db, err := openCopy(config, logger)
 	if err != nil {
 		return err
 	}
 	defer db.Close()
 	queue := priority.NewQueue(priority.Limits{Waiting: config.QueueLength})
+	defer queue.Employ(config.Threads, func() priority.Worker { return db.NewWorker() })()
 	keeper, stop, err := open(ctx, db, queue)
 	if err != nil {
 		return blame(config, err)
@@ -81,7 +86,9 @@ func openCopy(config Config, logger *slog.Logger) (*duck.DB, error) {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return nil, err
 		}
-		return duck.Open(duck.Options{Path: filepath.Join(dir, "copy.duckdb"), MemoryLimit: config.MemoryLimit, Threads: config.Threads})
+		return duck.Open(duck.Options{
+			Path: filepath.Join(dir, "copy.duckdb"), MemoryLimit: config.MemoryLimit, Threads: config.Threads, OwnWorkers: true,
+		})
 	}
 	db, err := open()
 	if !duck.IsUnreadable(err) {

@@ -32,7 +32,7 @@ func runChild() {
 	})
 }
 
-func supervise(t *testing.T, dir string, patience time.Duration) *supervisor.Supervisor {
+func supervise(t testing.TB, dir string, patience time.Duration) *supervisor.Supervisor {
 	t.Helper()
 	s, err := supervisor.Start(supervisor.Config{DataDir: dir, Args: []string{childCommand}, Patience: patience, Logger: quiet},
 		accelerator.Config{DataDir: dir})

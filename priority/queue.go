@@ -7,133 +7,112 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"time"
 )
 
 const (
-	levels         = int(Critical) + 1
-	defaultWaiting = 256
+	levels          = int(Critical) + 1
+	defaultWaiting  = 256
+	defaultPatience = 250 * time.Millisecond
 )
 
 // Limits bound a Queue. Zero is the default.
 type Limits struct {
 	// Slots is the most work that runs at one level, and Waiting the most that waits there.
 	Slots, Waiting int
+	// Patience is how long work waits for higher levels to finish before it starts beside them.
+	Patience time.Duration
 }
 
-// Queue admits work. Each level has its own slots, so no level can starve another of them.
+// Queue admits work, and has the operating system preempt work that is outranked. Each level has its own slots,
+// and outranked work keeps a small share of the processors, so nothing starves.
 type Queue struct {
-	limits  Limits
-	mutex   sync.Mutex
-	running [levels]int
-	waiting [levels][]*Ticket
+	limits           Limits
+	mutex            sync.Mutex
+	running, waiting [levels][]*Ticket
+	paused           int
+	crew             crew
 }
 
 // NewQueue makes an empty queue.
 func NewQueue(limits Limits) *Queue {
-	limits.Slots = cmp.Or(limits.Slots, max(4, runtime.GOMAXPROCS(0)))
+	limits.Slots = cmp.Or(limits.Slots, max(4, runtime.GOMAXPROCS(0)/4))
 	limits.Waiting = cmp.Or(limits.Waiting, defaultWaiting)
+	limits.Patience = cmp.Or(limits.Patience, defaultPatience)
 	return &Queue{limits: limits}
 }
 
-// Ticket is one piece of work's claim on a slot.
-type Ticket struct {
-	queue *Queue
-	level Level
-	// admitted is nil without a claim, open while the ticket waits, and closed while it runs.
-	admitted chan struct{}
-	pauses   int
-	left     bool
-}
-
-// Enter waits for a slot, or fails at once if too many are waiting.
-func (q *Queue) Enter(ctx context.Context, level Level) (*Ticket, error) {
+// Run waits for a slot and does the work on a thread of its own. It fails at once if too many are waiting.
+func (q *Queue) Run(ctx context.Context, level Level, work func(*Ticket) error) error {
+	t := &Ticket{queue: q, level: level}
+	defer t.leave()
 	q.mutex.Lock()
 	if len(q.waiting[level]) >= q.limits.Waiting {
 		q.mutex.Unlock()
-		return nil, fmt.Errorf("the accelerator's queue is full: %d %s queries are waiting", q.limits.Waiting, level)
+		return fmt.Errorf("the accelerator's queue is full: %d %s queries are waiting", q.limits.Waiting, level)
 	}
-	t := &Ticket{queue: q, level: level}
 	admitted := t.claim(len(q.waiting[level]))
 	q.mutex.Unlock()
-	if err := wait(ctx, admitted); err != nil {
-		t.Leave()
-		return nil, err
+	if err := t.wait(ctx, admitted); err != nil {
+		return err
 	}
-	return t, nil
+	done := make(chan error, 1)
+	go onThread(func(th *thread) {
+		t.adopt(th)
+		err := work(t)
+		t.leave()
+		done <- err
+	})
+	return <-done
 }
 
 // Counts gives the work that waits and runs, by level.
 func (q *Queue) Counts() (queued, running [levels]int) {
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
-	for level, waiting := range q.waiting {
-		queued[level] = len(waiting)
+	for level := range levels {
+		queued[level], running[level] = len(q.waiting[level]), len(q.running[level])
 	}
-	return queued, q.running
+	return queued, running
 }
 
-// Pause gives up the slot until Resume. Pauses nest.
-func (t *Ticket) Pause() {
-	t.queue.mutex.Lock()
-	defer t.queue.mutex.Unlock()
-	t.pauses++
-	t.yield()
-}
-
-// Resume waits for a slot again, ahead of work that has not started.
-func (t *Ticket) Resume(ctx context.Context) error {
-	t.queue.mutex.Lock()
-	if t.pauses--; t.pauses > 0 || t.left {
-		t.queue.mutex.Unlock()
-		return context.Cause(ctx)
+// top is the highest level at which work runs.
+func (q *Queue) top() Level {
+	level := Critical
+	for level > Low && len(q.running[level]) == 0 {
+		level--
 	}
-	admitted := t.claim(0)
-	t.queue.mutex.Unlock()
-	return wait(ctx, admitted)
+	return level
 }
 
-// Leave ends the work.
-func (t *Ticket) Leave() {
-	t.queue.mutex.Lock()
-	defer t.queue.mutex.Unlock()
-	t.left = true
-	t.yield()
+// admit starts what may start, after any change.
+func (q *Queue) admit() {
+	for level := Critical; level >= Low; level-- {
+		for len(q.waiting[level]) > 0 && len(q.running[level]) < q.limits.Slots {
+			t, top := q.waiting[level][0], q.top()
+			if level < top && !t.overdue {
+				break
+			}
+			if level > top {
+				q.preempt()
+			}
+			q.waiting[level], q.running[level] = q.waiting[level][1:], append(q.running[level], t)
+			close(t.admitted)
+		}
+	}
+	q.crew.resize(len(q.running[q.top()]) + q.paused)
 }
 
-func (t *Ticket) claim(place int) <-chan struct{} {
-	t.admitted = make(chan struct{})
-	t.queue.waiting[t.level] = slices.Insert(t.queue.waiting[t.level], place, t)
-	t.queue.admit(t.level)
-	return t.admitted
-}
-
-func (t *Ticket) yield() {
-	if t.admitted == nil {
+// preempt demotes everything that runs. Workers take any query's tasks, but at this moment all that are busy
+// serve work that is about to be outranked.
+func (q *Queue) preempt() {
+	outranked := slices.Concat(q.running[:]...)
+	if len(outranked) == 0 {
 		return
 	}
-	q := t.queue
-	if place := slices.Index(q.waiting[t.level], t); place >= 0 {
-		q.waiting[t.level] = slices.Delete(q.waiting[t.level], place, place+1)
-		close(t.admitted)
-	} else {
-		q.running[t.level]--
+	steps := demotion(len(outranked))
+	for _, t := range outranked {
+		t.thread.demote(steps)
 	}
-	t.admitted = nil
-	q.admit(t.level)
-}
-
-func (q *Queue) admit(level Level) {
-	for len(q.waiting[level]) > 0 && q.running[level] < q.limits.Slots {
-		close(q.waiting[level][0].admitted)
-		q.waiting[level] = q.waiting[level][1:]
-		q.running[level]++
-	}
-}
-
-func wait(ctx context.Context, admitted <-chan struct{}) error {
-	select {
-	case <-admitted:
-	case <-ctx.Done():
-	}
-	return context.Cause(ctx)
+	q.crew.demote(steps)
 }

@@ -14,11 +14,15 @@ const interruptEvery = 2 * time.Millisecond
 type Conn struct {
 	Raw capi.Connection
 
-	fatal chan<- error
+	fatal    chan<- error
+	selector capi.PreparedStatement
 }
 
 // Close rolls back any open transaction and disconnects.
-func (c *Conn) Close() { capi.Disconnect(&c.Raw) }
+func (c *Conn) Close() {
+	capi.DestroyPrepare(&c.selector)
+	capi.Disconnect(&c.Raw)
+}
 
 // Exec runs one or more statements and returns the number of rows that the last one changed.
 // Cancelling ctx interrupts it, and the error is then ctx's cause.
@@ -37,14 +41,42 @@ func (c *Conn) Exec(ctx context.Context, sql string) (changed int64, err error) 
 
 // Query starts one statement. Close its rows before the connection runs another.
 func (c *Conn) Query(ctx context.Context, sql string) (*Rows, error) {
+	var statement capi.PreparedStatement
+	defer capi.DestroyPrepare(&statement)
+	return c.stream(ctx, &statement, func() error { return c.prepare(sql, &statement) })
+}
+
+// Select is Query for a SELECT, and refuses anything else. It plans once, where DuckDB plans a prepared
+// statement both when it is prepared and when it runs.
+func (c *Conn) Select(ctx context.Context, sql string) (*Rows, error) {
+	return c.stream(ctx, &c.selector, func() error {
+		if c.selector.Ptr == nil {
+			if err := c.prepare("FROM query($1)", &c.selector); err != nil {
+				return err
+			}
+		}
+		if capi.BindVarcharLength(c.selector, 1, sql, capi.IdxT(len(sql))) == capi.StateError {
+			return &Error{capi.ErrorTypeInvalidInput, "the query is not valid UTF-8"}
+		}
+		return nil
+	})
+}
+
+func (c *Conn) prepare(sql string, statement *capi.PreparedStatement) error {
+	if capi.Prepare(c.Raw, sql, statement) == capi.StateError {
+		defer capi.DestroyPrepare(statement)
+		return &Error{capi.ErrorTypeBinder, capi.PrepareError(*statement)}
+	}
+	return nil
+}
+
+func (c *Conn) stream(ctx context.Context, statement *capi.PreparedStatement, prepare func() error) (*Rows, error) {
 	rows := &Rows{conn: c}
 	err := c.interruptible(ctx, func() error {
-		var statement capi.PreparedStatement
-		defer capi.DestroyPrepare(&statement)
-		if capi.Prepare(c.Raw, sql, &statement) == capi.StateError {
-			return &Error{capi.ErrorTypeBinder, capi.PrepareError(statement)}
+		if err := prepare(); err != nil {
+			return err
 		}
-		capi.ExecutePreparedStreaming(statement, &rows.result)
+		capi.ExecutePreparedStreaming(*statement, &rows.result)
 		return resultError(&rows.result)
 	})
 	if err != nil {

@@ -15,6 +15,8 @@ type Options struct {
 	// MemoryLimit is in bytes. Zero leaves DuckDB's default, as it does for Threads.
 	MemoryLimit int64
 	Threads     int
+	// OwnWorkers starts none of DuckDB's Threads: the caller runs Workers instead.
+	OwnWorkers bool
 	// Settings are further DuckDB settings.
 	Settings map[string]string
 }
@@ -65,6 +67,9 @@ func (o Options) settings() [][2]string {
 	}
 	for name, value := range o.Settings {
 		settings = append(settings, [2]string{name, value})
+	}
+	if o.OwnWorkers {
+		settings = append(settings, [2]string{"external_threads", strconv.Itoa(o.Threads)})
 	}
 	return append(settings,
 		[2]string{"autoinstall_known_extensions", "false"},

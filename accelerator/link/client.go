@@ -20,7 +20,7 @@ type Client struct {
 // Dial prepares one connection, which all snapshots share. It connects on first use.
 func Dial(target string, options ...grpc.DialOption) (*Client, error) {
 	conn, err := grpc.NewClient("passthrough:///"+target, append([]grpc.DialOption{
-		grpc.WithDefaultCallOptions(grpc.ForceCodec(codec{}), grpc.MaxCallRecvMsgSize(maxMessage)),
+		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(codec{}), grpc.MaxCallRecvMsgSize(maxMessage)),
 		grpc.WithStaticStreamWindowSize(streamWindow), grpc.WithStaticConnWindowSize(connectionWindow),
 		grpc.WithReadBufferSize(bufferSize), grpc.WithIdleTimeout(0), grpc.WithDisableRetry(), grpc.WithNoProxy(),
 	}, options...)...)

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/fxamacker/cbor/v2"
+	"google.golang.org/grpc/mem"
 
 	"accelproxy/internal/replica"
 	"accelproxy/internal/wire"
@@ -40,10 +41,11 @@ type query struct {
 type reply struct {
 	Pinned *replica.Pinned `cbor:",omitempty"`
 	Handle int64           `cbor:",omitempty"`
-	// Batch is rows of the result or, with Call set, the arguments of a question.
-	Batch wire.Batch `cbor:",omitzero"`
-	Call  *int       `cbor:",omitempty"`
-	Last  bool       `cbor:",omitempty"`
+	// data is Rows rows of the result or, with Call set, the arguments of a question.
+	data []byte
+	Rows int  `cbor:",omitempty"`
+	Call *int `cbor:",omitempty"`
+	Last bool `cbor:",omitempty"`
 
 	Load    int              `cbor:",omitempty"`
 	Status  *replica.Status  `cbor:",omitempty"`
@@ -51,6 +53,8 @@ type reply struct {
 	Refusal *replica.Refusal `cbor:",omitempty"`
 	Failure string           `cbor:",omitempty"`
 }
+
+func (r *reply) batch() wire.Batch { return wire.Batch{Data: r.data, Rows: r.Rows} }
 
 func (r *reply) withError(err error) *reply {
 	if refusal, ok := errors.AsType[*replica.Refusal](err); ok {
@@ -74,8 +78,23 @@ func (r *reply) err() error {
 // decoding accepts any number of tables, and names in any encoding. The options are valid constants.
 var decoding, _ = cbor.DecOptions{MaxArrayElements: maxMessage, MaxMapPairs: maxMessage, UTF8: cbor.UTF8DecodeInvalid}.DecMode()
 
+// codec writes a message as CBOR. A reply's rows follow it raw, which spares copying them.
 type codec struct{}
 
-func (codec) Name() string                       { return "cbor" }
-func (codec) Marshal(v any) ([]byte, error)      { return cbor.Marshal(v) }
-func (codec) Unmarshal(data []byte, v any) error { return decoding.Unmarshal(data, v) }
+func (codec) Name() string { return "cbor" }
+
+func (codec) Marshal(message any) (mem.BufferSlice, error) {
+	head, err := cbor.Marshal(message)
+	if r, ok := message.(*reply); ok && r.Rows > 0 {
+		return mem.BufferSlice{mem.SliceBuffer(head), mem.SliceBuffer(r.data)}, err
+	}
+	return mem.BufferSlice{mem.SliceBuffer(head)}, err
+}
+
+func (codec) Unmarshal(data mem.BufferSlice, message any) error {
+	rest, err := decoding.UnmarshalFirst(data.Materialize(), message)
+	if r, ok := message.(*reply); ok {
+		r.data = rest
+	}
+	return err
+}

@@ -27,7 +27,7 @@ type Finisher interface {
 // NewServer serves a node. Stop waits until every snapshot is closed.
 func NewServer(node Node, options ...grpc.ServerOption) *grpc.Server {
 	server := grpc.NewServer(append([]grpc.ServerOption{
-		grpc.ForceServerCodec(codec{}), grpc.MaxRecvMsgSize(maxMessage), grpc.WaitForHandlers(true),
+		grpc.ForceServerCodecV2(codec{}), grpc.MaxRecvMsgSize(maxMessage), grpc.WaitForHandlers(true),
 		grpc.StaticStreamWindowSize(streamWindow), grpc.StaticConnWindowSize(connectionWindow),
 		grpc.WriteBufferSize(bufferSize), grpc.NumStreamWorkers(uint32(runtime.GOMAXPROCS(0))),
 	}, options...)...)
@@ -111,7 +111,7 @@ func serveQuery(snapshot replica.Snapshot, stream grpc.ServerStream, q *query) e
 			return stream.SendMsg(new(reply).withError(err))
 		}
 		last := finisher != nil && finisher.Finished()
-		if err := stream.SendMsg(&reply{Batch: batch, Last: last}); err != nil || last {
+		if err := stream.SendMsg(&reply{data: batch.Data, Rows: batch.Rows, Last: last}); err != nil || last {
 			return err
 		}
 	}
@@ -119,7 +119,7 @@ func serveQuery(snapshot replica.Snapshot, stream grpc.ServerStream, q *query) e
 
 func ask(stream grpc.ServerStream, call int, arguments wire.Batch) (wire.Batch, error) {
 	var next order
-	if stream.SendMsg(&reply{Call: &call, Batch: arguments}) != nil || stream.RecvMsg(&next) != nil || next.Answer == nil {
+	if stream.SendMsg(&reply{Call: &call, data: arguments.Data, Rows: arguments.Rows}) != nil || stream.RecvMsg(&next) != nil || next.Answer == nil {
 		return wire.Batch{}, errors.New("the proxy did not answer")
 	}
 	return *next.Answer, nil

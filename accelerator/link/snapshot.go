@@ -43,7 +43,7 @@ func (c *cursor) Next(ctx context.Context) (wire.Batch, error) {
 		var r reply
 		c.end = c.during(ctx, func() (err error) {
 			if r, err = c.receive(); err == nil && r.Call != nil {
-				return c.answer(*r.Call, r.Batch)
+				return c.answer(*r.Call, r.batch())
 			}
 			return err
 		})
@@ -53,8 +53,8 @@ func (c *cursor) Next(ctx context.Context) (wire.Batch, error) {
 		if r.Last {
 			c.end = io.EOF
 		}
-		if r.Batch.Rows > 0 {
-			return r.Batch, nil
+		if r.Rows > 0 {
+			return r.batch(), nil
 		}
 	}
 	return wire.Batch{}, c.end

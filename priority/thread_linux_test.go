@@ -1,0 +1,55 @@
+package priority
+
+import (
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func niceness(t *testing.T, id int) int {
+	inverted, err := syscall.Getpriority(syscall.PRIO_PROCESS, id)
+	require.NoError(t, err)
+	return 20 - inverted
+}
+
+func TestOutrankedThreadsAreDemoted(t *testing.T) {
+	q, base := NewQueue(Limits{}), niceness(t, 0)
+	low := (<-submit(t, q, Low).started).thread
+	require.Equal(t, base, niceness(t, low.id))
+	critical := (<-submit(t, q, Critical).started).thread
+	late := (<-submit(t, q, High).started).thread
+	require.Greater(t, niceness(t, low.id), base)
+	require.Greater(t, niceness(t, late.id), base)
+	require.Equal(t, base, niceness(t, critical.id))
+}
+
+// spinningWorker is always in a task.
+type spinningWorker struct {
+	started chan<- int
+	ending  *atomic.Bool
+}
+
+func (w *spinningWorker) Stop() {}
+
+func (w *spinningWorker) Run() {
+	w.started <- threadID()
+	for !w.ending.Load() {
+		_, _, _ = syscall.Syscall(syscall.SYS_SCHED_YIELD, 0, 0, 0)
+	}
+}
+
+func TestBusyWorkersAreDemotedAndReplaced(t *testing.T) {
+	q, base, started := NewQueue(Limits{}), niceness(t, 0), make(chan int, 1024)
+	var ending atomic.Bool
+	defer q.Employ(2, func() Worker { return &spinningWorker{started: started, ending: &ending} })()
+	defer ending.Store(true)
+	first := <-started
+	<-submit(t, q, Low).started
+	// Go's scheduler parks even this worker now and then.
+	for niceness(t, first) == base {
+		require.NoError(t, q.Run(t.Context(), Critical, func(*Ticket) error { return nil }))
+	}
+	require.Equal(t, base, niceness(t, <-started))
+}
