@@ -2,9 +2,8 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"strings"
+	"os"
 
 	"accelproxy/incremental"
 	"accelproxy/internal/admin"
@@ -26,17 +25,10 @@ func (doctorCommand) Help() string {
 
 func (c doctorCommand) Run(ctx context.Context) error {
 	findings, err := incremental.Doctor(ctx, c.replication())
-	for _, finding := range findings {
-		verdict := "ok"
-		if !finding.OK {
-			verdict, err = "FIX", errors.New("the source is not ready: see the lines marked FIX")
-		}
-		fmt.Printf("-- %-4s%s\n", verdict, admin.Printable(strings.TrimSuffix(finding.Check+": "+finding.Detail, ": ")))
-		if !finding.OK && finding.Fix != "" {
-			fmt.Printf("%s\n\n", strings.TrimSpace(finding.Fix))
-		}
+	if err != nil {
+		return err
 	}
-	return err
+	return admin.Report(os.Stdout, findings)
 }
 
 type teardownCommand struct{ replicationFlags }
