@@ -12,7 +12,8 @@ import (
 )
 
 func (r *Router) builtinViews() []View {
-	return []View{NewView("tables", r.tables), NewView("status", r.status), NewView("queries", r.queries), NewView("activity", r.activity)}
+	return []View{NewView("tables", r.tables), NewView("status", r.status), NewView("queries", r.queries), NewView("activity", r.activity),
+		NewView("nodes", r.nodes)}
 }
 
 func (r *Router) condition(ctx context.Context, viewer *Viewer) monitor.Condition {

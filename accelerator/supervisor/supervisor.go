@@ -69,7 +69,7 @@ func Start[T any](config Config, input T) (*Supervisor, error) {
 	if err != nil {
 		return nil, err
 	}
-	lock, err := lockFolder(config.DataDir)
+	lock, err := LockFolder(config.DataDir)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +81,8 @@ func Start[T any](config Config, input T) (*Supervisor, error) {
 	return s, nil
 }
 
-func lockFolder(dir string) (*flock.Flock, error) {
+// LockFolder claims a data folder for this process, until the lock is closed.
+func LockFolder(dir string) (*flock.Flock, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("cannot create the data folder: %w", err)
 	}

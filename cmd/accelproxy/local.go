@@ -27,7 +27,7 @@ type nodeInput struct {
 	Logging     logFlags
 }
 
-func (f nodeFlags) startAccelerator(replication incremental.Config, logging logFlags) (_ replica.Accelerator, stop func(), _ error) {
+func (f nodeFlags) startAccelerator(replication incremental.Config, logging logFlags) (_ *supervisor.Supervisor, stop func(), _ error) {
 	node := accelerator.Config{DataDir: replication.DataDir, MemoryLimit: int64(f.Memory), Threads: f.Threads, QueueLength: f.QueueLength}
 	local, err := supervisor.Start(supervisor.Config{DataDir: node.DataDir, Args: []string{"local-node"}, Logger: logging.logger()},
 		nodeInput{node, replication, logging})

@@ -35,6 +35,7 @@ type cli struct {
 	Demo    demoCommand    `cmd:"" group:"Run" help:"Try it on a scratch PostgreSQL with sample data and live writes."`
 	Serve   serveCommand   `cmd:"" group:"Run" help:"Run the proxy, with an accelerator beside it."`
 	Capture captureCommand `cmd:"" group:"Run" help:"Write the source's changes to Kafka, for nodes to follow."`
+	Node    nodeCommand    `cmd:"" group:"Run" help:"Run an accelerator that follows Kafka, for proxies on other machines."`
 	Child   childCommand   `cmd:"" name:"local-node" hidden:""`
 
 	Status       statusCommand       `cmd:"" group:"Control a running proxy" help:"Show health, lag and queue depth."`

@@ -32,6 +32,7 @@ type serveCommand struct {
 	DrainTimeout time.Duration                 `group:"Clients" default:"10s" help:"How long open transactions may go on after SIGTERM."`
 
 	nodeFlags
+	poolFlags
 	consoleFlags
 }
 
@@ -62,7 +63,7 @@ func (c *serveCommand) serve(ctx context.Context, logging logFlags, listening fu
 	if err != nil {
 		return err
 	}
-	accelerator, stop, err := c.startAccelerator(c.replication(), logging)
+	accelerator, stop, err := c.openAccelerator(logging)
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"accelproxy/internal/history"
 	"accelproxy/internal/monitor"
+	"accelproxy/internal/replica"
 )
 
 var (
@@ -30,21 +31,14 @@ type Config struct {
 	Metrics         http.Handler
 	// Ready reports why clients cannot be served.
 	Ready func() error
-	// Nodes and Validations can be nil. Validations come newest first.
-	Nodes       func() []Node
+	// Validations can be nil. They come newest first.
 	Validations func() []Validation
 	// Password, if set, is asked for by HTTP basic authentication, with any user name.
 	Password string
 }
 
 // Node is one accelerator.
-type Node struct {
-	Name string
-	// Problem is "" for a healthy node.
-	Problem        string
-	Ready, Queries int
-	Lag            time.Duration
-}
+type Node = replica.NodeStatus
 
 // Validation is one run.
 type Validation struct {

@@ -57,8 +57,8 @@ func (cfg Config) page() page {
 		p.Queue = append(p.Queue, queueRow{level, c.Running[level], c.Queued[level]})
 		local.Queries += c.Running[level] + c.Queued[level]
 	}
-	if p.Nodes = []Node{local}; cfg.Nodes != nil {
-		p.Nodes = cfg.Nodes()
+	if p.Nodes = []Node{local}; c.Nodes != nil {
+		p.Nodes = c.Nodes
 	}
 	if cfg.Validations != nil {
 		p.Validations = first(shownRuns, cfg.Validations())

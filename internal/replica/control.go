@@ -64,6 +64,20 @@ type Status struct {
 	// Queued and Running count queries, by priority.Level.
 	Queued, Running [4]int
 	Tables          []TableStatus
+	// Nodes is set where several accelerators stand behind one.
+	Nodes []NodeStatus
+}
+
+// NodeStatus is one accelerator's row in accel.nodes.
+type NodeStatus struct {
+	Name, Address string
+	Reachable     bool
+	// Problem is "" for a healthy node.
+	Problem string
+	Lag     time.Duration
+	// Ready counts tables, Queries those queued or running, and Pins the snapshots that this proxy has opened there.
+	Ready, Queries int
+	Pins           int64
 }
 
 // TableStatus is one leaf table's row in accel.tables.

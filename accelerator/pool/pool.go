@@ -1,0 +1,158 @@
+package pool
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"accelproxy/accelerator/link"
+	"accelproxy/internal/replica"
+)
+
+const (
+	defaultPatience = 4 * time.Second
+	// A healthy node applies a change that no query waits for after about a second.
+	currentLag = 3 * time.Second
+	// secondWait is what a node gets to catch up when another has used the query's whole wait.
+	secondWait = 50 * time.Millisecond
+)
+
+var errNotYet = errors.New("not reached yet")
+
+// Node names a remote accelerator.
+type Node struct {
+	Name, Address string
+}
+
+// UnmarshalText reads NAME=HOST:PORT, or HOST:PORT, which is then its own name.
+func (n *Node) UnmarshalText(text []byte) error {
+	name, address, named := strings.Cut(string(text), "=")
+	if !named {
+		address = name
+	}
+	n.Name, n.Address = strings.TrimSpace(name), strings.TrimSpace(address)
+	if _, port, err := net.SplitHostPort(n.Address); err != nil || port == "" || n.Name == "" {
+		return fmt.Errorf("node %q must be NAME=HOST:PORT", text)
+	}
+	return nil
+}
+
+// Config lists the nodes.
+type Config struct {
+	Nodes    []Node
+	Identity link.Identity
+	// Patience is how long a node may be silent before its queries are given up. Zero is 4 s.
+	Patience time.Duration
+	Logger   *slog.Logger
+}
+
+// Pool is a replica.Accelerator.
+type Pool struct {
+	members []*member
+	stop    context.CancelFunc
+	tasks   sync.WaitGroup
+}
+
+// Open does not wait for the nodes: each joins when it answers.
+func Open(config Config) (*Pool, error) {
+	config.Patience = cmp.Or(config.Patience, defaultPatience)
+	config.Logger = cmp.Or(config.Logger, slog.Default())
+	if len(config.Nodes) == 0 {
+		return nil, errors.New("no nodes are named")
+	}
+	p := new(Pool)
+	for _, node := range config.Nodes {
+		if slices.ContainsFunc(p.members, func(m *member) bool { return strings.EqualFold(m.Name, node.Name) }) {
+			return nil, fmt.Errorf("two nodes are named %q", node.Name)
+		}
+		p.members = append(p.members, &member{Node: node, news: news{err: fmt.Errorf("node %s: %w", node.Name, errNotYet)}})
+	}
+	var ctx context.Context
+	ctx, p.stop = context.WithCancel(context.Background())
+	for _, m := range p.members {
+		p.tasks.Go(func() { m.follow(ctx, config) })
+	}
+	return p, nil
+}
+
+// Close disconnects.
+func (p *Pool) Close() {
+	p.stop()
+	p.tasks.Wait()
+}
+
+// Pin tries the nodes from the most promising to the least. If all decline, the error is the first one's.
+func (p *Pool) Pin(ctx context.Context, request replica.PinRequest) (replica.Snapshot, error) {
+	var first error
+	began, wait := time.Now(), request.Wait
+	for _, m := range p.rank(request) {
+		snapshot, err := m.pin(ctx, request)
+		if err == nil || ctx.Err() != nil {
+			return snapshot, err
+		}
+		first = cmp.Or(first, err)
+		request.Wait = max(wait-time.Since(began), min(wait, secondWait))
+	}
+	return nil, first
+}
+
+func (p *Pool) rank(request replica.PinRequest) []*member {
+	// Lower is better, and an earlier figure counts for more.
+	scores := make(map[*member][]int, len(p.members))
+	for _, m := range p.members {
+		now := m.read()
+		scores[m] = []int{
+			against(slices.ContainsFunc(request.Tables, func(t replica.Want) bool { return !now.ready[t.OID] })),
+			against(now.client == nil),
+			against(time.Since(now.heard) > slowAfter),
+			against(now.status.Problem != "" || now.status.Paused || now.status.Lag > max(currentLag, request.MaxAge)),
+			against(!strings.EqualFold(m.Name, request.Node)),
+			now.open + now.others,
+			rand.Int(),
+		}
+	}
+	return slices.SortedFunc(slices.Values(p.members), func(a, b *member) int { return slices.Compare(scores[a], scores[b]) })
+}
+
+func against(fault bool) int {
+	if fault {
+		return 1
+	}
+	return 0
+}
+
+// Control sends the command to every node. Its error names those that did not take it.
+func (p *Pool) Control(ctx context.Context, command replica.Command) ([]string, error) {
+	names, failures := make([][]string, len(p.members)), make([]error, len(p.members))
+	p.each(func(i int, m *member) {
+		now := m.read()
+		if failures[i] = now.err; now.client == nil {
+			return
+		}
+		var err error
+		if names[i], err = now.client.Control(ctx, command); err != nil {
+			failures[i] = fmt.Errorf("node %s: %w", m.Name, err)
+		}
+	})
+	touched := slices.Compact(slices.Sorted(slices.Values(slices.Concat(names...))))
+	if err := errors.Join(failures...); err != nil {
+		return touched, fmt.Errorf("not every node took the command; repeat it when they can: %w", err)
+	}
+	return touched, nil
+}
+
+func (p *Pool) each(visit func(int, *member)) {
+	var visits sync.WaitGroup
+	for i, m := range p.members {
+		visits.Go(func() { visit(i, m) })
+	}
+	visits.Wait()
+}

@@ -1,0 +1,68 @@
+package pool
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"accelproxy/internal/replica"
+)
+
+// usefulness orders the states in which nodes hold one table, best first.
+var usefulness = []replica.State{replica.Ready, replica.Loading, replica.Disabled, replica.Unsupported}
+
+// Status shows each table as its best node holds it. There is a Problem only when no node is healthy.
+func (p *Pool) Status(ctx context.Context) (replica.Status, error) {
+	p.each(func(_ int, m *member) { m.refresh(ctx) })
+	var total replica.Status
+	var problems []string
+	var reachable, paused int
+	tables := map[uint32]replica.TableStatus{}
+	for _, m := range p.members {
+		now := m.read()
+		node := replica.NodeStatus{Name: m.Name, Address: m.Address, Pins: now.pins}
+		if now.client == nil {
+			node.Problem = now.err.Error()
+		} else {
+			node.Reachable, node.Lag, node.Ready = true, now.status.Lag, len(now.ready)
+			node.Queries = add(&total, tables, now.status)
+			reachable, paused = reachable+1, paused+against(now.status.Paused)
+			if now.status.Problem != "" {
+				node.Problem = "node " + m.Name + ": " + now.status.Problem
+			}
+		}
+		if total.Nodes = append(total.Nodes, node); node.Problem != "" {
+			problems = append(problems, node.Problem)
+		}
+	}
+	if len(problems) == len(p.members) {
+		total.Problem = strings.Join(problems, "; ")
+	}
+	total.Paused = paused > 0 && paused == reachable
+	total.Tables = slices.SortedFunc(maps.Values(tables), func(a, b replica.TableStatus) int {
+		return cmp.Or(cmp.Compare(a.Schema, b.Schema), cmp.Compare(a.Name, b.Name))
+	})
+	for _, t := range total.Tables {
+		total.Lag = max(total.Lag, t.Lag)
+	}
+	return total, ctx.Err()
+}
+
+// add counts one node's status in, and returns the number of its queries.
+func add(total *replica.Status, tables map[uint32]replica.TableStatus, node replica.Status) (queries int) {
+	total.AppliedRows, total.RetainedWAL = max(total.AppliedRows, node.AppliedRows), max(total.RetainedWAL, node.RetainedWAL)
+	for level := range node.Queued {
+		total.Queued[level] += node.Queued[level]
+		total.Running[level] += node.Running[level]
+		queries += node.Queued[level] + node.Running[level]
+	}
+	for _, t := range node.Tables {
+		best, known := tables[t.OID]
+		if !known || cmp.Or(slices.Index(usefulness, t.State)-slices.Index(usefulness, best.State), cmp.Compare(t.Lag, best.Lag)) < 0 {
+			tables[t.OID] = t
+		}
+	}
+	return queries
+}

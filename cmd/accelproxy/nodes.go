@@ -1,0 +1,91 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+
+	"accelproxy/accelerator/link"
+	"accelproxy/accelerator/pool"
+	"accelproxy/accelerator/supervisor"
+	"accelproxy/internal/replica"
+)
+
+type identityFlags struct {
+	NodeCA   string `group:"Remote nodes" name:"node-ca" placeholder:"FILE" help:"The authority that signs the certificates of proxies and nodes, and no others."`
+	NodeCert string `group:"Remote nodes" placeholder:"FILE" help:"This process's certificate."`
+	NodeKey  string `group:"Remote nodes" placeholder:"FILE" help:"Its key."`
+}
+
+func (f identityFlags) identity() (link.Identity, error) {
+	if f.NodeCA == "" || f.NodeCert == "" || f.NodeKey == "" {
+		return link.Identity{}, errors.New("proxies and nodes authenticate each other: give --node-ca, --node-cert and --node-key")
+	}
+	identity, err := link.LoadIdentity(f.NodeCA, f.NodeCert, f.NodeKey)
+	if err != nil {
+		return identity, fmt.Errorf("--node-ca, --node-cert and --node-key: %w", err)
+	}
+	return identity, nil
+}
+
+type poolFlags struct {
+	Nodes []pool.Node `group:"Remote nodes" placeholder:"NAME=HOST:PORT" help:"Use these accelerators, and run none here."`
+	identityFlags
+}
+
+func (c *serveCommand) openAccelerator(logging logFlags) (_ replica.Accelerator, stop func(), _ error) {
+	if len(c.Nodes) == 0 {
+		return c.startAccelerator(c.replication(), logging)
+	}
+	identity, err := c.identity()
+	if err != nil {
+		return nil, nil, err
+	}
+	lock, err := supervisor.LockFolder(c.Data)
+	if err != nil {
+		return nil, nil, err
+	}
+	nodes, err := pool.Open(pool.Config{Nodes: c.Nodes, Identity: identity, Logger: logging.logger()})
+	if err != nil {
+		return nil, nil, errors.Join(fmt.Errorf("--nodes: %w", err), lock.Close())
+	}
+	return nodes, func() { nodes.Close(); _ = lock.Close() }, nil
+}
+
+type nodeCommand struct {
+	replicationFlags
+	nodeFlags
+	NodeListen string `group:"Remote nodes" default:"127.0.0.1:7432" help:"Where proxies connect."`
+	identityFlags
+}
+
+func (nodeCommand) Help() string {
+	return `Example:
+
+	accelproxy node --source postgres://accelproxy@db/shop --kafka kafka:9092 --tables 'public.*' \
+		--node-listen :7432 --node-ca ca.crt --node-cert node.crt --node-key node.key`
+}
+
+func (c *nodeCommand) Run(ctx context.Context, logging logFlags) error {
+	replication := c.replication()
+	replication.Follow = true
+	identity, err := c.identity()
+	if err := errors.Join(err, replication.Validate()); err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", c.NodeListen)
+	if err != nil {
+		return fmt.Errorf("--node-listen: %w", err)
+	}
+	defer listener.Close()
+	local, stop, err := c.startAccelerator(replication, logging)
+	if err != nil {
+		return err
+	}
+	defer stop()
+	server := identity.NewServer(local)
+	defer context.AfterFunc(ctx, server.Stop)()
+	logging.logger().Info("serving proxies", "listen", listener.Addr().String(), "version", version)
+	return server.Serve(listener)
+}
