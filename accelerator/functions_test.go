@@ -50,10 +50,10 @@ func TestJSONBFunctions(t *testing.T) {
 		"SELECT e FROM (SELECT id, i, v"+arrays+") a, unnest(jsonb_elements(v)) WITH ORDINALITY x(e, n) ORDER BY i, id, n")
 }
 
-func TestStepOffset(t *testing.T) {
+func TestStepShift(t *testing.T) {
 	o := newOracle(t)
-	o.same(t, "SELECT CASE WHEN i >= 4 THEN 7 WHEN i >= 2 THEN NULL WHEN i >= -1 THEN -3600 END::int8 FROM generate_series(-3, 6) i",
-		"SELECT step_offset(make_timestamp(i), '-1:-3600,2:,4:7') FROM generate_series(-3, 6) s(i)")
+	o.same(t, "SELECT i + CASE WHEN i >= 4 THEN 7 WHEN i >= 2 THEN NULL WHEN i >= -1 THEN -3600 END::int8 FROM generate_series(-3, 6) i",
+		"SELECT epoch_ms(step_shift(make_timestamp(i * 1000000), '-1:-3600,2:,4:7')) // 1000 FROM generate_series(-3, 6) s(i)")
 }
 
 func TestBadArgumentsAreDataErrors(t *testing.T) {
@@ -62,7 +62,7 @@ func TestBadArgumentsAreDataErrors(t *testing.T) {
 		"num_div('1', '0.0')": "division by zero", "num_mod('Infinity', '0')": "division by zero",
 		"num_add('1e5', '1')": "syntax", "num_key('')": "syntax", "num_sum('1  2')": "syntax",
 		"num_mul(repeat('9', 70000), repeat('9', 70000))": "overflows", "num_round('1', 2147483647)": "2000 places",
-		"len(jsonb_elements('{}'))": "cannot extract", "step_offset(make_timestamp(0), '2:1,1:1')": "ascending",
+		"len(jsonb_elements('{}'))": "cannot extract", "step_shift(make_timestamp(0), '2:1,1:1')": "ascending",
 		"ask_integer(0, 0)": "handle", "error('raised')": "raised", "2147483647 + 1": "Overflow", "'x'::INTEGER": "convert",
 	} {
 		_, err := run(t.Context(), node, oneColumn("SELECT "+call))

@@ -1,6 +1,6 @@
 package frontend
 
-// Chain asks the routers in turn: the first Session that returns a Statement wins.
+// Chain shows each statement to all the routers. The first Session that returns a Statement wins.
 func Chain(routers ...Router) Router { return routerChain(routers) }
 
 type routerChain []Router
@@ -20,13 +20,13 @@ func (c routerChain) Open(client Client) Session {
 
 type sessionChain []Session
 
-func (c sessionChain) Inspect(sql []byte) Statement {
+func (c sessionChain) Inspect(sql []byte) (first Statement) {
 	for _, session := range c {
-		if statement := session.Inspect(sql); statement != nil {
-			return statement
+		if statement := session.Inspect(sql); first == nil {
+			first = statement
 		}
 	}
-	return nil
+	return first
 }
 
 func (c sessionChain) Close() {

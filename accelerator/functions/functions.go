@@ -10,7 +10,8 @@ import (
 
 // Register adds all the functions to the connection's database.
 func Register(conn *duck.Conn) error {
-	for _, f := range slices.Concat(askFunctions(), numericFunctions(), jsonbFunctions(), []duck.Function{stepOffset()}) {
+	for _, f := range slices.Concat(askFunctions(), numericFunctions(), jsonbFunctions(), floatFunctions(), rangeFunctions(),
+		[]duck.Function{stepShift()}) {
 		if err := conn.Register(f); err != nil {
 			return err
 		}

@@ -16,6 +16,8 @@ import (
 // cachedSteps is how many step functions stay parsed.
 const cachedSteps = 64
 
+const microsPerSecond = 1_000_000
+
 var errSteps = errors.New(`steps must be "start:value,..." in ascending order`)
 
 // steps is a step function. values[i] holds before starts[i]; nil is NULL.
@@ -29,10 +31,11 @@ type stepCache struct {
 	parsed map[string]*steps
 }
 
-func stepOffset() duck.Function {
+// stepShift moves a timestamp by the offset that holds for it. Starts and offsets are given in seconds.
+func stepShift() duck.Function {
 	cache := &stepCache{parsed: map[string]*steps{}}
 	return duck.Function{
-		Name: "step_offset", Parameters: []capi.Type{capi.TypeTimestamp, capi.TypeVarchar}, Result: capi.TypeBigInt,
+		Name: "step_shift", Parameters: []capi.Type{capi.TypeTimestamp, capi.TypeVarchar}, Result: capi.TypeTimestamp,
 		Call: cache.call,
 	}
 }
@@ -52,7 +55,7 @@ func (c *stepCache) call(in duck.Chunk, out *duck.Vector) error {
 			i++
 		}
 		if value := current.values[i]; value != nil {
-			*duck.At[int64](out, row) = *value
+			*duck.At[int64](out, row) = *duck.At[int64](&in.Columns[0], row) + *value*microsPerSecond
 		} else {
 			out.SetNull(row)
 		}
@@ -82,7 +85,7 @@ func parseSteps(text string) (*steps, error) {
 	for step := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' }) {
 		from, to, ok := strings.Cut(step, ":")
 		start, err := strconv.ParseInt(from, 10, 64)
-		if !ok || err != nil || len(s.starts) > 0 && start <= s.starts[len(s.starts)-1] {
+		if start *= microsPerSecond; !ok || err != nil || len(s.starts) > 0 && start <= s.starts[len(s.starts)-1] {
 			return nil, errSteps
 		}
 		var value *int64

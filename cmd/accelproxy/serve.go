@@ -18,6 +18,7 @@ import (
 	"accelproxy/internal/history"
 	"accelproxy/internal/monitor"
 	"accelproxy/internal/replica"
+	"accelproxy/offload"
 	"accelproxy/priority"
 )
 
@@ -121,5 +122,7 @@ func (c *serveCommand) router(p *proxy) frontend.Router {
 		Importance: func(client frontend.Client) string {
 			return rules.For(client.User, client.Database, client.Application, client.Address).Default.String()
 		},
+	}), offload.New(offload.Config{
+		Accelerator: p.accelerator, History: p.history, Rules: rules, SpoolDir: c.Data, Logger: p.logger,
 	}))
 }

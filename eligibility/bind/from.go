@@ -16,13 +16,20 @@ func (b *binder) fromList(nodes []*pg.Node, s *scope) relation {
 		next := b.fromItem(node, s.beside(all))
 		if i > 0 {
 			next = relation{
-				source: &tree.Join{Kind: "INNER", Left: all.source, Right: next.source},
+				source: &tree.Join{Kind: "INNER", Left: all.source, Right: next.source, Lateral: lateral(node)},
 				fields: slices.Concat(all.fields, next.fields), items: slices.Concat(all.items, next.items),
 			}
 		}
 		all = next
 	}
 	return all
+}
+
+func lateral(node *pg.Node) bool {
+	if j := node.GetJoinExpr(); j != nil {
+		return lateral(j.Larg) || lateral(j.Rarg)
+	}
+	return node.GetRangeFunction() != nil || node.GetRangeSubselect().GetLateral()
 }
 
 func (b *binder) fromItem(node *pg.Node, s *scope) (r relation) {
@@ -49,13 +56,10 @@ func (b *binder) fromItem(node *pg.Node, s *scope) (r relation) {
 }
 
 func (b *binder) rangeVar(v *pg.RangeVar, s *scope) relation {
-	name := []string{v.Relname}
-	if v.Schemaname != "" {
-		name = []string{v.Schemaname, v.Relname}
-	} else if found := s.cte(v.Relname); found != nil {
+	if found := s.cte(v.Relname); found != nil && v.Schemaname == "" {
 		return b.cteRef(found).named(v.Relname, "", v.Alias)
 	}
-	rel := eligibility.Must(b.catalog.Relation(name))
+	rel := eligibility.Must(b.catalog.Relation(relationName(v)))
 	if rel.System {
 		eligibility.Abandon(eligibility.Refuse(eligibility.NoTable, "%s is in the catalog", rel.Name))
 	}
@@ -73,7 +77,7 @@ func (b *binder) table(rel *tree.Relation, withHeirs bool) relation {
 	if restricted {
 		eligibility.Abandon(eligibility.Refuse(eligibility.RowSecurity, "%s.%s", rel.Schema, rel.Name))
 	}
-	scan := &tree.Table{Relation: rel}
+	scan := &tree.Table{Relation: rel, InView: b.view != nil}
 	for _, leaf := range rel.Leaves {
 		if withHeirs || leaf.OID == rel.OID {
 			scan.Leaves = append(scan.Leaves, leaf)
@@ -110,7 +114,7 @@ var joinKinds = map[pg.JoinType]string{
 func (b *binder) join(j *pg.JoinExpr, s *scope) relation {
 	left := b.fromItem(j.Larg, s)
 	right := b.fromItem(j.Rarg, s.beside(left))
-	join := &tree.Join{Kind: joinKinds[j.Jointype], Left: left.source, Right: right.source}
+	join := &tree.Join{Kind: joinKinds[j.Jointype], Left: left.source, Right: right.source, Lateral: lateral(j.Rarg)}
 	using := names(j.UsingClause)
 	for _, f := range left.fields {
 		if j.IsNatural && findField(right.fields, f.name) != nil {

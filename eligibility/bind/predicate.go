@@ -104,7 +104,7 @@ func (b *binder) anyOfArray(name []string, left, array *tree.Expr, all bool) *tr
 	}
 	call := b.operator(name, left, element)
 	e := as(tree.Any, call, call.Args[0], b.coerce(array, b.arrayOf(call.Args[1].Type)))
-	e.All = all
+	e.All, e.Element = all, call.Args[1].Type
 	return e
 }
 

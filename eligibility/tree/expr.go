@@ -52,6 +52,8 @@ type Expr struct {
 	All      bool
 	Over     *Over
 	Query    *Select
+	// Element is the type of the items of the array in an Any.
+	Element *Type
 	// Constant expressions read no row.
 	Constant bool
 	// Size counts the nodes as printed: a shared operand counts each time.

@@ -66,6 +66,8 @@ type Table struct {
 	Leaves   []Leaf
 	Columns  []*Column
 	Mods     []int32
+	// InView is set when a view's definition reads the table.
+	InView bool
 }
 
 // Join joins two sources; Kind is INNER, LEFT, RIGHT or FULL. Right may read the columns of Left.
@@ -73,6 +75,8 @@ type Join struct {
 	Kind        string
 	Left, Right Source
 	On          *Expr
+	// Lateral is set when Right may read Left.
+	Lateral bool
 }
 
 // SetOp is UNION, INTERSECT or EXCEPT. Each column has one input per arm.

@@ -1,0 +1,140 @@
+package eligibility
+
+import (
+	"math"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// DefaultMinCost is about 20 ms of the source's time, twice what the round trip through DuckDB costs.
+	DefaultMinCost = 3000
+	// firstPace is the time per unit of planner cost, until the source's own has been seen.
+	firstPace = 7 * time.Microsecond
+	// slow is the time on the source after which a shape is looked at again.
+	slow = 15 * time.Millisecond
+	// A shape stops paying for probes after this many in a row found it cheap; more if it has been heavy too.
+	cheapRun, cheapRunAfterHeavy = 2, 1000
+	// retryEvery is how often a shape that lost to the source gets another try.
+	retryEvery = 50
+)
+
+var (
+	tooCheap = &Refusal{NoGain, "the planner's cost is under accel.min_cost"}
+	slower   = &Refusal{NoGain, "the source has been as fast"}
+	asksMuch = &Refusal{NoGain, "too much of it is left to PostgreSQL"}
+)
+
+// pace is the source's time per unit of planner cost, in nanoseconds.
+type pace struct{ nanos atomic.Int64 }
+
+func (p *pace) of(cost float64) time.Duration {
+	nanos := p.nanos.Load()
+	if nanos == 0 {
+		nanos = int64(firstPace)
+	}
+	return time.Duration(min(cost*float64(nanos), float64(time.Hour)))
+}
+
+// learn moves slowly and within bounds: one query that waited for a lock must not change every verdict.
+func (p *pace) learn(cost float64, elapsed time.Duration) {
+	seen := min(max(time.Duration(float64(elapsed)/cost), firstPace/4), firstPace*4)
+	p.nanos.Store(int64((7*p.of(1) + seen) / 8))
+}
+
+// timing is what executions of about the same planner cost have taken on each side.
+type timing struct {
+	source, accelerator time.Duration
+	losses              int
+}
+
+func (s *Shape) timing(cost float64) *timing {
+	if s.timings == nil {
+		s.timings = map[int]*timing{}
+	}
+	bucket := int(math.Log2(cost + 1))
+	if s.timings[bucket] == nil {
+		s.timings[bucket] = &timing{}
+	}
+	return s.timings[bucket]
+}
+
+// blend follows a faster time at once, since noise only ever adds.
+func blend(old, seen time.Duration) time.Duration {
+	if old == 0 || seen < old {
+		return seen
+	}
+	return (3*old + seen) / 4
+}
+
+// Weigh is the benefit test. It returns the source's likely time, or a *Refusal. A negative minCost is the default.
+func (s *Shape) Weigh(cost, minCost float64) (time.Duration, error) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	t, chosen := s.timing(cost), minCost >= 0
+	if !chosen {
+		minCost = DefaultMinCost
+	}
+	// The planner can be far too hopeful, so by default a slow run outweighs a low cost.
+	if cost < minCost && (chosen || t.source < 2*slow) {
+		if s.cheap++; cost < DefaultMinCost && s.cheap >= cheapRun && (!s.heavy || s.cheap >= cheapRunAfterHeavy) {
+			s.settled.Store(&verdict{refusal: tooCheap})
+		}
+		return 0, tooCheap
+	}
+	s.cheap, s.heavy = 0, true
+	estimate := t.source
+	if estimate == 0 {
+		// Unless the accelerator wins clearly against the guess, the source gets a turn.
+		estimate = s.pace.of(cost)
+		if t.accelerator > estimate/2 {
+			return 0, slower
+		}
+	}
+	if t.accelerator > estimate {
+		if t.losses++; t.losses%retryEvery != 0 {
+			return 0, slower
+		}
+	}
+	return estimate, nil
+}
+
+// Tolerates gives up on an execution once PostgreSQL has spent on its asks a good part of what the whole
+// query would take it. A zero estimate means that there is no benefit test.
+func (s *Shape) Tolerates(cost float64, estimate, asking time.Duration) error {
+	if estimate == 0 || asking < max(estimate/2, slow) {
+		return nil
+	}
+	s.RanAccelerated(cost, 2*asking)
+	return asksMuch
+}
+
+// RanAccelerated learns from an execution. cost is zero if the benefit test did not run.
+func (s *Shape) RanAccelerated(cost float64, elapsed time.Duration) {
+	if cost > 0 {
+		s.mutex.Lock()
+		defer s.mutex.Unlock()
+		t := s.timing(cost)
+		t.accelerator = blend(t.accelerator, elapsed)
+	}
+}
+
+// RanOnSource learns from an execution. cost is zero if the planner was not asked.
+func (s *Shape) RanOnSource(cost float64, elapsed time.Duration) {
+	if cost == 0 && elapsed < slow {
+		return
+	}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if v := s.settled.Load(); elapsed >= slow && v != nil && v.until.IsZero() {
+		s.settled.Store(nil)
+		s.cheap = 0
+	}
+	if cost > 0 {
+		t := s.timing(cost)
+		t.source = blend(t.source, elapsed)
+	}
+	if cost >= DefaultMinCost {
+		s.pace.learn(cost, elapsed)
+	}
+}

@@ -1,0 +1,89 @@
+package eligibility
+
+import (
+	"bytes"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"accelproxy/internal/sqltext"
+)
+
+// mostShapes bounds what is remembered. Past it everything is forgotten, and learned again.
+const mostShapes = 20_000
+
+// NoUserTable is the verdict on a query without a FROM.
+var NoUserTable = &Refusal{Reason: NoTable}
+
+// Shapes remembers statements that differ only in their literals.
+type Shapes struct {
+	mutex  sync.RWMutex
+	byHash map[uint64]*Shape
+	pace   pace
+}
+
+// Shape is what is known of one. It only ever chooses between two right answers, so it may be wrong.
+type Shape struct {
+	Hash uint64
+	// NoTable is set when the text cannot read a table, and SetsConfig when it may change a setting.
+	NoTable, SetsConfig bool
+
+	settled atomic.Pointer[verdict]
+	pace    *pace
+
+	mutex sync.Mutex
+	// cheap counts the latest probes in a row that found it not worth accelerating. heavy is set once one did.
+	cheap   int
+	heavy   bool
+	timings map[int]*timing
+}
+
+// verdict is a refusal that stands without a probe. A zero until stands for as long as the query stays fast.
+type verdict struct {
+	refusal *Refusal
+	until   time.Time
+}
+
+// Of returns a statement's shape.
+func (s *Shapes) Of(sql []byte) *Shape {
+	hash := sqltext.Shape(sql)
+	s.mutex.RLock()
+	shape := s.byHash[hash]
+	s.mutex.RUnlock()
+	if shape != nil {
+		return shape
+	}
+	lower := bytes.ToLower(sql)
+	has := func(word string) bool { return bytes.Contains(lower, []byte(word)) }
+	shape = &Shape{Hash: hash, NoTable: !has("from") && !has("table"), SetsConfig: has("set_config"), pace: &s.pace}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.byHash == nil || len(s.byHash) >= mostShapes {
+		s.byHash = map[uint64]*Shape{}
+	}
+	s.byHash[hash] = shape
+	return shape
+}
+
+// Settled returns the reason for sending an execution to the source without a probe, if there is one.
+func (s *Shape) Settled() *Refusal {
+	v := s.settled.Load()
+	if v == nil || !v.until.IsZero() && time.Now().After(v.until) {
+		return nil
+	}
+	return v.refusal
+}
+
+// respite is how long a refusal stands for the whole shape. Those that depend on the session do not.
+var respite = map[Reason]time.Duration{
+	Unsupported: 10 * time.Second, NotReadOnly: time.Minute, NoTable: time.Minute, TooComplex: time.Second,
+	NotAccelerated: 200 * time.Millisecond, NoAccelerator: 200 * time.Millisecond,
+}
+
+// Refused notes that a probe was in vain.
+func (s *Shape) Refused(refusal *Refusal) {
+	if d := respite[refusal.Reason]; d > 0 {
+		// Other roles share the shape, and may not know the names in the detail.
+		s.settled.Store(&verdict{&Refusal{Reason: refusal.Reason}, time.Now().Add(d)})
+	}
+}

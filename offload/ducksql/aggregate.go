@@ -1,0 +1,227 @@
+package ducksql
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"accelproxy/eligibility/tree"
+	"accelproxy/internal/replica"
+	"accelproxy/offload/pgsql"
+)
+
+// gathering is an aggregate or a window function whose operands are printed.
+type gathering struct {
+	invocation
+	// filter and window end every call that it is built from.
+	filter, window string
+}
+
+// Aggregates are the aggregates and window functions that DuckDB computes. For any other aggregate it
+// gathers each group's values, and asks.
+var Aggregates = map[string]func(gathering) (value, bool){}
+
+func init() {
+	for names, translate := range map[string]func(gathering) (value, bool){
+		"count": count, "sum": sum, "avg": average, "min max": extremum, "bool_and bool_or every": logical,
+		"var_samp variance var_pop stddev stddev_samp stddev_pop": spread, "string_agg": stringAgg, "array_agg": arrayAgg,
+		"percentile_cont percentile_disc": percentile, "mode": mode,
+		"row_number rank dense_rank percent_rank cume_dist ntile": ranking, "lag lead first_value last_value nth_value": neighbour,
+	} {
+		for _, name := range strings.Fields(names) {
+			Aggregates[name] = translate
+		}
+	}
+}
+
+func (p *printer) aggregate(e *tree.Expr) value {
+	g := gathering{invocation: invocation{p, e, p.exprs(e.Args)}}
+	if e.Over.Filter != nil {
+		g.filter = p.expr(e.Over.Filter).sql
+	}
+	if e.Over.Window != nil {
+		g.window = p.window(e.Over.Window)
+	}
+	// Hypothetical-set aggregates share the names of window functions.
+	hypothetical := e.Over.Within && !slices.Contains([]string{"percentile_cont", "percentile_disc", "mode"}, e.Func.Name)
+	if translate := Aggregates[e.Func.Name]; translate != nil && !hypothetical {
+		if v, ok := translate(g); ok {
+			return v
+		}
+	}
+	return g.asked()
+}
+
+// of prints one DuckDB aggregate over the same rows.
+func (g gathering) of(function string, args ...string) string {
+	sql := call(function, args...)
+	if g.filter != "" {
+		sql += " FILTER (WHERE " + g.filter + ")"
+	}
+	return sql + g.window
+}
+
+// where narrows the rows.
+func (g gathering) where(condition string) gathering {
+	if g.filter != "" {
+		condition = infix(g.filter, "AND", condition)
+	}
+	g.filter = condition
+	return g
+}
+
+// operand is the argument, under DISTINCT if the aggregate has it.
+func (g gathering) operand(sql string) string {
+	if g.e.Over.Distinct {
+		return "DISTINCT " + sql
+	}
+	return sql
+}
+
+func count(g gathering) (value, bool) {
+	operand := "*"
+	if len(g.args) > 0 {
+		operand = g.args[0].sql
+	}
+	if g.e.Over.Distinct {
+		operand = "DISTINCT " + g.p.groupable(g.args[0])
+	}
+	return value{sql: g.of("count", operand), number: number{digits: rowDigits}}, true
+}
+
+// total is the exact sum of integers or numerics, as a numeric.
+func (g gathering) total(v value) (value, bool) {
+	g.p.plan.CanFail = true
+	if class(v.typ) == "int" {
+		return fixed(g.of("sum", g.operand(v.sql)), integerDigits[v.typ.Builtin]+rowDigits, 0), true
+	}
+	if !v.fits() {
+		return spelled(call("num_sum", g.of("string_agg", v.asText().sql, "' '")), v.special), !g.e.Over.Distinct
+	}
+	v = v.asDecimal()
+	// Where the bound is cut short, an overflow is an error and the source answers.
+	n := number{digits: min(v.digits+rowDigits, replica.MaxPrecision-v.scale), scale: v.scale}
+	if v.scaleSQL != "" {
+		n.scaleSQL = g.of("max", choose(v.sql+" IS NULL", "NULL", v.scaleSQL))
+	}
+	return value{sql: g.of("sum", g.operand(v.sql)), number: n}, !g.e.Over.Distinct || v.scaleSQL == ""
+}
+
+func (g gathering) counted(v value) value {
+	return fixed(g.of("count", g.operand(v.sql)), rowDigits, 0)
+}
+
+func sum(g gathering) (value, bool) {
+	v := g.args[0]
+	switch {
+	case g.e.Type.Is("int8"):
+		return value{sql: cast(g.of("sum", g.operand(v.sql)), "BIGINT")}, true
+	case g.e.Type.Is("numeric"):
+		return g.total(v)
+	case g.e.Type.Is("float8"):
+		return g.floatSum(v), true
+	case g.e.Type.Is("float4"):
+		// PostgreSQL adds these in single precision.
+		g.p.plan.CanFail = true
+		return g.result(call("float_sum", g.where(v.sql+" IS NOT NULL").of("list", g.operand(v.sql)))), true
+	case g.e.Type.Is("interval"):
+		g.p.plan.CanFail = true
+		return value{sql: eachPart(v.sql, func(part string) string { return g.of("sum", part) })}, !g.e.Over.Distinct
+	}
+	return value{}, false
+}
+
+// floatSum raises an error on any infinity or NaN, since only PostgreSQL knows if that is an overflow.
+func (g gathering) floatSum(v value) value {
+	g.p.plan.CanFail = true
+	return value{sql: call("float_finite", g.of("sum", g.operand(cast(v.sql, "DOUBLE"))))}
+}
+
+func average(g gathering) (value, bool) {
+	v := g.args[0]
+	switch {
+	case g.e.Type.Is("numeric"):
+		total, ok := g.total(v)
+		return quotient(total, g.counted(v)), ok
+	case g.e.Type.Is("float8"):
+		// PostgreSQL also sums squares here, and raises an error when they overflow.
+		mean := infix(g.floatSum(v).sql, "/", g.of("count", g.operand(v.sql)))
+		return value{sql: choose(g.of("max", call("abs", v.sql))+" > 1e140", "error('overflow')", mean)}, true
+	case g.e.Type.Is("interval"):
+		total, ok := sum(g)
+		total.typ = v.typ
+		rows := value{sql: g.of("count", v.sql), typ: int8Type}
+		return g.p.ask(v.typ, nil, template("pg_catalog.interval_div(%s, %s::pg_catalog.float8)"), total, rows), ok
+	}
+	return value{}, false
+}
+
+func extremum(g gathering) (value, bool) {
+	v := g.args[0]
+	key := g.p.sortable(v)
+	by := "arg_" + g.e.Func.Name
+	if v.scaleSQL != "" {
+		v.scaleSQL = g.of(by, v.scaleSQL, key)
+	}
+	if key == v.sql {
+		return v.with(g.of(g.e.Func.Name, v.sql)), true
+	}
+	return v.with(g.of(by, v.sql, key)), true
+}
+
+func logical(g gathering) (value, bool) {
+	return value{sql: g.of(strings.Replace(g.e.Func.Name, "every", "bool_and", 1), g.args[0].sql)}, true
+}
+
+// ordered is the ORDER BY inside an aggregate.
+func (g gathering) ordered() string { return g.p.orderBy(g.e.Over.Order) }
+
+func stringAgg(g gathering) (value, bool) {
+	_, constant := g.args[1].text()
+	if !constant || !g.e.Type.Is("text") || g.e.Over.Distinct {
+		return value{}, false
+	}
+	return value{sql: g.of("string_agg", g.args[0].sql, g.args[1].sql+g.ordered())}, true
+}
+
+// arrayAgg writes the array's text, quoting the elements as PostgreSQL does.
+func arrayAgg(g gathering) (value, bool) {
+	v := g.args[0]
+	text, ok := output(v)
+	if !ok || v.typ.Element != 0 || g.e.Over.Distinct {
+		return value{}, false
+	}
+	if v.typ.Category != "N" {
+		quoted := fmt.Sprintf(`'"' || replace(replace(%s, '\', '\\'), '"', '\"') || '"'`, text)
+		text = choose(call("regexp_matches", text, `'^$|^[Nn][Uu][Ll][Ll]$|[{},"\\\s\v]'`), quoted, text)
+	}
+	return value{sql: "('{' || " + g.of("string_agg", call("coalesce", text, "'NULL'"), "','"+g.ordered()) + " || '}')"}, true
+}
+
+// asked gathers each group's operands as JSON, and has PostgreSQL aggregate them.
+func (g gathering) asked() value {
+	var sent []*tree.Expr
+	var cells []string
+	read := func(e *tree.Expr) string {
+		if e.Constant {
+			return pgsql.Constant(e)
+		}
+		at := slices.IndexFunc(sent, e.Equal)
+		if at < 0 {
+			at, sent, cells = len(sent), append(sent, e), append(cells, portable(g.p.expr(e)))
+		}
+		return fromPortable(fmt.Sprintf("pg_catalog.json_array_element_text(e, %d)", at), e.Type, e.Collation)
+	}
+	args, order := g.operand(list(mapped(g.e.Args, read))), ""
+	if g.e.Over.Order != nil {
+		order = " ORDER BY " + list(mapped(g.e.Over.Order, func(key tree.Sort) string { return read(key.Expr) + pgsql.Direction(key) }))
+	}
+	sql := call(pgsql.Name(g.e.Func), args+order)
+	if g.e.Over.Within {
+		sql = call(pgsql.Name(g.e.Func), args) + " WITHIN GROUP (" + order + ")"
+	}
+	rows := asJSON(g.of("list", g.operand("["+list(append(cells, "''"))+"]")))
+	return g.p.ask(g.e.Type, g.e.Collation, func(a []string) string {
+		return "(SELECT " + sql + " FROM pg_catalog.json_array_elements(" + a[0] + "::pg_catalog.json) AS t(e))"
+	}, rows)
+}

@@ -1,0 +1,236 @@
+package ducksql
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"accelproxy/eligibility"
+	"accelproxy/eligibility/tree"
+	"accelproxy/offload/pgsql"
+)
+
+// block collects what the SELECT being printed needs of its input rows.
+type block struct {
+	// lets are select items computed on the input, by their text.
+	lets  map[string]string
+	items []string
+	// ranks join the input to PostgreSQL's ordering of some of its values; input names it for them.
+	ranks   []string
+	ranked  map[string]string
+	input   string
+	keys    map[*tree.Column]string
+	groupBy []string
+}
+
+// let names an expression over the input.
+func (p *printer) let(sql string) string {
+	b := p.block
+	if b.lets[sql] == "" {
+		b.lets[sql] = p.name("k")
+		b.items = append(b.items, sql+" AS "+b.lets[sql])
+	}
+	return b.lets[sql]
+}
+
+// rank is a key for values that only PostgreSQL can order, such as text under a collation. It sorts their
+// distinct values once, and DuckDB joins the places back to the rows.
+func (p *printer) rank(v value) string {
+	b := p.block
+	text := p.let(v.plain())
+	order := fromPortable("x", v.typ, v.collation)
+	if place := b.ranked[text+order]; place != "" {
+		return place
+	}
+	if b.input == "" {
+		b.input = p.name("i")
+	}
+	key, place, all := p.name("k"), p.name("k"), p.name("k")
+	places := p.ask(textType, nil, func(a []string) string {
+		return "(SELECT pg_catalog.string_agg(r::pg_catalog.text, ',' ORDER BY n) FROM (SELECT n, pg_catalog.dense_rank() OVER (ORDER BY " + order +
+			") AS r FROM pg_catalog.json_array_elements_text(" + a[0] + "::pg_catalog.json) WITH ORDINALITY AS t(x, n)) AS s)"
+	}, asJSON(all))
+	distinct := p.derived(fmt.Sprintf("SELECT DISTINCT %s FROM %s WHERE %[1]s IS NOT NULL", text, b.input))
+	dictionary := p.derived(fmt.Sprintf("SELECT unnest(%s) AS %s, CAST(unnest(string_split(%s, ',')) AS INTEGER) AS %s FROM %s",
+		all, key, places.sql, place, p.derived(fmt.Sprintf("SELECT list(%s) AS %s FROM %s", text, all, distinct))))
+	b.ranks = append(b.ranks, fmt.Sprintf(" LEFT JOIN %s ON %s = %s", dictionary, text, key))
+	b.ranked[text+order] = place
+	return place
+}
+
+func (p *printer) sortable(v value) string {
+	if key, ok := orderKey(v, v.collation); ok {
+		return key
+	}
+	return p.rank(v)
+}
+
+func (p *printer) groupable(v value) string {
+	if key, ok := equalityKey(v); ok {
+		return key
+	}
+	return p.rank(v)
+}
+
+func (p *printer) orderBy(order []tree.Sort) string {
+	var keys []string
+	for _, key := range order {
+		if !key.Expr.Constant {
+			keys = append(keys, p.sortable(p.expr(key.Expr))+pgsql.Direction(key))
+		}
+	}
+	if keys == nil {
+		return ""
+	}
+	return " ORDER BY " + list(keys)
+}
+
+// nested prints a block as a FROM item.
+func (p *printer) nested(s *tree.Select) string {
+	if s.View != nil && p.secretive && !p.sealed {
+		p.sealed = true
+		defer func() { p.sealed = false }()
+		// The limit keeps an outer filter from being asked about rows that the view hides.
+		return p.derived(fmt.Sprintf("SELECT * FROM %s LIMIT %d", p.from(s.From), int64(math.MaxInt64/4)))
+	}
+	out := used(s.Out)
+	renames := !slices.ContainsFunc(out, func(c *tree.Column) bool { return c.Def.Op != tree.Ref })
+	if renames && p.correlated == 0 && s.With == nil && s.Where == nil && s.Group == nil && s.Limit == nil && s.Offset == nil {
+		// Each level of nesting costs DuckDB's planner time.
+		from := p.from(s.From)
+		for _, c := range out {
+			p.values[c] = p.expr(c.Def)
+		}
+		return from
+	}
+	return p.derived(p.selectBlock(s, s.Limit != nil || s.Offset != nil, func() []string {
+		var items []string
+		if s.Pass {
+			items = []string{"*"}
+		}
+		for _, c := range out {
+			if s.Group != nil && slices.Contains(s.Group.Keys, c) {
+				items = append(items, p.export(c, p.groupKey(c, s.Group.Sets != nil))...)
+			} else {
+				items = append(items, p.export(c, p.expr(c.Def))...)
+			}
+		}
+		if s.Group != nil && items == nil {
+			items = []string{"count(*) AS " + p.name("n")}
+		}
+		return items
+	}))
+}
+
+// groupKey groups by a value, and returns the value that stands for each group.
+func (p *printer) groupKey(c *tree.Column, inSets bool) value {
+	v := p.expr(c.Def)
+	key := p.groupable(v)
+	itself := key == v.sql
+	if c.Def.Op != tree.Ref || !itself || p.correlated > 0 || slices.Contains(p.block.groupBy, key) {
+		if _, native := equalityKey(v); native {
+			name := p.name("k")
+			p.block.items = append(p.block.items, key+" AS "+name)
+			key = name
+		}
+	}
+	p.block.keys[c], p.block.groupBy = key, append(p.block.groupBy, key)
+	shown := pick(v)
+	if itself {
+		shown.sql = key
+	} else if inSets {
+		shown.sql = choose(key+" IS NULL", "NULL", shown.sql)
+	}
+	return shown
+}
+
+func (b *block) grouping(g *tree.Group) string {
+	switch {
+	case g == nil || len(g.Keys) == 0 && g.Sets == nil:
+		return ""
+	case g.Sets == nil:
+		return " GROUP BY " + list(b.groupBy)
+	}
+	return " GROUP BY GROUPING SETS (" + list(mapped(g.Sets, func(set []int) string {
+		return "(" + list(mapped(set, func(key int) string { return b.groupBy[key] })) + ")"
+	})) + ")"
+}
+
+func (p *printer) selectBlock(s *tree.Select, sorted bool, items func() []string) string {
+	ctes, recursive := p.with(s.With)
+	input := " FROM " + p.from(s.From)
+	if s.Where != nil {
+		input += " WHERE " + p.expr(s.Where).sql
+	}
+	outer, b := p.block, &block{lets: map[string]string{}, ranked: map[string]string{}, keys: map[*tree.Column]string{}}
+	p.block = b
+	defer func() { p.block = outer }()
+	head, tail := p.selectList(items()), b.grouping(s.Group)
+	if sorted {
+		tail += p.orderBy(s.Order)
+	}
+	limit, offset := p.count(s.Limit), p.count(s.Offset)
+	if limit >= 0 {
+		tail += fmt.Sprintf(" LIMIT %d", limit)
+	}
+	if offset > 0 {
+		tail += fmt.Sprintf(" OFFSET %d", offset)
+	}
+	widened := "SELECT " + list(append([]string{"*"}, b.items...)) + input
+	switch {
+	case b.ranks != nil:
+		if limit >= 0 {
+			widened, ctes = p.contenders(widened, ctes, s.Order, limit+max(offset, 0))
+		}
+		ctes = append(ctes, b.input+" AS MATERIALIZED ("+widened+")")
+		input = " FROM " + b.input + strings.Join(b.ranks, "")
+	case b.items != nil:
+		input = " FROM " + p.derived(widened)
+	}
+	switch {
+	case recursive:
+		head = "WITH RECURSIVE " + list(ctes) + " " + head
+	case ctes != nil:
+		head = "WITH " + list(ctes) + " " + head
+	}
+	return head + input + tail
+}
+
+// count is the value of a LIMIT or an OFFSET, or -1 for none.
+func (p *printer) count(e *tree.Expr) int64 {
+	if e == nil {
+		return -1
+	}
+	k := p.constant(e).known
+	switch {
+	case k.null:
+		return -1
+	case k.integer < 0:
+		eligibility.Abandon(eligibility.Refuse(eligibility.DataError, "a negative LIMIT or OFFSET"))
+	}
+	return min(k.integer, math.MaxInt64/8)
+}
+
+// contenders keeps the rows that can be among the first n, going by the leading keys that DuckDB can order.
+// PostgreSQL then only has to break their ties.
+func (p *printer) contenders(rows string, ctes []string, order []tree.Sort, n int64) (string, []string) {
+	var keys, sorts, matches []string
+	for _, sort := range order {
+		v := p.expr(sort.Expr)
+		key, ok := orderKey(v, v.collation)
+		if !ok {
+			break
+		}
+		name := p.name("k")
+		keys, sorts = append(keys, key+" AS "+name), append(sorts, name+pgsql.Direction(sort))
+		matches = append(matches, infix(key, "IS NOT DISTINCT FROM", name))
+	}
+	if keys == nil {
+		return rows, ctes
+	}
+	all := p.name("i")
+	best := p.derived(fmt.Sprintf("SELECT %s FROM %s ORDER BY %s LIMIT %d", list(keys), all, list(sorts), n))
+	return fmt.Sprintf("SELECT * FROM %s SEMI JOIN %s ON %s", all, best, strings.Join(matches, " AND ")),
+		append(ctes, all+" AS MATERIALIZED ("+rows+")")
+}

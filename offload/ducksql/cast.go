@@ -1,0 +1,148 @@
+package ducksql
+
+import (
+	"fmt"
+
+	"accelproxy/internal/replica"
+)
+
+var integerDigits = map[string]int{"int2": 5, "int4": 10, "int8": 19}
+
+// exactDigits is the most digits that a double holds exactly.
+const exactDigits = 15
+
+// convert prints a cast: first to the type, then to its modifier.
+func (c invocation) convert() (value, bool) {
+	v, to, mods := c.args[0], c.e.Type, c.e.Mods
+	if v.typ != to {
+		var ok bool
+		bare := *c.e
+		bare.Mods = nil
+		c.e = &bare
+		if v, ok = c.lookup("::" + class(to)); !ok {
+			return v, false
+		}
+		v.typ = to
+	}
+	switch {
+	case mods == nil:
+		return v, true
+	case to.Is("varchar"):
+		return v.with(fmt.Sprintf("left(%s, %d)", v.sql, mods[0])), true
+	case to.Is("bpchar"):
+		v = v.with(fmt.Sprintf("rtrim(left(%s, %d), ' ')", v.sql, mods[0]))
+		v.pad = int(mods[0])
+		return v, true
+	case to.Is("numeric"):
+		return c.p.constrain(v, int(mods[0]), int(append(mods[:len(mods):len(mods)], 0)[1]))
+	}
+	return v, false
+}
+
+func (p *printer) constrain(v value, precision, scale int) (value, bool) {
+	if v.special || scale < 0 || scale > maxPlaces || scale >= precision {
+		return v, false
+	}
+	v = p.rescale("round", v, scale)
+	if v.digits > precision-scale && precision <= replica.MaxPrecision {
+		p.plan.CanFail = true
+		return fixed(v.sql, precision-scale, scale), true
+	}
+	return v, true
+}
+
+func same(c invocation) (value, bool) { return c.args[0], true }
+
+func toKind(c invocation) (value, bool) {
+	v := c.result(cast(c.args[0].sql, string(KindOf(c.e.Type))))
+	v.whole = class(c.args[0].typ) == "int" && c.e.Type.Is("float8") || c.args[0].whole
+	return v, true
+}
+
+func integerToNumeric(c invocation) (value, bool) {
+	digits := integerDigits[c.args[0].typ.Builtin]
+	if c.args[0].digits > 0 {
+		digits = min(digits, c.args[0].digits)
+	}
+	return fixed(c.args[0].sql, digits, 0), true
+}
+
+func numericToInteger(c invocation) (value, bool) {
+	if c.args[0].special {
+		return value{}, false
+	}
+	return value{sql: cast(c.p.rescale("round", c.args[0], 0).sql, string(KindOf(c.e.Type)))}, true
+}
+
+// numericToFloat rounds correctly, as PostgreSQL does by reading the number's text.
+func numericToFloat(c invocation) (value, bool) {
+	v, kind := c.args[0], string(KindOf(c.e.Type))
+	if v.digits+v.scale <= exactDigits && c.e.Type.Is("float8") {
+		return value{sql: cast(v.asDecimal().sql, kind), whole: v.scale == 0}, true
+	}
+	text := v.asText().sql
+	// A short text can neither overflow nor underflow.
+	longest := map[string]string{"FLOAT": "38", "DOUBLE": "300"}[kind]
+	result := c.unless(infix(call("strlen", text), ">", longest), cast(text, kind))
+	result.whole = v.scale == 0 && c.e.Type.Is("float8")
+	return result, true
+}
+
+func floatToFloat(c invocation) (value, bool) {
+	if c.e.Type.Is("float8") {
+		return toKind(c)
+	}
+	return c.result(call("float_narrow", c.args[0].sql)), true
+}
+
+// parsed serves casts from text. Values that match the pattern are read alike by both engines.
+func parsed(pattern string, read func(c invocation, text string) string) translation {
+	return func(c invocation) (value, bool) {
+		text := c.args[0].sql
+		v := c.unless("NOT "+call("regexp_full_match", text, "'"+pattern+"'"), read(c, text))
+		return opaque(v.sql, c.e.Type, nil), true
+	}
+}
+
+func castText(c invocation, text string) string { return cast(text, string(KindOf(c.e.Type))) }
+
+func keepText(_ invocation, text string) string { return text }
+
+// Patterns of the values that parsed takes.
+const (
+	integerPattern = `-?\d{1,18}`
+	numericPattern = `(0|-?[1-9]\d{0,99})(\.\d{1,99})?`
+	floatPattern   = `-?\d{1,15}(\.\d{1,15})?`
+	datePattern    = `[1-9]\d{3}-\d\d-\d\d`
+	uuidPattern    = `[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`
+	booleanPattern = `true|false`
+)
+
+// output is a value as its type prints it, for the types where no setting has a say.
+func output(v value) (string, bool) {
+	switch {
+	case class(v.typ) == "int", v.typ.Is("uuid"):
+		return cast(v.sql, "VARCHAR"), true
+	case v.typ.Is("bool"):
+		return call("left", cast(v.sql, "VARCHAR"), "1"), true
+	}
+	return v.plain(), Textual(v.typ)
+}
+
+// asString is a value cast to text, which for a few types is not how they print.
+func asString(v value) (string, bool) {
+	switch {
+	case v.typ.Is("bpchar"):
+		return v.trimmed(), true
+	case v.typ.Is("bool"):
+		return cast(v.sql, "VARCHAR"), true
+	case v.typ.Is("inet", "cidr"):
+		return "", false
+	}
+	return output(v)
+}
+
+func toText(c invocation) (value, bool) {
+	sql, ok := asString(c.args[0])
+	return value{sql: sql}, ok
+}

@@ -1,0 +1,157 @@
+package ducksql
+
+import (
+	"fmt"
+	"slices"
+
+	"accelproxy/eligibility/tree"
+	"accelproxy/internal/replica"
+	"accelproxy/offload/pgsql"
+)
+
+var comparisons = []string{"=", "<>", "<", "<=", ">", ">="}
+
+// equalityKey is equal for equal values of one column.
+func equalityKey(v value) (string, bool) {
+	switch t := v.typ; {
+	case t.Is("numeric"):
+		return v.numberKey(), true
+	case t.Is("bpchar"):
+		return v.trimmed(), true
+	case t.Is("json", "jsonb", "_numeric", "_bpchar"):
+		return "", false
+	}
+	// DuckDB too counts a month as 30 days and a day as 24 hours, and NaN as the greatest float.
+	return v.sql, KindOf(v.typ) != replica.Varchar || Textual(v.typ)
+}
+
+// orderKey sorts as the values of one column do.
+func orderKey(v value, collation *tree.Collation) (string, bool) {
+	switch t := v.typ; {
+	case t.IsEnum():
+		if label, ok := v.text(); ok {
+			return fmt.Sprint(slices.Index(t.Labels, label) + 1), true
+		}
+		return call("list_position", "["+list(mapped(t.Labels, pgsql.Quote))+"]", v.sql), len(t.Labels) > 0
+	case t.Is("text", "varchar", "bpchar", "name"):
+		key, _ := equalityKey(v)
+		return key, collation != nil && collation.Bytewise
+	case t.Is("numeric") || KindOf(t) != replica.Varchar:
+		return equalityKey(v)
+	}
+	return "", false
+}
+
+// comparable returns keys that DuckDB compares as the operator of e compares the values.
+func (p *printer) comparable(e *tree.Expr, values []value) ([]string, bool) {
+	if !e.Func.Builtin || !slices.Contains(comparisons, e.Func.Name) {
+		return nil, false
+	}
+	first := values[0].typ
+	for _, v := range values {
+		if family(v.typ) != family(first) {
+			return nil, false
+		}
+	}
+	switch family(first) {
+	case "numeric":
+		return numberKeys(values), true
+	case "moment":
+		return p.momentKeys(values), true
+	}
+	keys := make([]string, len(values))
+	for i, v := range values {
+		var ok bool
+		if e.Func.Name == "=" || e.Func.Name == "<>" {
+			keys[i], ok = equalityKey(v)
+		} else {
+			keys[i], ok = orderKey(v, e.Input)
+		}
+		if !ok {
+			return nil, false
+		}
+	}
+	return keys, true
+}
+
+// family names the types that compare with one another.
+func family(t *tree.Type) string {
+	switch {
+	case t.Is("date", "timestamp", "timestamptz"):
+		return "moment"
+	case t.Is("name"):
+		return "text"
+	case t.Builtin == "":
+		return t.SQL
+	}
+	return class(t)
+}
+
+func (p *printer) momentKeys(values []value) []string {
+	zoned := slices.ContainsFunc(values, func(v value) bool { return v.typ.Is("timestamptz") })
+	dated := values[0].typ.Is("date")
+	return mapped(values, func(v value) string {
+		switch {
+		case zoned && !v.typ.Is("timestamptz"):
+			return p.toUTC(p.sessionZone(), asTimestamp(v)).sql
+		case !zoned && dated && v.typ.Is("timestamp") && v.known != nil && v.known.integer%microsPerDay == 0:
+			// Compared as dates, the filter reaches the scan.
+			return cast(v.sql, "DATE")
+		}
+		return v.sql
+	})
+}
+
+func (c invocation) compare() (value, bool) {
+	keys, ok := c.p.comparable(c.e, c.args)
+	if !ok {
+		return value{}, false
+	}
+	switch c.e.Op {
+	case tree.In:
+		return value{sql: infix(keys[0], "IN", "("+list(keys[1:])+")")}, true
+	case tree.Distinct:
+		return value{sql: infix(keys[0], "IS DISTINCT FROM", keys[1])}, true
+	default:
+		return value{sql: infix(keys[0], c.e.Func.Name, keys[1])}, true
+	}
+}
+
+// anyOfArray prints = ANY and <> ALL of a constant array as a list.
+func (c invocation) anyOfArray() (value, bool) {
+	array, left := c.args[1], c.args[0]
+	element := c.e.Element
+	if array.known == nil || array.known.null || c.e.All != (c.e.Func.Name == "<>") || c.e.Func.Name != "=" && !c.e.All {
+		return value{}, false
+	}
+	items := c.p.elements(c.e.Args[1], element)
+	if len(items) == 0 {
+		return value{sql: fmt.Sprint(c.e.All)}, true
+	}
+	keys, ok := c.p.comparable(c.e, append([]value{left}, items...))
+	if !ok {
+		return value{}, false
+	}
+	op := "IN"
+	if c.e.All {
+		op = "NOT IN"
+	}
+	return value{sql: infix(keys[0], op, "("+list(keys[1:])+")")}, true
+}
+
+// extreme prints GREATEST and LEAST, which keep the first of equal values.
+func (c invocation) extreme() (value, bool) {
+	args, form := align(c.args)
+	key, ok := orderKey(form.with(args[0].sql), c.e.Input)
+	if !ok || key != args[0].sql || form.typ.Is("interval") {
+		return value{}, false
+	}
+	form.sql = call(c.e.Text, mapped(args, sqlOf)...)
+	if form.scaleSQL != "" {
+		form.scaleSQL = "NULL"
+		for _, arg := range slices.Backward(args) {
+			form.scaleSQL = choose(infix(arg.sql, "=", form.sql), arg.scaleSQL, form.scaleSQL)
+		}
+	}
+	return form, true
+}

@@ -1,0 +1,201 @@
+package ducksql
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"accelproxy/eligibility"
+	"accelproxy/eligibility/tree"
+	"accelproxy/internal/replica"
+	"accelproxy/offload/pgsql"
+)
+
+const (
+	microsPerSecond = 1_000_000
+	microsPerDay    = 86_400 * microsPerSecond
+	// epochDays separates PostgreSQL's epoch, 2000, from DuckDB's, 1970.
+	epochDays = 10_957
+	// maxTargets stays under PostgreSQL's limit on a select list.
+	maxTargets = 1000
+)
+
+// constant is a value that is known while printing.
+type constant struct {
+	expr *tree.Expr
+	null bool
+	// text is set for the types held as text, float for floats, and integer for integers and microseconds.
+	text         string
+	float        float64
+	integer      int64
+	months, days int32
+}
+
+// Format is the format code in which a type's values travel: binary, except for those held as text.
+func Format(t *tree.Type) int16 {
+	if KindOf(t) == replica.Varchar {
+		return 0
+	}
+	return 1
+}
+
+var plainNumber = regexp.MustCompile(`^(0|-?[1-9]\d*)(\.\d+)?$`)
+
+// obvious reads the literals that need no help from PostgreSQL.
+func obvious(e *tree.Expr) (value, bool) {
+	if e.Op == tree.Cast && e.Mods == nil && e.Type.Is("numeric") && e.Args[0].Op == tree.Literal && e.Args[0].Type.Is("int4") {
+		e = &tree.Expr{Op: tree.Literal, Type: e.Type, Text: e.Args[0].Text}
+	}
+	switch {
+	case e.Op == tree.Null:
+		return decode(e, e.Type, nil), true
+	case e.Op != tree.Literal:
+	case e.Type.Is("text", "varchar", "bpchar"), e.Type.Is("numeric") && plainNumber.MatchString(e.Text):
+		return decode(e, e.Type, []byte(e.Text)), true
+	case e.Type.Is("int4"):
+		if n, err := strconv.ParseInt(e.Text, 10, 32); err == nil {
+			return decode(e, e.Type, binary.BigEndian.AppendUint32(nil, uint32(n))), true
+		}
+	}
+	return value{}, false
+}
+
+// fold has PostgreSQL evaluate constants, in as few queries as it can.
+func (p *printer) fold(exprs []*tree.Expr) {
+	var pending []*tree.Expr
+	for _, e := range exprs {
+		if _, ok := obvious(e); !ok {
+			pending = append(pending, e)
+		}
+	}
+	for chunk := range slices.Chunk(pending, maxTargets) {
+		texts := mapped(chunk, pgsql.Constant)
+		formats := mapped(chunk, func(e *tree.Expr) int16 { return Format(e.Type) })
+		for row := range eligibility.Must(p.source.Evaluate("SELECT "+list(texts), formats)).All() {
+			for i, e := range chunk {
+				p.constants[texts[i]] = decode(e, e.Type, row[i])
+			}
+		}
+	}
+}
+
+func (p *printer) constant(e *tree.Expr) value {
+	v, ok := obvious(e)
+	if !ok {
+		p.checkTravels(e.Type)
+		text := pgsql.Constant(e)
+		if _, ok = p.constants[text]; !ok {
+			p.fold([]*tree.Expr{e})
+		}
+		v = p.constants[text]
+	}
+	v.collation = e.Collation
+	return v
+}
+
+// elements returns the items of a constant array.
+func (p *printer) elements(array *tree.Expr, t *tree.Type) []value {
+	var items []value
+	sql := "SELECT pg_catalog.unnest(" + pgsql.Constant(array) + ")"
+	for row := range eligibility.Must(p.source.Evaluate(sql, []int16{Format(t)})).All() {
+		items = append(items, decode(nil, t, row[0]))
+	}
+	return items
+}
+
+// evaluateText has PostgreSQL compute a constant of the printer's own.
+func (p *printer) evaluateText(sql string) string {
+	if _, ok := p.constants[sql]; !ok {
+		for row := range eligibility.Must(p.source.Evaluate("SELECT "+sql, nil)).All() {
+			p.constants[sql] = decode(nil, textType, row[0])
+		}
+	}
+	return p.constants[sql].known.text
+}
+
+func signed(data []byte) int64 {
+	n := int64(int8(data[0]))
+	for _, b := range data[1:] {
+		n = n<<8 | int64(b)
+	}
+	return n
+}
+
+func quoteTrimmed(text string) string { return pgsql.Quote(strings.TrimRight(text, " ")) }
+
+// decode turns a value in the Format of its type into a literal.
+func decode(e *tree.Expr, t *tree.Type, data []byte) value {
+	k := &constant{expr: e, null: data == nil}
+	v := value{typ: t, known: k}
+	kind := KindOf(t)
+	switch {
+	case t.Is("numeric"):
+		k.text = string(data)
+		return numberLiteral(v)
+	case data == nil:
+		v.sql = cast("NULL", v.kind())
+	case kind == replica.Varchar:
+		k.text = string(data)
+		v.sql = pgsql.Quote(k.text)
+	case kind == replica.Boolean:
+		k.integer, v.sql = signed(data), fmt.Sprint(data[0] != 0)
+	case kind == replica.UUID:
+		v.sql = fmt.Sprintf("CAST('%x' AS UUID)", data)
+	case kind == replica.Float, kind == replica.Double:
+		if k.float = math.Float64frombits(uint64(signed(data))); kind == replica.Float {
+			k.float = float64(math.Float32frombits(binary.BigEndian.Uint32(data)))
+		}
+		v.special, v.whole = math.IsNaN(k.float) || math.IsInf(k.float, 0), k.float == math.Trunc(k.float) && math.Abs(k.float) < 1<<31
+		v.sql = cast("'"+strings.TrimPrefix(strconv.FormatFloat(k.float, 'g', -1, 8*len(data)), "+")+"'", v.kind())
+	case kind == replica.Interval:
+		k.integer, k.days, k.months = signed(data[:8]), int32(signed(data[8:12])), int32(signed(data[12:]))
+		if k.months == math.MaxInt32 || k.months == math.MinInt32 {
+			eligibility.Unsupportedf("an infinite interval")
+		}
+		v.sql = interval(fmt.Sprint(k.months), fmt.Sprint(k.days), fmt.Sprint(k.integer))
+	case kind == replica.Date, kind == replica.Timestamp, kind == replica.Time:
+		k.integer = signed(data)
+		v.sql, v.special = moment(kind, k.integer)
+	default:
+		k.integer = signed(data)
+		v.sql = cast(fmt.Sprint(k.integer), v.kind())
+	}
+	return v
+}
+
+func moment(kind replica.Kind, n int64) (sql string, infinite bool) {
+	switch {
+	case kind == replica.Time:
+		seconds := n / microsPerSecond
+		return fmt.Sprintf("TIME '%02d:%02d:%02d.%06d'", seconds/3600, seconds/60%60, seconds%60, n%microsPerSecond), false
+	case n == math.MaxInt64, kind == replica.Date && n == math.MaxInt32:
+		return cast("'infinity'", string(kind)), true
+	case n == math.MinInt64, kind == replica.Date && n == math.MinInt32:
+		return cast("'-infinity'", string(kind)), true
+	case kind == replica.Date:
+		return fmt.Sprintf("(DATE '2000-01-01' + (%d))", n), false
+	case n >= math.MaxInt64-epochDays*microsPerDay:
+		eligibility.Unsupportedf("a timestamp beyond DuckDB's range")
+	}
+	return fmt.Sprintf("make_timestamp(%d)", n+epochDays*microsPerDay), false
+}
+
+// text returns a constant's text, if it is one.
+func (v value) text() (string, bool) {
+	if v.known == nil || v.known.null {
+		return "", false
+	}
+	return v.known.text, true
+}
+
+// within returns an integer constant, if it is one and lies in the range.
+func (v value) within(low, high int64) (int, bool) {
+	if v.known == nil || v.known.null || v.known.integer < low || v.known.integer > high {
+		return 0, false
+	}
+	return int(v.known.integer), true
+}

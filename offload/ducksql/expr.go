@@ -1,0 +1,118 @@
+package ducksql
+
+import (
+	"slices"
+
+	"accelproxy/eligibility"
+	"accelproxy/eligibility/tree"
+	"accelproxy/offload/pgsql"
+)
+
+func (p *printer) exprs(list []*tree.Expr) []value { return mapped(list, p.expr) }
+
+func (p *printer) expr(e *tree.Expr) value {
+	if e.Collation != nil && !e.Collation.Deterministic {
+		eligibility.Unsupportedf("the nondeterministic collation %s", e.Collation.SQL)
+	}
+	v := p.translate(e)
+	if len(v.sql)+len(v.scaleSQL) > maxSQL {
+		eligibility.Abandon(eligibility.Refuse(eligibility.TooComplex, "an expression longer than %d bytes", maxSQL))
+	}
+	v.typ, v.collation = e.Type, e.Collation
+	return v
+}
+
+func (p *printer) translate(e *tree.Expr) value {
+	if e.Constant {
+		return p.constant(e)
+	}
+	switch e.Op {
+	case tree.Ref:
+		return p.values[e.Column]
+	case tree.And, tree.Or, tree.Not, tree.Test:
+		return value{sql: pgsql.Conditional(e, mapped(p.exprs(e.Args), sqlOf))}
+	case tree.Case, tree.Coalesce:
+		return p.conditional(e)
+	case tree.Aggregate:
+		return p.aggregate(e)
+	case tree.Pick:
+		return pick(p.expr(e.Args[0]))
+	case tree.Grouping:
+		keys := mapped(e.Args, func(key *tree.Expr) string { return p.block.keys[key.Column] })
+		return value{sql: cast(call("GROUPING", keys...), "INTEGER")}
+	case tree.Exists, tree.Scalar, tree.Compare:
+		return p.subquery(e)
+	default:
+		c := invocation{p, e, p.exprs(e.Args)}
+		if v, ok := c.native(); ok {
+			return v
+		}
+		return p.askFor(e, c.args)
+	}
+}
+
+// conditional prints CASE and COALESCE, whose results must share one form.
+func (p *printer) conditional(e *tree.Expr) value {
+	args := p.exprs(e.Args)
+	var places []int
+	for i := range args {
+		if e.Op == tree.Coalesce || i%2 == 1 || i == len(args)-1 {
+			places = append(places, i)
+		}
+	}
+	results, form := align(mapped(places, func(i int) value { return args[i] }))
+	texts := mapped(args, sqlOf)
+	scales := slices.Clone(texts)
+	for n, i := range places {
+		texts[i], scales[i] = results[n].sql, results[n].scaleSQL
+		if e.Op == tree.Coalesce {
+			scales[i] = choose(texts[i]+" IS NULL", "NULL", scales[i])
+		}
+	}
+	form.sql = pgsql.Conditional(e, texts)
+	if form.scaleSQL != "" {
+		form.scaleSQL = pgsql.Conditional(e, scales)
+	}
+	return form
+}
+
+func pick(v value) value {
+	if v.scaleSQL != "" {
+		v.scaleSQL = call("arg_min", v.scaleSQL, v.sql)
+	}
+	return v.with(call("any_value", v.sql))
+}
+
+func (p *printer) subquery(e *tree.Expr) value {
+	var left, result value
+	if e.Op == tree.Compare {
+		left = p.expr(e.Args[0])
+	}
+	p.correlated++
+	sql := "(" + p.selectBlock(e.Query, false, func() []string {
+		if e.Op == tree.Exists {
+			return nil
+		}
+		result = p.expr(e.Query.Out[0].Def)
+		if e.Op == tree.Scalar {
+			result = result.single()
+			return []string{result.sql}
+		}
+		keys, ok := p.comparable(e, []value{left, result})
+		if !ok {
+			eligibility.Unsupportedf("%s between %s and a subquery", e.Func.Name, left.typ.SQL)
+		}
+		left.sql = keys[0]
+		return keys[1:]
+	}) + ")"
+	p.correlated--
+	switch e.Op {
+	case tree.Exists:
+		return value{sql: "(EXISTS " + sql + ")"}
+	case tree.Scalar:
+		p.plan.CanFail = true
+		return result.with(sql)
+	default:
+		return value{sql: infix(left.sql, e.Func.Name+" "+pgsql.Quantifier(e), sql)}
+	}
+}

@@ -1,0 +1,91 @@
+package ducksql
+
+import (
+	"fmt"
+
+	"accelproxy/eligibility/tree"
+	"accelproxy/internal/replica"
+	"accelproxy/offload/pgsql"
+)
+
+// maxAskedRows bounds the rows that one call of a set-returning function may give through an ask.
+const maxAskedRows = 1_000_000
+
+// functionScan prints a set-returning function as the unnesting of a list.
+func (p *printer) functionScan(scan *tree.FunctionScan) string {
+	c := invocation{p, scan.Call, p.exprs(scan.Call.Args)}
+	p.plan.CanFail = true
+	item, place := p.name("e"), p.name("o")
+	rows, cells := c.nativeSet(item)
+	if rows == "" {
+		rows, cells = c.askedSet(scan.Columns, item)
+	}
+	var items []string
+	for i, column := range scan.Columns {
+		if column.Used {
+			v := opaque(cells[i], column.Type, column.Collation)
+			v.special = c.e.Func.Name != "generate_series" || anySpecial(c.args)
+			items = append(items, p.export(column, v)...)
+		}
+	}
+	if scan.Ordinality.Used {
+		items = append(items, p.export(scan.Ordinality, value{sql: place, typ: scan.Ordinality.Type})...)
+	}
+	return p.derived(fmt.Sprintf("%s FROM %s WITH ORDINALITY AS %s(%s, %s)", p.selectList(items), rows, p.name("r"), item, place))
+}
+
+func (c invocation) nativeSet(item string) (rows string, cells []string) {
+	if !c.e.Func.Builtin {
+		return "", nil
+	}
+	switch c.e.Func.Name {
+	case "generate_series":
+		if class(c.e.Type) == "int" && len(c.args) == 2 {
+			return call("generate_series", mapped(c.args, sqlOf)...), []string{cast(item, string(KindOf(c.e.Type)))}
+		}
+	case "jsonb_array_elements":
+		return call("unnest", call("jsonb_elements", c.args[0].sql)), []string{item}
+	case "jsonb_array_elements_text":
+		return call("unnest", call("jsonb_elements", c.args[0].sql)), []string{call("jsonb_text", item)}
+	}
+	return "", nil
+}
+
+// askedSet has PostgreSQL return the rows of each call as a JSON array of arrays of text.
+func (c invocation) askedSet(columns []*tree.Column, item string) (rows string, cells []string) {
+	var names, texts []string
+	for i, column := range columns {
+		c.p.checkTravels(column.Type)
+		name, cell := fmt.Sprintf("f%d", i), fmt.Sprintf("%s[%d]", item, i+1)
+		text, read := forDuckDB(name, cell, column.Type)
+		names, texts, cells = append(names, name), append(texts, text), append(cells, read)
+	}
+	render := func(operands []string) string {
+		// One row too many makes the JSON malformed, and so the source answers.
+		return fmt.Sprintf("(SELECT CASE WHEN pg_catalog.count(*) OPERATOR(pg_catalog.>) %[1]d THEN 'too many rows' "+
+			"ELSE pg_catalog.json_agg(ARRAY[%[2]s])::pg_catalog.text END FROM (SELECT * FROM %[3]s LIMIT %[4]d) AS f(%[5]s))",
+			maxAskedRows, list(texts), pgsql.Apply(c.e, operands), maxAskedRows+1, list(names))
+	}
+	return call("unnest", call("from_json_strict", c.p.ask(textType, nil, render, c.args...).sql, `'[["VARCHAR"]]'`)), cells
+}
+
+// forDuckDB returns how PostgreSQL writes a value as text, and how DuckDB reads that text.
+func forDuckDB(name, cell string, t *tree.Type) (text, read string) {
+	kind := KindOf(t)
+	read = cast(cell, string(kind))
+	switch kind {
+	case replica.Interval:
+		part := func(unit string) string { return fmt.Sprintf("pg_catalog.extract('%s', %s)", unit, name) }
+		text = fmt.Sprintf("pg_catalog.format('%%s years %%s months %%s days %%s hours %%s minutes %%s microseconds', %s)",
+			list(mapped([]string{"year", "month", "day", "hour", "minute", "microsecond"}, part)))
+	case replica.Date, replica.Timestamp:
+		if t.Is("timestamptz") {
+			name = "pg_catalog.timezone('UTC', " + name + ")"
+		}
+		// DuckDB would take the BC at the end for a time zone.
+		text = fmt.Sprintf(`pg_catalog.regexp_replace(pg_catalog.btrim(pg_catalog.to_json(%s)::pg_catalog.text, '"'), '^([^T]+)T?(.*) BC$', '\1 (BC) \2')`, name)
+	default:
+		text = "pg_catalog.format('%s', " + name + ")"
+	}
+	return fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN %s END", name, text), read
+}

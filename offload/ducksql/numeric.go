@@ -1,0 +1,260 @@
+package ducksql
+
+import (
+	"fmt"
+	"strings"
+
+	"accelproxy/internal/replica"
+	"accelproxy/offload/pgsql"
+)
+
+// number is the form of a numeric. PostgreSQL keeps a scale with each value, which a DECIMAL does not:
+//
+//   - fixed: a DECIMAL, and every value has its scale;
+//   - scaled: a DECIMAL, and scaleSQL gives each value's own scale, which is no greater;
+//   - spelled: PostgreSQL's text, computed on by the num_ functions. It holds anything, and is slow.
+type number struct {
+	spelled  bool
+	scaleSQL string
+	// digits and scale bound the digits before and after the point.
+	digits, scale int
+}
+
+const (
+	unbounded = 1 << 20
+	// narrow is the most digits that DuckDB computes on in 64 bits.
+	narrow = 18
+	// rowDigits bounds what summing adds to a number: no query reads 10^12 rows.
+	rowDigits = 12
+)
+
+var anyNumber = number{spelled: true, digits: unbounded, scale: unbounded}
+
+func (n number) fits() bool { return n.digits+n.scale <= replica.MaxPrecision }
+
+func (n number) decimalType() string {
+	return fmt.Sprintf("DECIMAL(%d,%d)", min(max(n.digits, 1)+n.scale, replica.MaxPrecision), n.scale)
+}
+
+func fixed(sql string, digits, scale int) value {
+	n := number{digits: digits, scale: scale}
+	return value{sql: cast(sql, n.decimalType()), number: n}
+}
+
+func spelled(sql string, special bool) value {
+	return value{sql: sql, number: anyNumber, special: special}
+}
+
+func numberLiteral(v value) value {
+	text := v.known.text
+	whole, fraction, _ := strings.Cut(strings.TrimPrefix(text, "-"), ".")
+	v.number = number{digits: len(whole), scale: len(fraction)}
+	switch {
+	case v.known.null:
+		v.sql = cast("NULL", v.decimalType())
+	case whole == "NaN" || whole == "Infinity":
+		v.sql, v.number, v.special = pgsql.Quote(text), anyNumber, true
+	case v.fits():
+		v.sql = cast(pgsql.Quote(text), v.decimalType())
+	default:
+		v.sql, v.spelled = pgsql.Quote(text), true
+	}
+	return v
+}
+
+// ownScale is the scale of each value of a DECIMAL.
+func (v value) ownScale() string {
+	if v.scaleSQL != "" {
+		return v.scaleSQL
+	}
+	return fmt.Sprint(v.scale)
+}
+
+func (v value) asText() value {
+	if v.spelled {
+		return v
+	}
+	sql := cast(v.sql, "VARCHAR")
+	if text, ok := v.text(); ok {
+		sql = pgsql.Quote(text)
+	} else if v.scaleSQL != "" {
+		sql = call("num_round", sql, v.scaleSQL)
+	} else if v.digits == 0 || v.scale == replica.MaxPrecision {
+		// DuckDB leaves out the zero before the point.
+		sql = call("num_round", sql, v.ownScale())
+	}
+	v = v.with(sql)
+	v.spelled, v.scaleSQL = true, ""
+	return v
+}
+
+// asDecimal converts a value whose bounds fit.
+func (v value) asDecimal() value {
+	if !v.spelled {
+		return v
+	}
+	text := v.sql
+	v = v.with(cast(text, v.decimalType()))
+	v.spelled = false
+	if v.scale > 0 {
+		v.scaleSQL = cast(call("strlen", call("split_part", text, "'.'", "2")), "INTEGER")
+	}
+	return v
+}
+
+// span is the bounds that hold all the values.
+func span(values []value) (n number) {
+	for _, v := range values {
+		n.digits, n.scale = max(n.digits, v.digits), max(n.scale, v.scale)
+	}
+	return n
+}
+
+func commonNumber(values []value) number {
+	n := span(values)
+	n.spelled = !n.fits()
+	for _, v := range values {
+		if !n.spelled && n.scale > 0 && (v.spelled || v.scaleSQL != "" || v.scale != n.scale) {
+			n.scaleSQL = "varies"
+		}
+	}
+	return n
+}
+
+func (v value) inForm(form number) value {
+	if form.spelled {
+		v = v.asText()
+		v.number = form
+		return v
+	}
+	v = v.asDecimal()
+	own := v.ownScale()
+	if v.scale != form.scale {
+		v = v.with(cast(v.sql, form.decimalType()))
+	}
+	if v.number = form; form.scaleSQL != "" {
+		v.scaleSQL = own
+	}
+	return v
+}
+
+func (v value) numberKey() string { return numberKeys([]value{v})[0] }
+
+func numberKeys(values []value) []string {
+	n := span(values)
+	return mapped(values, func(v value) string {
+		if !n.fits() {
+			return call("num_key", v.asText().sql)
+		}
+		return v.asDecimal().sql
+	})
+}
+
+// arithmetic prints an operator whose result has the given bounds, in DECIMAL if they fit.
+func (c invocation) arithmetic(function string, bounds number, ownScale func(a, b string) string) (value, bool) {
+	a, b := c.args[0], c.args[1]
+	if !bounds.fits() {
+		v := spelled(call(function, a.asText().sql, b.asText().sql), anySpecial(c.args))
+		return v, true
+	}
+	a, b = a.asDecimal(), b.asDecimal()
+	if bounds.digits+bounds.scale > narrow {
+		// DuckDB would try 64 bits, and raise an error on overflow.
+		a.sql = cast(a.sql, number{digits: bounds.digits + bounds.scale - a.scale, scale: a.scale}.decimalType())
+	}
+	if a.scaleSQL != "" || b.scaleSQL != "" {
+		bounds.scaleSQL = ownScale(a.ownScale(), b.ownScale())
+	}
+	return value{sql: infix(a.sql, c.e.Func.Name, b.sql), number: bounds}, true
+}
+
+func greaterScale(a, b string) string { return call("greatest", a, b) }
+
+// additive serves +, - and %, whose scale is the greater of the two.
+func additive(function string) translation {
+	return func(c invocation) (value, bool) {
+		bounds := span(c.args)
+		bounds.digits++
+		return c.arithmetic(function, bounds, greaterScale)
+	}
+}
+
+func multiply(c invocation) (value, bool) {
+	a, b := c.args[0], c.args[1]
+	bounds := number{digits: a.digits + b.digits, scale: a.scale + b.scale}
+	return c.arithmetic("num_mul", bounds, func(a, b string) string { return infix(a, "+", b) })
+}
+
+// quotient's scale depends on the leading digits of each operand, so it has no DECIMAL form.
+func quotient(a, b value) value {
+	return spelled(call("num_div", a.asText().sql, b.asText().sql), a.special || b.special)
+}
+
+func divide(c invocation) (value, bool) { return quotient(c.args[0], c.args[1]), true }
+
+// keepScale serves negation and abs.
+func keepScale(format string) translation {
+	return func(c invocation) (value, bool) {
+		if !c.args[0].fits() {
+			return value{}, false
+		}
+		v := c.args[0].asDecimal()
+		return v.with(fmt.Sprintf(format, v.sql)), true
+	}
+}
+
+// rescale prints round or trunc to a constant number of places.
+func (p *printer) rescale(function string, v value, places int) value {
+	bounds := number{digits: v.digits + 1, scale: places}
+	switch {
+	case v.fits() && bounds.fits():
+		v = v.asDecimal()
+		if places < v.scale {
+			v.sql = call(function, v.sql, fmt.Sprint(places))
+		}
+		return fixed(v.sql, bounds.digits, places)
+	case v.special:
+		return spelled(call("num_"+function, v.asText().sql, fmt.Sprint(places)), true)
+	}
+	return p.hopefully(call("num_"+function, v.asText().sql, fmt.Sprint(places)), places)
+}
+
+// hopefully takes a number of unknown size as a DECIMAL, with room left to compute on. A larger one raises
+// an error, and the source answers.
+func (p *printer) hopefully(text string, scale int) value {
+	p.plan.CanFail = true
+	return fixed(text, max(replica.MaxPrecision-rowDigits-scale, 2), scale)
+}
+
+// maxPlaces is the most places that rescale takes.
+const maxPlaces = 12
+
+func rounding(function string) translation {
+	return func(c invocation) (value, bool) {
+		if len(c.args) == 1 {
+			return c.p.rescale(function, c.args[0], 0), true
+		}
+		if places, ok := c.args[1].within(0, maxPlaces); ok {
+			return c.p.rescale(function, c.args[0], places), true
+		}
+		return spelled(call("num_"+function, c.args[0].asText().sql, c.args[1].sql), c.args[0].special), true
+	}
+}
+
+// toWhole serves floor and ceil. beyond is how a number compares with its truncation when that is off by step.
+func toWhole(function, beyond, step string) translation {
+	return func(c invocation) (value, bool) {
+		v := c.args[0]
+		if (number{digits: v.digits + 1, scale: v.scale}).fits() {
+			return fixed(call(function, v.asDecimal().sql), v.digits+1, 0), true
+		}
+		if v.special {
+			return value{}, false
+		}
+		text := v.asText().sql
+		cut := call("num_trunc", text, "0")
+		off := cast(infix(call("num_key", text), beyond, call("num_key", cut)), "INTEGER")
+		whole := c.p.hopefully(cut, 0)
+		return fixed(infix(whole.sql, step, off), whole.digits, 0), true
+	}
+}

@@ -1,0 +1,144 @@
+// Package ducksql prints the typed tree as DuckDB SQL that gives PostgreSQL's answer.
+//
+// An operation runs in DuckDB only through a row of the function table, where the two are known to agree.
+// For any other, DuckDB asks: it sends the distinct operands to the client's backend, and PostgreSQL
+// computes the results itself.
+package ducksql
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"accelproxy/eligibility"
+	"accelproxy/eligibility/tree"
+	"accelproxy/internal/replica"
+	"accelproxy/internal/wire"
+)
+
+// maxSQL bounds one printed expression. Some translations repeat an operand, so nesting multiplies.
+const maxSQL = 8 << 20
+
+// Source is the client's backend, for what only PostgreSQL knows.
+type Source interface {
+	// Evaluate runs a query in which $n are the client's parameters.
+	Evaluate(sql string, formats []int16) (wire.Batch, error)
+	// Parameter returns a setting such as TimeZone.
+	Parameter(name string) string
+	// Offsets tabulates a time zone for step_shift. convert wraps its operand in the conversion, and
+	// fromUTC says which way that goes.
+	Offsets(convert func(string) string, fromUTC bool) (string, error)
+}
+
+// Plan is a query ready to run.
+type Plan struct {
+	SQL string
+	// Columns are the result's types, each held in the DuckDB type of its Kind, or a DECIMAL.
+	Columns []*tree.Type
+	// Asks are numbered as the ask_ calls in SQL.
+	Asks []Ask
+	// CanFail is false when no value can make the query raise an error.
+	CanFail bool
+}
+
+// Ask is an expression that PostgreSQL evaluates for DuckDB, over the columns a1, a2 and so on.
+type Ask struct {
+	SQL    string
+	Args   []*tree.Type
+	Result *tree.Type
+}
+
+type printer struct {
+	source Source
+	pinned replica.Pinned
+	handle int64
+	plan   Plan
+	values map[*tree.Column]value
+	// constants are the values that PostgreSQL gave ahead of the run.
+	constants map[string]value
+	names     int
+	block     *block
+	// correlated counts the enclosing subqueries that may read an outer row.
+	correlated int
+	// secretive says that a view reads what the client's role may not. While such a query is inside a
+	// view, sealed is set and nothing may be asked: a client can read whatever reaches its backend.
+	secretive, sealed bool
+}
+
+// Print translates a query for one snapshot.
+func Print(query *tree.Query, pinned replica.Pinned, handle int64, source Source) (plan *Plan, err error) {
+	defer eligibility.Catch(&err)
+	p := &printer{
+		source: source, pinned: pinned, handle: handle,
+		values: map[*tree.Column]value{}, constants: map[string]value{},
+	}
+	p.secretive = slices.ContainsFunc(query.Tables, func(t *tree.Table) bool {
+		hidden := func(a tree.Attribute) bool { return !a.Readable }
+		return t.InView && (t.Relation.PoliciesApply || slices.ContainsFunc(t.Relation.Attributes, hidden))
+	})
+	if len(query.Root.Out) == 0 {
+		eligibility.Unsupportedf("an empty select list")
+	}
+	p.fold(query.Constants)
+	p.plan.SQL = p.selectBlock(query.Root, true, func() []string {
+		var items []string
+		for _, c := range query.Root.Out {
+			p.plan.Columns = append(p.plan.Columns, c.Type)
+			items = append(items, p.expr(c.Def).single().padded().sql)
+		}
+		return items
+	})
+	return &p.plan, nil
+}
+
+// name returns a new identifier.
+func (p *printer) name(prefix string) string {
+	p.names++
+	return fmt.Sprintf("%s%d", prefix, p.names)
+}
+
+func (p *printer) derived(sql string) string { return "(" + sql + ") AS " + p.name("r") }
+
+// export makes a value a column of the block being printed, and returns its select items.
+func (p *printer) export(c *tree.Column, v value) []string {
+	name := fmt.Sprintf("v%d", c.ID)
+	items := []string{v.sql + " AS " + name}
+	v.sql, v.known, v.remote = name, nil, nil
+	if v.scaleSQL != "" {
+		items = append(items, v.scaleSQL+" AS "+name+"s")
+		v.scaleSQL = name + "s"
+	}
+	p.values[c] = v
+	return items
+}
+
+func (p *printer) selectList(items []string) string {
+	if len(items) == 0 {
+		return "SELECT 1 AS " + p.name("n")
+	}
+	return "SELECT " + list(items)
+}
+
+func list(items []string) string { return strings.Join(items, ", ") }
+
+func call(name string, args ...string) string { return name + "(" + list(args) + ")" }
+
+func cast(sql, to string) string { return "CAST(" + sql + " AS " + to + ")" }
+
+func infix(left, op, right string) string { return "(" + left + " " + op + " " + right + ")" }
+
+func choose(condition, then, otherwise string) string {
+	return "(CASE WHEN " + condition + " THEN " + then + " ELSE " + otherwise + " END)"
+}
+
+func mapped[T, U any](from []T, f func(T) U) []U {
+	to := make([]U, len(from))
+	for i, item := range from {
+		to[i] = f(item)
+	}
+	return to
+}
+
+func used(columns []*tree.Column) []*tree.Column {
+	return slices.DeleteFunc(slices.Clone(columns), func(c *tree.Column) bool { return !c.Used })
+}

@@ -1,0 +1,95 @@
+package ducksql
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"accelproxy/offload/pgsql"
+)
+
+func notASCII(sql string) string { return infix(call("strlen", sql), "<>", call("length", sql)) }
+
+// foldsASCII reports whether the collation changes the case of ASCII as C does. Turkish does not.
+func (c invocation) foldsASCII() bool {
+	sample := pgsql.Collate("'iI'::pg_catalog.text", c.e.Args[0].Type, c.e.Input)
+	return c.p.evaluateText(fmt.Sprintf("pg_catalog.textcat(pg_catalog.upper(%[1]s), pg_catalog.lower(%[1]s))", sample)) == "IIii"
+}
+
+func changeCase(c invocation) (value, bool) {
+	text := c.args[0].sql
+	return c.unless(notASCII(text), call(c.e.Func.Name, text)), c.foldsASCII()
+}
+
+// like serves LIKE and ILIKE, and their negations, with a constant pattern.
+func like(c invocation) (value, bool) {
+	pattern, ok := c.args[1].text()
+	dangling := (len(pattern)-len(strings.TrimRight(pattern, `\`)))%2 == 1
+	if !ok || dangling {
+		return value{}, false
+	}
+	text, op, escape := c.args[0].padded().sql, "LIKE", ""
+	if strings.HasPrefix(c.e.Func.Name, "!") {
+		op = "NOT LIKE"
+	}
+	if strings.Contains(pattern, `\`) {
+		// Without it DuckDB finds prefixes and substrings faster.
+		escape = ` ESCAPE '\'`
+	}
+	if !strings.HasSuffix(c.e.Func.Name, "*") {
+		return value{sql: infix(text, op, pgsql.Quote(pattern)+escape)}, true
+	}
+	// ILIKE is LIKE on both sides in lower case.
+	lowered := c.p.evaluateText("pg_catalog.lower(" + pgsql.Collate(pgsql.Constant(c.e.Args[1]), c.e.Args[1].Type, c.e.Input) + ")")
+	return c.unless(notASCII(text), infix(call("lower", text), op, pgsql.Quote(lowered)+escape)), c.foldsASCII()
+}
+
+func substring(c invocation) (value, bool) {
+	for i, arg := range c.args[1:] {
+		if _, ok := arg.within(int64(1-i), math.MaxInt32/2); !ok {
+			return value{}, false
+		}
+	}
+	return value{sql: call("substring", mapped(c.args, sqlOf)...)}, true
+}
+
+func splitPart(c invocation) (value, bool) {
+	separator, _ := c.args[1].text()
+	_, forwards := c.args[2].within(1, math.MaxInt32)
+	return value{sql: call("split_part", mapped(c.args, sqlOf)...)}, separator != "" && forwards
+}
+
+func pad(c invocation) (value, bool) {
+	const longest = 1 << 16
+	args := mapped(c.args, sqlOf)
+	filler := " "
+	if len(args) == 3 {
+		filler, _ = c.args[2].text()
+	}
+	_, ok := c.args[1].within(0, longest)
+	return value{sql: call(c.e.Func.Name, args[0], args[1], pgsql.Quote(filler))}, ok && filler != ""
+}
+
+func bpcharLength(c invocation) (value, bool) {
+	return value{sql: cast(call("length", c.args[0].trimmed()), "INTEGER")}, true
+}
+
+// concatenate serves ||, which casts an operand that is not text.
+func concatenate(c invocation) (value, bool) {
+	left, leftOK := asString(c.args[0])
+	right, rightOK := asString(c.args[1])
+	return value{sql: infix(left, "||", right)}, leftOK && rightOK && c.e.Type.Is("text")
+}
+
+// concat serves concat and concat_ws, which print their operands and skip NULLs.
+func concat(c invocation) (value, bool) {
+	var texts []string
+	for _, arg := range c.args {
+		text, ok := output(arg)
+		if !ok {
+			return value{}, false
+		}
+		texts = append(texts, text)
+	}
+	return value{sql: call(c.e.Func.Name, texts...)}, true
+}

@@ -1,0 +1,125 @@
+package ducksql
+
+import (
+	"math"
+
+	"accelproxy/eligibility"
+	"accelproxy/eligibility/tree"
+	"accelproxy/offload/pgsql"
+)
+
+func (p *printer) window(w *tree.Window) string {
+	var keys []string
+	for _, e := range w.Partition {
+		keys = append(keys, p.groupable(p.expr(e)))
+	}
+	sql := ""
+	if keys != nil {
+		sql = "PARTITION BY " + list(keys)
+	}
+	if w.Frame&tree.FrameRange != 0 && (w.Start != nil || w.End != nil) {
+		sql += " ORDER BY " + p.rangeKey(w) + pgsql.Direction(w.Order[0])
+	} else {
+		sql += p.orderBy(w.Order)
+	}
+	if w.Frame&tree.FrameGiven != 0 {
+		sql += pickWord(w.Frame, frameUnits) + " BETWEEN" + p.offset(w.Start) + pickWord(w.Frame, frameStarts) +
+			" AND" + p.offset(w.End) + pickWord(w.Frame, frameEnds) + pickWord(w.Frame, frameExclusions)
+	}
+	return " OVER (" + sql + ")"
+}
+
+var (
+	frameUnits  = map[int32]string{tree.FrameRange: "RANGE", tree.FrameRows: "ROWS", tree.FrameGroups: "GROUPS"}
+	frameStarts = map[int32]string{
+		tree.FrameStartUnbounded: "UNBOUNDED PRECEDING", tree.FrameStartCurrent: "CURRENT ROW",
+		tree.FrameStartPreceding: "PRECEDING", tree.FrameStartFollowing: "FOLLOWING",
+	}
+	frameEnds = map[int32]string{
+		tree.FrameEndUnbounded: "UNBOUNDED FOLLOWING", tree.FrameEndCurrent: "CURRENT ROW",
+		tree.FrameEndPreceding: "PRECEDING", tree.FrameEndFollowing: "FOLLOWING",
+	}
+	frameExclusions = map[int32]string{
+		tree.FrameExcludeCurrent: "EXCLUDE CURRENT ROW", tree.FrameExcludeGroup: "EXCLUDE GROUP", tree.FrameExcludeTies: "EXCLUDE TIES",
+	}
+)
+
+func pickWord(frame int32, words map[int32]string) string {
+	for bit, word := range words {
+		if frame&bit != 0 {
+			return " " + word
+		}
+	}
+	return ""
+}
+
+func (p *printer) offset(e *tree.Expr) string {
+	if e == nil {
+		return ""
+	}
+	v := p.expr(e)
+	k := v.known
+	if k == nil || k.null || k.integer < 0 || k.days < 0 || k.months < 0 || v.spelled || k.text != "" && k.text[0] == '-' {
+		eligibility.Unsupportedf("a frame offset that is negative or not constant")
+	}
+	p.plan.CanFail = true
+	return " " + v.sql
+}
+
+// rangeKey is the key of a frame that reaches a distance from it, which no rank can stand for.
+func (p *printer) rangeKey(w *tree.Window) string {
+	v := p.expr(w.Order[0].Expr)
+	calendar := false
+	for _, e := range []*tree.Expr{w.Start, w.End} {
+		if e != nil && e.Constant {
+			k := p.constant(e).known
+			calendar = calendar || k.days != 0 || k.months != 0
+		}
+	}
+	switch {
+	case class(v.typ) == "int":
+		return cast(v.sql, "BIGINT")
+	case v.typ.Is("numeric") && v.fits():
+		return v.asDecimal().sql
+	case family(v.typ) == "moment" && !v.special && (!calendar || !v.typ.Is("timestamptz") || IsUTC(p.sessionZone().name)):
+		return asTimestamp(v).sql
+	}
+	eligibility.Unsupportedf("this RANGE frame over %s", v.typ.SQL)
+	return ""
+}
+
+func requirePositive(v value, function string) {
+	if _, ok := v.within(1, math.MaxInt32); !ok {
+		eligibility.Unsupportedf("%s without a positive constant", function)
+	}
+}
+
+func ranking(g gathering) (value, bool) {
+	if g.e.Func.Name == "ntile" {
+		requirePositive(g.args[0], "ntile")
+		return value{sql: cast(g.of("ntile", g.args[0].sql), "INTEGER")}, true
+	}
+	return value{sql: g.of(g.e.Func.Name)}, true
+}
+
+func neighbour(g gathering) (value, bool) {
+	if g.e.Func.Name == "nth_value" {
+		requirePositive(g.args[1], "nth_value")
+	}
+	results := g.args[:1:1]
+	if len(g.args) == 3 {
+		results = append(results, g.args[2])
+	}
+	results, form := align(results)
+	args := mapped(g.args, sqlOf)
+	over := func(part func(value) string) string {
+		for i, v := range results {
+			args[2*i] = part(v)
+		}
+		return g.of(g.e.Func.Name, args...)
+	}
+	if form.scaleSQL != "" {
+		form.scaleSQL = over(value.ownScale)
+	}
+	return form.with(over(sqlOf)), true
+}

@@ -1,0 +1,171 @@
+package offload
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"accelproxy/eligibility"
+	"accelproxy/eligibility/bind"
+	"accelproxy/eligibility/catalog"
+	"accelproxy/eligibility/tree"
+	"accelproxy/frontend"
+	"accelproxy/internal/replica"
+	"accelproxy/internal/settings"
+	"accelproxy/internal/telemetry"
+	"accelproxy/offload/ducksql"
+	"accelproxy/priority"
+)
+
+// patience is how long auto waits for the copy where there is no benefit test.
+const patience = 5 * time.Second
+
+// execution is one run of a query, from the probe to its last row.
+type execution struct {
+	*query
+	source *source
+	call   frontend.Call
+	began  time.Time
+	probe  probe
+	// estimate is the source's likely time, where the benefit test ran.
+	estimate time.Duration
+	catalog  *catalog.Catalog
+	snapshot replica.Snapshot
+	// pinned is set once the accelerator has taken the query: only then can it fail.
+	pinned bool
+}
+
+func newExecution(q *query, backend frontend.Backend, call frontend.Call) *execution {
+	return &execution{
+		query: q, call: call, began: time.Now(),
+		source: &source{backend: backend, params: call.Params, zones: &q.session.router.zones},
+	}
+}
+
+func (x *execution) release() {
+	if x.snapshot != nil {
+		x.snapshot.Close()
+		x.snapshot = nil
+	}
+}
+
+// start runs the query as far as its first rows.
+func (x *execution) start(ctx context.Context) (frontend.Rows, error) {
+	bound, err := x.classify(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r := newRows(x)
+	return r, r.attend(ctx, func(ctx context.Context) error {
+		plan, err := x.prepare(ctx, bound)
+		if err != nil {
+			return err
+		}
+		defer telemetry.Begin(ctx, telemetry.Execute)()
+		return r.open(ctx, plan)
+	})
+}
+
+// classify gives the bound query, or the reason why it stays on the source.
+func (x *execution) classify(ctx context.Context) (_ *tree.Query, err error) {
+	defer telemetry.Begin(ctx, telemetry.Classify)()
+	s, backend := x.session, x.source.backend
+	if x.probe, err = runProbe(backend); err != nil {
+		return nil, err
+	}
+	x.source.zoneKey = x.probe.zoneKey
+	if s.settings, err = settings.Parse(x.probe.raw); err != nil {
+		s.settings = settings.Default()
+		return nil, err
+	}
+	s.stale = x.shape.SetsConfig
+	_, barred := s.router.History.Barred(x.shape.Hash)
+	switch {
+	case s.settings.Mode == settings.None:
+		return nil, modeNone
+	case s.router.History.Off():
+		return nil, switchedOff
+	case barred:
+		return nil, &eligibility.Refusal{Reason: eligibility.Barred}
+	case x.probe.obstacle != nil:
+		return nil, x.probe.obstacle
+	}
+	if testsBenefit(s.settings) {
+		if x.cost, err = plannerCost(backend, x.sql, x.call.Params); err != nil {
+			return nil, err
+		}
+		if x.estimate, err = x.shape.Weigh(x.cost, s.settings.MinCost); err != nil {
+			return nil, err
+		}
+	}
+	return x.bind()
+}
+
+func (x *execution) bind() (*tree.Query, error) {
+	statement, err := bind.Parse(x.sql)
+	if err != nil {
+		return nil, err
+	}
+	if x.catalog, err = x.session.router.catalogs.Open(x.source.backend); err != nil {
+		return nil, err
+	}
+	var types []uint32
+	for _, p := range x.call.Params {
+		types = append(types, p.OID)
+	}
+	return bind.Query(x.catalog, statement, types)
+}
+
+// readsUserTable tells a query that mode ALL must refuse from one that belongs to the source in any mode.
+func (x *execution) readsUserTable(refusal *eligibility.Refusal) bool {
+	if refusal.Reason == eligibility.NoTable {
+		return false
+	}
+	if x.catalog == nil {
+		var err error
+		if x.catalog, err = x.session.router.catalogs.Open(x.source.backend); err != nil {
+			return true
+		}
+	}
+	return bind.OnlyReadsUserData(x.catalog, x.sql)
+}
+
+// prepare waits for the copy, and prints the query for the snapshot that it gets.
+func (x *execution) prepare(ctx context.Context, bound *tree.Query) (_ *ducksql.Plan, err error) {
+	end := telemetry.Begin(ctx, telemetry.Wait)
+	x.snapshot, err = x.session.router.Accelerator.Pin(ctx, x.pinRequest(bound))
+	end()
+	if err != nil {
+		return nil, err
+	}
+	x.pinned = true
+	return ducksql.Print(bound, x.snapshot.Pinned(), x.snapshot.Handle(), x.source)
+}
+
+func (x *execution) pinRequest(bound *tree.Query) replica.PinRequest {
+	chosen := x.session.settings
+	request := replica.PinRequest{Fence: x.probe.fence, MaxAge: chosen.RefreshAge, Wait: chosen.WaitForData, Node: chosen.Accelerator}
+	if chosen.RefreshAge == settings.AnyAge {
+		request.Fence, request.MaxAge = 0, 0
+	}
+	if request.Wait == settings.AutoWait {
+		request.Wait = patience
+		if testsBenefit(chosen) {
+			request.Wait = min(x.estimate/2, patience)
+		}
+	}
+	for _, table := range bound.Tables {
+		for _, leaf := range table.Leaves {
+			request.Tables = append(request.Tables, replica.Want{OID: leaf.OID, Fingerprint: leaf.Fingerprint})
+		}
+	}
+	slices.SortFunc(request.Tables, func(a, b replica.Want) int { return int(a.OID) - int(b.OID) })
+	request.Tables = slices.Compact(request.Tables)
+	return request
+}
+
+func (x *execution) priority() priority.Level {
+	// The setting was checked when it was read.
+	asked, _ := priority.ParseImportance(x.session.settings.Importance)
+	return x.session.class.Clamp(asked).Level()
+}

@@ -1,0 +1,90 @@
+package offload
+
+import (
+	"bytes"
+	"log/slog"
+
+	"accelproxy/eligibility"
+	"accelproxy/eligibility/catalog"
+	"accelproxy/frontend"
+	"accelproxy/internal/history"
+	"accelproxy/internal/replica"
+	"accelproxy/internal/settings"
+	"accelproxy/internal/sqltext"
+	"accelproxy/priority"
+)
+
+// Config is what a Router works with.
+type Config struct {
+	Accelerator replica.Accelerator
+	History     *history.History
+	Rules       priority.Rules
+	// SpoolDir takes the results that are too large for memory.
+	SpoolDir string
+	Logger   *slog.Logger
+}
+
+// Router is the frontend.Router that accelerates queries.
+type Router struct {
+	Config
+	catalogs catalog.Cache
+	shapes   eligibility.Shapes
+	zones    zones
+}
+
+// New returns a Router.
+func New(config Config) *Router { return &Router{Config: config} }
+
+// Open starts following a client.
+func (r *Router) Open(client frontend.Client) frontend.Session {
+	return &session{
+		router: r, client: client, stale: true,
+		class: r.Rules.For(client.User, client.Database, client.Application, client.Address),
+	}
+}
+
+type session struct {
+	router *Router
+	client frontend.Client
+	class  priority.Class
+	// settings are those of the latest probe. Short statements are routed by them alone, so stale is set by
+	// whatever may change them, and once they were tuned, by the end of a transaction too.
+	settings     settings.Settings
+	stale, tuned bool
+	// last is why the latest query stayed on the source, or nil if it did not.
+	last *eligibility.Refusal
+	ran  bool
+}
+
+func (*session) Close() {}
+
+func (s *session) Inspect(sql []byte) frontend.Statement {
+	word, rest := sqltext.FirstKeyword(sql)
+	is := func(keyword string) bool { return sqltext.Is(word, keyword) }
+	switch {
+	case is("select"), is("with"), is("table"):
+		return &query{session: s, sql: string(sql), shape: s.router.shapes.Of(sql)}
+	case is("show"):
+		return s.show(rest)
+	case is("explain"):
+		return s.explain(rest)
+	case is("set"), is("do"):
+		if lower := bytes.ToLower(rest); bytes.Contains(lower, []byte("accel")) || bytes.Contains(lower, []byte("current")) {
+			s.stale, s.tuned = true, true
+		}
+	case is("reset"), is("discard"), is("commit"), is("end"), is("rollback"), is("abort"):
+		s.stale = s.stale || s.tuned
+	}
+	return nil
+}
+
+// route is the value of accel.last_route.
+func (s *session) route() string {
+	switch {
+	case !s.ran:
+		return ""
+	case s.last == nil:
+		return "accelerator"
+	}
+	return "source: " + s.last.Error()
+}

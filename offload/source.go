@@ -1,0 +1,116 @@
+package offload
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"accelproxy/eligibility/tree"
+	"accelproxy/frontend"
+	"accelproxy/internal/wire"
+	"accelproxy/offload/ducksql"
+)
+
+// source is the client's backend while DuckDB has the query.
+type source struct {
+	params  []frontend.Param
+	zones   *zones
+	zoneKey string
+
+	// mutex keeps stayBusy off the backend while the query uses it.
+	mutex    sync.Mutex
+	backend  frontend.Backend
+	lastUsed time.Time
+}
+
+func (s *source) exec(request frontend.Request) (wire.Batch, error) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	batches, err := s.backend.Exec(request)
+	if s.lastUsed = time.Now(); err != nil {
+		return wire.Batch{}, err
+	}
+	return batches[0], nil
+}
+
+func (s *source) Evaluate(sql string, formats []int16) (wire.Batch, error) {
+	return s.exec(frontend.Request{SQL: sql, Params: s.params, Formats: formats})
+}
+
+func (s *source) Parameter(name string) string {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.backend.Parameter(name)
+}
+
+// over evaluates a select list on each row of a batch, whose columns it knows as a1, a2 and so on.
+func (s *source) over(selectList string, formats []int16, types []*tree.Type, columns []int, rows wire.Batch) (wire.Batch, error) {
+	request := frontend.Request{SQL: "SELECT " + selectList, Params: slices.Clone(s.params), Formats: formats}
+	if len(types) == 0 {
+		return s.exec(request)
+	}
+	var unnests, names []string
+	arrays := make([][]byte, len(types))
+	for i, t := range types {
+		oid, name := t.OID, t.SQL
+		if ducksql.Format(t) == 0 {
+			oid, name = pgtype.TextOID, "pg_catalog.text"
+		}
+		// One dimension, NULLs allowed, the element type, the length and the lower bound.
+		for _, word := range []uint32{1, 1, oid, uint32(rows.Rows), 1} {
+			arrays[i] = binary.BigEndian.AppendUint32(arrays[i], word)
+		}
+		unnests = append(unnests, fmt.Sprintf("pg_catalog.unnest($%d::%s[])", len(s.params)+i+1, name))
+		names = append(names, fmt.Sprintf("a%d", i+1))
+	}
+	for row := range rows.All() {
+		for i := range arrays {
+			at := i
+			if columns != nil {
+				at = columns[i]
+			}
+			arrays[i] = wire.AppendValue(arrays[i], row[at])
+		}
+	}
+	for _, array := range arrays {
+		request.Params = append(request.Params, frontend.Param{Binary: true, Value: array})
+	}
+	request.SQL += fmt.Sprintf(" FROM (SELECT %s) AS given(%s)", strings.Join(unnests, ", "), strings.Join(names, ", "))
+	return s.exec(request)
+}
+
+const (
+	// busyAfter is how long a backend may sit idle under a running query.
+	busyAfter  = 200 * time.Millisecond
+	longestNap = 500 * time.Millisecond
+)
+
+// stayBusy keeps the backend in short sleeps until done closes, since an idle one ignores
+// pg_cancel_backend. A sleep delays the result, so each is a small share of the time already spent.
+func (s *source) stayBusy(done <-chan struct{}, cancel context.CancelCauseFunc) {
+	began := time.Now()
+	for wait := busyAfter; ; {
+		select {
+		case <-done:
+			return
+		case <-time.After(wait):
+		}
+		s.mutex.Lock()
+		var err error
+		if wait = busyAfter - time.Since(s.lastUsed); wait <= 0 {
+			nap := frontend.Param{OID: pgtype.Float8OID, Value: fmt.Append(nil, min(time.Since(began)/25, longestNap).Seconds())}
+			_, err = s.backend.Exec(frontend.Request{SQL: "SELECT pg_catalog.pg_sleep($1) /* accelproxy: the query is in DuckDB */", Params: []frontend.Param{nap}, Keep: true})
+		}
+		s.mutex.Unlock()
+		if err != nil {
+			cancel(err)
+			return
+		}
+	}
+}
