@@ -11,11 +11,6 @@ import (
 	"accelproxy/internal/pgtest"
 )
 
-// overBothLogs runs a test with the direct log and with Kafka. The rig is not yet started.
-func overBothLogs(t *testing.T, test func(r *rig)) {
-	t.Run("direct", func(t *testing.T) { test(newRig(t, pgtest.New(t))) })
-}
-
 type block struct{ kind, sql string }
 
 func readCases(t *testing.T) map[string][]block {
@@ -36,7 +31,7 @@ func readCases(t *testing.T) map[string][]block {
 
 func TestChanges(t *testing.T) {
 	cases := readCases(t)
-	overBothLogs(t, func(r *rig) {
+	overBothLogs(t, pgtest.New, func(r *rig) {
 		for name, blocks := range cases {
 			r.exec("CREATE SCHEMA "+name, "SET search_path = "+name, blocks[0].sql)
 		}

@@ -20,6 +20,7 @@ import (
 	"accelproxy/accelerator/duck"
 	"accelproxy/accelerator/store"
 	"accelproxy/incremental"
+	"accelproxy/incremental/table"
 	"accelproxy/internal/pgtest"
 	"accelproxy/internal/replica"
 )
@@ -29,9 +30,10 @@ const patience = 20 * time.Second
 // rig is a source, and a Keeper that copies it.
 type rig struct {
 	*testing.T
-	db *pgtest.DB
+	db     *pgtest.DB
 	config incremental.Config
 	conn   *pgx.Conn
+	wrap   func(table.Store) table.Store
 
 	duck   *duck.DB
 	store  *store.Store
@@ -39,7 +41,7 @@ type rig struct {
 }
 
 func newRig(t *testing.T, db *pgtest.DB, setup ...string) *rig {
-	r := &rig{T: t, db: db, conn: db.Connect(t)}
+	r := &rig{T: t, db: db, conn: db.Connect(t), wrap: func(s table.Store) table.Store { return s }}
 	r.config = incremental.Config{Source: db.URL, DataDir: t.TempDir(), Tables: []string{"*.*"}}
 	r.exec(setup...)
 	t.Cleanup(r.stop)
@@ -54,7 +56,7 @@ func (r *rig) start() *rig {
 	require.NoError(r, err)
 	r.store, err = store.New(r.duck)
 	require.NoError(r, err)
-	r.keeper, err = incremental.Open(r.Context(), r.config, r.store, slog.New(slog.NewTextHandler(r.Output(), nil)))
+	r.keeper, err = incremental.Open(r.Context(), r.config, r.wrap(r.store), slog.New(slog.NewTextHandler(r.Output(), nil)))
 	require.NoError(r, err)
 	return r
 }
