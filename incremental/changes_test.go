@@ -37,9 +37,9 @@ func TestChanges(t *testing.T) {
 		}
 		r.start()
 		for name, blocks := range cases {
-			r.Run(name, func(t *testing.T) {
+			r.TB.(*testing.T).Run(name, func(t *testing.T) {
 				r := *r
-				r.T, r.conn = t, r.db.Connect(t)
+				r.TB, r.conn = t, r.db.Connect(t)
 				r.exec("SET search_path = " + name)
 				before := r.same("t")
 				for _, b := range blocks[1:] {

@@ -29,7 +29,7 @@ const patience = 20 * time.Second
 
 // rig is a source, and a Keeper that copies it.
 type rig struct {
-	*testing.T
+	testing.TB
 	db     *pgtest.DB
 	config incremental.Config
 	conn   *pgx.Conn
@@ -40,8 +40,8 @@ type rig struct {
 	keeper *incremental.Keeper
 }
 
-func newRig(t *testing.T, db *pgtest.DB, setup ...string) *rig {
-	r := &rig{T: t, db: db, conn: db.Connect(t), wrap: func(s table.Store) table.Store { return s }}
+func newRig(t testing.TB, db *pgtest.DB, setup ...string) *rig {
+	r := &rig{TB: t, db: db, conn: db.Connect(t), wrap: func(s table.Store) table.Store { return s }}
 	r.config = incremental.Config{Source: db.URL, DataDir: t.TempDir(), Tables: []string{"*.*"}}
 	r.exec(setup...)
 	t.Cleanup(r.stop)

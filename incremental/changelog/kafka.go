@@ -58,21 +58,34 @@ func (t *Topic) wrap(err error) error {
 func (t *Topic) Ready(ctx context.Context, identity string) error {
 	t.name = cmp.Or(t.config.Topic, identity)
 	t.stored.Store(0)
-	_, err := t.offset(ctx, kafka.LastOffsetOf(0))
-	if err == nil {
-		return nil
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	err := t.ensure(ctx)
+	// A new topic takes a moment to get its leader.
+	for errors.Is(err, kafka.UnknownTopicOrPartition) || errors.Is(err, kafka.NotLeaderForPartition) || errors.Is(err, kafka.LeaderNotAvailable) {
+		time.Sleep(50 * time.Millisecond)
+		err = t.ensure(ctx)
 	}
-	// The transport would otherwise answer from what it knew before the failure.
+	return t.wrap(err)
+}
+
+func (t *Topic) ensure(ctx context.Context) error {
+	// The transport would otherwise answer from what it knew before.
 	t.transport.CloseIdleConnections()
+	known, err := t.client.Metadata(ctx, &kafka.MetadataRequest{Topics: []string{t.name}})
+	if err != nil {
+		return err
+	}
+	if len(known.Topics) == 1 && !errors.Is(known.Topics[0].Error, kafka.UnknownTopicOrPartition) {
+		_, err = t.offset(ctx, kafka.LastOffsetOf(0))
+		return cmp.Or(known.Topics[0].Error, err)
+	}
 	created, err := t.client.CreateTopics(ctx, &kafka.CreateTopicsRequest{
 		Topics: []kafka.TopicConfig{{Topic: t.name, NumPartitions: 1, ReplicationFactor: -1}}})
 	if err == nil && !errors.Is(created.Errors[t.name], kafka.TopicAlreadyExists) {
 		err = created.Errors[t.name]
 	}
-	if err == nil {
-		_, err = t.offset(ctx, kafka.LastOffsetOf(0))
-	}
-	return t.wrap(err)
+	return cmp.Or(err, error(kafka.LeaderNotAvailable))
 }
 
 func (t *Topic) offset(ctx context.Context, which kafka.OffsetRequest) (int64, error) {
