@@ -93,6 +93,7 @@ type queryRow struct {
 	Role             string    `json:"role" sql:"text"`
 	Route            string    `json:"route" sql:"text"`
 	Reason           string    `json:"reason,omitempty" sql:"text"`
+	Detail           string    `json:"detail,omitempty" sql:"text"`
 	Advice           string    `json:"advice,omitempty" sql:"text"`
 	Calls            int64     `json:"calls" sql:"int8"`
 	AcceleratorCalls int64     `json:"accelerator_calls" sql:"int8"`
@@ -108,7 +109,7 @@ func (r *Router) queries(_ context.Context, viewer *Viewer) (rows []queryRow, _ 
 	for _, q := range r.History.Queries() {
 		if viewer.SeesQueriesOf(q.Role) {
 			rows = append(rows, queryRow{
-				Shape: history.ShapeName(q.Shape), Query: q.Text, Role: q.Role, Route: q.Route(), Reason: q.Reason, Advice: q.Advice,
+				Shape: history.ShapeName(q.Shape), Query: q.Text, Role: q.Role, Route: q.Route(), Reason: q.Reason, Detail: q.Detail, Advice: q.Advice,
 				Calls: q.Accelerator.Calls + q.Source.Calls, Total: Interval(q.Accelerator.Time + q.Source.Time),
 				AcceleratorCalls: q.Accelerator.Calls, AcceleratorMean: Interval(q.Accelerator.Mean()),
 				SourceCalls: q.Source.Calls, SourceMean: Interval(q.Source.Mean()), Saved: Interval(q.Saved), Last: q.Last,

@@ -87,7 +87,7 @@ func (q *query) Relayed(elapsed time.Duration) {
 		return
 	}
 	q.shape.RanOnSource(q.cost, elapsed)
-	q.record(history.Execution{Reason: q.refusal.Error(), Advice: q.refusal.Reason.Advice(), Elapsed: elapsed})
+	q.record(history.Execution{Reason: string(q.refusal.Reason), Detail: q.refusal.Detail, Advice: q.refusal.Reason.Advice(), Elapsed: elapsed})
 }
 
 func (q *query) record(e history.Execution) {

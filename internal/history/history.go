@@ -19,10 +19,10 @@ type Execution struct {
 	// SQL is read only when the shape is new, and is kept without literals and comments.
 	SQL, Role   string
 	Accelerated bool
-	// Reason is the stable name of why it ran on the source, and Advice the sentence that goes with it.
-	// Neither may hold a literal or row data.
-	Reason, Advice string
-	Elapsed        time.Duration
+	// Reason is the stable name of why it ran on the source, Detail names the cause, and Advice says what
+	// to do. None may hold a literal or row data.
+	Reason, Detail, Advice string
+	Elapsed                time.Duration
 	// Estimate is a guess at the source's time for an accelerated run, used until that has been measured.
 	Estimate time.Duration
 }
@@ -53,13 +53,13 @@ func (t *Totals) add(e *Execution, saved time.Duration) {
 	t.Saved += saved
 }
 
-// Query is what is known of one shape as one role ran it. Accelerated, Reason and Advice tell of its latest run.
+// Query is what is known of one shape as one role ran it. Accelerated and the reason tell of its latest run.
 type Query struct {
-	Shape          uint64
-	Text, Role     string
-	Accelerated    bool
-	Reason, Advice string
-	Last           time.Time
+	Shape                  uint64
+	Text, Role             string
+	Accelerated            bool
+	Reason, Detail, Advice string
+	Last                   time.Time
 	Totals
 }
 
@@ -129,7 +129,7 @@ func (h *History) Record(e Execution) {
 	}
 	q.add(&e, saved)
 	h.totals.add(&e, saved)
-	q.Accelerated, q.Reason, q.Advice, q.Last = e.Accelerated, e.Reason, e.Advice, time.Now()
+	q.Accelerated, q.Reason, q.Detail, q.Advice, q.Last = e.Accelerated, e.Reason, e.Detail, e.Advice, time.Now()
 	observers := h.observers
 	h.mu.Unlock()
 	for _, observe := range observers {

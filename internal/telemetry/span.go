@@ -6,6 +6,7 @@ import (
 	"context"
 	"regexp"
 	"strings"
+	"time"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
@@ -56,4 +57,12 @@ func Begin(ctx context.Context, stage Stage) (end func()) {
 	}
 	_, span := parent.TracerProvider().Tracer(scope).Start(ctx, string(stage))
 	return func() { span.End() }
+}
+
+// Past records a stage that another process timed.
+func Past(ctx context.Context, stage Stage, began time.Time, took time.Duration) {
+	if parent := trace.SpanFromContext(ctx); parent.IsRecording() {
+		_, span := parent.TracerProvider().Tracer(scope).Start(ctx, string(stage), trace.WithTimestamp(began))
+		span.End(trace.WithTimestamp(began.Add(took)))
+	}
 }
