@@ -39,6 +39,9 @@ type conn struct {
 	tx              transaction
 	names           names
 	parameters      map[string]string
+	// styles joins the settings that literals are read under. completions counts the client's statements.
+	styles      string
+	completions int
 	// reports are ParameterStatus messages that wait for the client's next ReadyForQuery.
 	reports          []byte
 	held             *hold
@@ -150,6 +153,9 @@ func (c *conn) review() {
 	case c.held != nil:
 	case c.draining && c.tx.status == idle && c.pipeline.atRest() && c.client.In.Len()+c.client.Backlog() == 0:
 		c.abandon(errShutdown)
+	case c.names.doubted && c.tx.status == inBlock && c.pipeline.atRest() && c.client.rest == 0 && !c.client.Ended:
+		c.names.doubted = false
+		c.hold((*hold).sweep)
 	case len(c.names.spent) > 0:
 		c.hold(func(*hold) {})
 	}
@@ -200,4 +206,5 @@ func (c *conn) finish() {
 func (c *conn) noteParameter(body []byte) {
 	name, value, _ := bytes.Cut(bytes.TrimSuffix(body, nul), nul)
 	c.parameters[string(name)] = string(value)
+	c.styles = c.parameters["TimeZone"] + ";" + c.parameters["DateStyle"] + ";" + c.parameters["IntervalStyle"]
 }

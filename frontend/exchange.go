@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// scratch names the statement and the portal that the proxy uses for a moment.
-	scratch = "accelproxy"
+	// spare names the statement and the portal that the proxy uses for a moment.
+	spare = "accelproxy"
 	// abortPortal does not exist, and explains the error that this causes in the source's log.
 	abortPortal = "accelproxy: aborting after an error sent to the client"
 )
@@ -96,17 +96,17 @@ func (h *hold) sync(x *exchange) { h.forward(syncMessage, pending{kind: 'S', hid
 
 // An error skips a Close, so each use of a name begins with one too.
 var (
-	closeScratchPortal    = &pgproto3.Close{ObjectType: 'P', Name: scratch}
-	closeScratchStatement = &pgproto3.Close{ObjectType: 'S', Name: scratch}
+	closeSparePortal    = &pgproto3.Close{ObjectType: 'P', Name: spare}
+	closeSpareStatement = &pgproto3.Close{ObjectType: 'S', Name: spare}
 )
 
 // command queues a statement by the extended protocol, since a simple query would drop the client's unnamed one.
 func (h *hold) command(x *exchange, sql string) {
-	h.send(x, closeScratchPortal, closeScratchStatement,
-		&pgproto3.Parse{Name: scratch, Query: sql},
-		&pgproto3.Bind{DestinationPortal: scratch, PreparedStatement: scratch},
-		&pgproto3.Execute{Portal: scratch},
-		closeScratchPortal, closeScratchStatement)
+	h.send(x, closeSparePortal, closeSpareStatement,
+		&pgproto3.Parse{Name: spare, Query: sql},
+		&pgproto3.Bind{DestinationPortal: spare, PreparedStatement: spare},
+		&pgproto3.Execute{Portal: spare},
+		closeSparePortal, closeSpareStatement)
 }
 
 // commands runs statements, and then a Sync, so that the transaction's status is known.

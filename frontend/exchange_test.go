@@ -30,6 +30,7 @@ func TestSimpleQueries(t *testing.T) {
 		{"PostgreSQL's own errors", 0, 0, func(c *client) {
 			c.queries("SELECT /*echo*/ nothing", "SELECT /*echo*/ $1::int", "SELECT /*echo*/ FROM FROM", "BEGIN", "SELECT /*echo*/ 1 / 0", "SELECT 1")
 		}},
+		{"notices of a statement that runs", 1, 0, func(c *client) { c.queries("SELECT /*echo*/ noisy()") }},
 		{"notices come once", 0, 0, func(c *client) {
 			long := strings.Repeat("x", 70)
 			c.queries("SELECT /*source*/ 1 AS "+long, "SELECT /*echo*/ "+long)

@@ -31,7 +31,7 @@ func (e *execution) run(h *hold) {
 	answer, err := e.answer()
 	if answer != nil {
 		var last []byte
-		if last, err = e.deliver(answer, e.limit); err == nil {
+		if last, err = e.deliver(answer, e.limit, nil); err == nil {
 			e.tell(last)
 		}
 	}
@@ -49,10 +49,10 @@ func (e *execution) answer() (*stream, error) {
 	live := e.names.portals.live[e.name]
 	switch {
 	case live != nil && live.answer != nil:
-		if live.answer.failed || !live.answer.hasRows {
+		if live.answer.failed || len(live.answer.fields) == 0 {
 			return nil, failure(wrongState, `portal "%s" cannot be run`, e.name)
 		}
-		return live.answer, nil
+		return e.resume(live), nil
 	case live != e.portal:
 		e.forward(e.message, pending{kind: 'E'})
 		return nil, nil
@@ -64,6 +64,9 @@ func (e *execution) answer() (*stream, error) {
 	if why == "" && err == nil {
 		why, err = e.secure()
 	}
+	if why == "" && err == nil && !e.readsAlike(live.source) {
+		why = whySettings
+	}
 	if why != "" {
 		e.unlocked(func() { err = live.source.Declined(why) })
 	} else if err == nil {
@@ -73,6 +76,18 @@ func (e *execution) answer() (*stream, error) {
 		e.executeOnSource(e.message, live)
 	}
 	return live.answer, err
+}
+
+// resume goes on with a portal's answer, by way of its cursor if SQL moves it too.
+func (e *execution) resume(p *portal) *stream {
+	if p.cursor == nil {
+		return p.answer
+	}
+	count := e.limit
+	if count <= 0 {
+		count = all
+	}
+	return &stream{rows: &fetch{cursor: p.cursor, steps: []step{{count: count}}}, fields: p.answer.fields, stop: func() {}}
 }
 
 // describe waits for the backend to catch up. If the portal has gone or the transaction is aborted, it
@@ -144,7 +159,11 @@ func (e *execution) secure() (why string, err error) {
 }
 
 func (e *execution) attempt(call Call) (*stream, error) {
-	answer, err := e.hold.run(e.portal.source, &loan{h: e.hold, guarded: e.tx.status == inBlock}, call)
+	backend := e.lend()
+	answer, err := e.hold.run(e.portal.source, backend, call)
+	if answer != nil || err != nil {
+		e.tell(backend.notices)
+	}
 	if err == nil {
 		err = e.rebind()
 	}

@@ -133,6 +133,11 @@ type proxy struct {
 
 func serve(tb testing.TB, url string, adjust ...func(*Config)) *proxy {
 	tb.Helper()
+	return serveOn(tb, url, func(l net.Listener) net.Listener { return l }, adjust...)
+}
+
+func serveOn(tb testing.TB, url string, wrap func(net.Listener) net.Listener, adjust ...func(*Config)) *proxy {
+	tb.Helper()
 	source, err := pgconn.ParseConfig(url)
 	require.NoError(tb, err)
 	p := &proxy{echoRouter: &echoRouter{}, stopped: make(chan struct{})}
@@ -142,6 +147,7 @@ func serve(tb testing.TB, url string, adjust ...func(*Config)) *proxy {
 	}
 	server, err := Listen(config)
 	require.NoError(tb, err)
+	server.listener = wrap(server.listener)
 	ctx, stop := context.WithCancel(context.Background())
 	p.address, p.stop = server.Addr().String(), stop
 	go func() {

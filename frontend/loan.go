@@ -17,8 +17,14 @@ type loan struct {
 	h *hold
 	// guarded asks for a savepoint before the first request, and saved says that it has been sent.
 	guarded, saved bool
-	err            error
+	// quiet keeps the notices of Exec until it is known that the source will not raise them again.
+	quiet   bool
+	notices []byte
+	err     error
 }
+
+// lend returns the Backend for a call of Run.
+func (h *hold) lend() *loan { return &loan{h: h, guarded: h.tx.status == inBlock, quiet: true} }
 
 func (l *loan) Parameter(name string) string {
 	l.h.mu.Lock()
@@ -27,36 +33,53 @@ func (l *loan) Parameter(name string) string {
 }
 
 func (l *loan) Exec(requests ...Request) ([]wire.Batch, error) {
-	l.h.mu.Lock()
-	defer l.h.mu.Unlock()
-	x := &exchange{}
-	err := l.roundTrip(x, requests, func() {
-		l.h.forward(executeScratch, pending{kind: 'E', hidden: x, collect: true})
+	for _, request := range requests {
+		if err := request.checkSize(); err != nil {
+			return nil, err
+		}
+	}
+	x := &exchange{quiet: l.quiet}
+	err := l.roundTrip(x, func() {
+		for _, request := range requests {
+			l.execute(x, request)
+		}
 	})
-	if err != nil {
+	if l.notices = append(l.notices, x.notices...); err != nil {
 		return nil, err
 	}
 	return x.results, nil
 }
 
-var executeScratch = encode(nil, &pgproto3.Execute{Portal: scratch})
+// describe has the backend plan a request, and returns its columns.
+func (l *loan) describe(request Request) ([]pgproto3.FieldDescription, error) {
+	x := &exchange{quiet: true}
+	err := l.roundTrip(x, func() {
+		l.bind(x, request)
+		l.h.send(x, &pgproto3.Describe{ObjectType: 'P', Name: spare})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return x.fields()
+}
 
-// roundTrip binds each request to the scratch portal, and calls use to queue what is to be done with it.
-func (l *loan) roundTrip(x *exchange, requests []Request, use func()) error {
+var executeSpare = encode(nil, &pgproto3.Execute{Portal: spare})
+
+func (l *loan) execute(x *exchange, request Request) {
+	l.bind(x, request)
+	l.h.forward(executeSpare, pending{kind: 'E', hidden: x, collect: true})
+}
+
+// roundTrip sends what queue queues, and waits for the replies.
+func (l *loan) roundTrip(x *exchange, queue func()) error {
+	l.h.mu.Lock()
+	defer l.h.mu.Unlock()
 	if l.err != nil {
 		return l.err
 	}
-	for _, request := range requests {
-		if err := request.checkSize(); err != nil {
-			return err
-		}
-	}
 	l.save(x)
-	for _, request := range requests {
-		l.bind(x, request)
-		use()
-	}
-	l.h.send(x, closeScratchPortal, closeScratchStatement)
+	queue()
+	l.h.send(x, closeSparePortal, closeSpareStatement)
 	if l.err = l.h.await(x); l.err != nil {
 		l.h.names.kept = nil // Some may not have been prepared, or a function may have deallocated them.
 	}
@@ -75,8 +98,8 @@ func (r Request) checkSize() error {
 }
 
 func (l *loan) bind(x *exchange, request Request) {
-	parse := &pgproto3.Parse{Name: scratch, Query: request.SQL}
-	bind := &pgproto3.Bind{DestinationPortal: scratch, ResultFormatCodes: request.Formats}
+	parse := &pgproto3.Parse{Name: spare, Query: request.SQL}
+	bind := &pgproto3.Bind{DestinationPortal: spare, ResultFormatCodes: request.Formats}
 	for _, p := range request.Params {
 		format := int16(pgproto3.TextFormat)
 		if p.Binary {
@@ -88,7 +111,7 @@ func (l *loan) bind(x *exchange, request Request) {
 	}
 	names := &l.h.names
 	if request.Keep {
-		parse.Name = fmt.Sprintf("%s_%.12x", scratch, sha256.Sum256(encode(nil, parse)))
+		parse.Name = fmt.Sprintf("%s_%.12x", spare, sha256.Sum256(encode(nil, parse)))
 	}
 	if !names.kept[parse.Name] {
 		l.h.send(x, &pgproto3.Close{ObjectType: 'S', Name: parse.Name}, parse)
@@ -100,7 +123,7 @@ func (l *loan) bind(x *exchange, request Request) {
 		names.kept[parse.Name] = true
 	}
 	bind.PreparedStatement = parse.Name
-	l.h.send(x, closeScratchPortal, bind)
+	l.h.send(x, closeSparePortal, bind)
 }
 
 func (l *loan) save(x *exchange) {

@@ -1,19 +1,11 @@
 package frontend
 
-import (
-	"bytes"
-	"slices"
-
-	"accelproxy/internal/sqltext"
-)
+import "bytes"
 
 // plainKeywords begin the statements that behave the same in a block as in an implicit transaction.
 var plainKeywords = []string{"select", "with", "values", "table", "show", "insert", "update", "delete", "merge"}
 
-func isPlain(sql []byte) bool {
-	word, _ := sqltext.FirstKeyword(sql)
-	return slices.ContainsFunc(plainKeywords, func(keyword string) bool { return sqltext.Is(word, keyword) })
-}
+func isPlain(sql []byte) bool { return beginsWith(sql, plainKeywords) }
 
 // plainUntilSync reports whether the rest of the client's pipeline has arrived, and could not tell a
 // borrowed block from its implicit transaction.

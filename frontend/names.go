@@ -9,6 +9,10 @@ type prepared struct {
 	types []uint32
 	// plain is what isPlain says of its text.
 	plain bool
+	// literals says that it has some. They were read under styles, if known, after readAt statements.
+	literals bool
+	styles   string
+	readAt   int
 }
 
 // portal is a portal on the backend. One without a source or an answer only hides an earlier one of its name.
@@ -19,6 +23,9 @@ type portal struct {
 	bind []byte
 	// answer is set once the proxy has begun to answer in the backend's place.
 	answer *stream
+	// cursor is set once SQL has named the portal, and declared if SQL made it.
+	cursor   *cursor
+	declared Statement
 }
 
 // registry follows the names of one kind. A pipeline uses a name before the backend has accepted it, so
@@ -59,6 +66,10 @@ type names struct {
 	portals    registry[portal]
 	// fresh is the portal last bound, until something is sent that could drop its statement.
 	fresh *portal
+	// preparing holds the queries of SQL's PREPAREs that are on their way.
+	preparing map[string]Statement
+	// doubted is set by a ROLLBACK that may have taken portals with it.
+	doubted bool
 	// kept holds the names of the proxy's own statements that the backend has.
 	kept map[string]bool
 	// spent are answers whose portals have gone. Closing one may block, so it is not done on the loop.

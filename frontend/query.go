@@ -49,14 +49,14 @@ func (h *hold) decline(statement Statement, why string) (err error) {
 
 // answerQuery returns the CommandComplete that the caller is to send, or nil if the source is to answer.
 func (h *hold) answerQuery(sql string, statement Statement) (last []byte, err error) {
-	backend, x := &loan{h: h, guarded: h.tx.status == inBlock}, &exchange{quiet: true}
+	backend, x := h.lend(), &exchange{quiet: true}
 	backend.save(x)
 	// A simple query drops the unnamed statement and portal anyway.
 	h.names.dropUnnamed()
 	h.send(x, &pgproto3.Parse{Query: sql}, &pgproto3.Bind{}, &pgproto3.Describe{ObjectType: 'P'},
 		&pgproto3.Close{ObjectType: 'P'}, &pgproto3.Close{ObjectType: 'S'})
 	if backend.err = h.await(x); backend.err != nil {
-		return nil, h.unprepared(backend, x)
+		return nil, h.unprepared(backend)
 	}
 	fields, err := x.fields()
 	if err != nil {
@@ -67,21 +67,21 @@ func (h *hold) answerQuery(sql string, statement Statement) (last []byte, err er
 		return nil, nil
 	}
 	h.tell(x.notices)
-	h.tell(x.description)
-	if err != nil {
+	// PostgreSQL describes a query before it runs, and anything else once that has succeeded.
+	if beginsWith([]byte(sql), queryKeywords) {
+		h.tell(x.description)
+		x.description = nil
+	}
+	if h.tell(backend.notices); err != nil {
 		return nil, err
 	}
-	return h.deliver(answer, 0)
+	return h.deliver(answer, 0, x.description)
 }
 
 // unprepared leaves it to the Query itself to give its error, unless that would mean waiting all over again.
-func (h *hold) unprepared(backend *loan, x *exchange) error {
-	if err := backend.end(); err != nil || x.err == nil {
+func (h *hold) unprepared(backend *loan) error {
+	if err := backend.end(); err != nil {
 		return err
 	}
-	switch x.err.Code {
-	case queryCanceled, lockNotAvailable, deadlockDetected:
-		return x.err
-	}
-	return h.interrupted(nil)
+	return h.interrupted(unlessRepeatable(backend.err))
 }

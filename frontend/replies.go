@@ -86,6 +86,9 @@ func (c *conn) reply(message []byte) {
 		if kind == '2' && clients {
 			c.tx.binds++
 		}
+		if head.prepared != nil {
+			c.accepted(head.prepared)
+		}
 		c.names.settle(head, true)
 		c.pipeline.pop()
 	case 'T', 'n':

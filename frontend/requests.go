@@ -93,7 +93,7 @@ func (c *conn) forward(message []byte, p pending) {
 
 func (c *conn) query(message, sql []byte) {
 	if several(sql) {
-		c.script(message, sql)
+		c.severalQueries(message, sql)
 		return
 	}
 	statement := c.inspect(sql)
@@ -125,11 +125,7 @@ func (c *conn) parse(message []byte, inspect bool) {
 			}
 		}
 	}
-	sent := c.nameStatement('P', name, statement)
-	if statement != nil {
-		sent.prepared.plain = isPlain(sql)
-	}
-	c.forward(message, sent)
+	c.forward(message, c.nameStatement('P', name, statement, sql))
 }
 
 func (c *conn) bind(message []byte, inspect bool) {
@@ -147,7 +143,7 @@ func (c *conn) closeName(message []byte) {
 	p := pending{kind: 'C'}
 	if body := message[headerSize:]; len(body) > 1 {
 		if name := body[1 : len(body)-1]; body[0] == 'S' {
-			p = c.nameStatement('C', name, nil)
+			p = c.nameStatement('C', name, nil, nil)
 		} else {
 			p = c.namePortal('C', name, nil)
 		}
@@ -156,11 +152,11 @@ func (c *conn) closeName(message []byte) {
 }
 
 // nameStatement describes a message that gives a name to a statement, or with nil takes it from one.
-func (c *conn) nameStatement(kind byte, name []byte, statement Statement) pending {
+func (c *conn) nameStatement(kind byte, name []byte, statement Statement, sql []byte) pending {
 	if statement == nil && c.names.statements.guess(name) == nil {
 		return pending{kind: kind}
 	}
-	p := pending{kind: kind, name: identifier(name), prepared: &prepared{Statement: statement}}
+	p := pending{kind: kind, name: identifier(name), prepared: newPrepared(statement, sql)}
 	c.names.statements.hope(p.name, p.prepared)
 	return p
 }

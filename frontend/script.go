@@ -1,7 +1,243 @@
 package frontend
 
-func several(sql []byte) bool { return false }
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"strings"
+	"unicode/utf8"
 
-func (c *conn) script(message, sql []byte) {}
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
+	pg "github.com/pganalyze/pg_query_go/v6"
 
-func (c *conn) inspect(sql []byte) Statement { return c.session.Inspect(sql) }
+	"accelproxy/internal/sqltext"
+)
+
+const (
+	// quickSplit is the longest text that is split on the loop, where other clients would wait for it.
+	quickSplit = 4 << 10
+
+	whyScript = "it shares a message with COPY FROM STDIN, or with a statement that the proxy cannot parse"
+)
+
+// inertKeywords begin statements that no router answers.
+var inertKeywords = []string{"insert", "update", "delete", "merge", "begin", "start", "commit", "end", "rollback", "savepoint", "release"}
+
+// several reports whether the text may hold more than one statement.
+func several(sql []byte) bool {
+	at := bytes.IndexByte(sql, ';')
+	return at >= 0 && len(bytes.TrimLeft(sql[at:], "; \t\r\n")) > 0
+}
+
+// inert spares writes the cost of the scanner. It takes every semicolon for the end of a statement, which
+// errs on the safe side.
+func inert(sql []byte) bool {
+	for part := range bytes.SplitSeq(sql, []byte{';'}) {
+		if len(bytes.TrimSpace(part)) > 0 && !beginsWith(part, inertKeywords) {
+			return false
+		}
+	}
+	return true
+}
+
+// script is a simple Query of several statements.
+type script struct {
+	text       string
+	texts      []string
+	statements []Statement
+	// first is the first statement to be intercepted. Those before it have been asked, and those after it not.
+	first int
+}
+
+// split returns nil if it cannot be sure where statements end.
+func split(sql string) []string {
+	texts, err := sqltext.Split(sql)
+	atomic := func(text string) bool {
+		return beginsWith([]byte(text), []string{"create"}) && strings.Contains(strings.ToLower(text), "atomic")
+	}
+	if err != nil || slices.ContainsFunc(texts, atomic) {
+		return nil
+	}
+	return texts
+}
+
+func (c *conn) severalQueries(message, sql []byte) {
+	if inert(sql) || !c.scannable() {
+		c.forward(message, pending{kind: 'Q'})
+		return
+	}
+	s := &script{text: string(sql)}
+	if len(sql) > quickSplit {
+		c.hold(func(h *hold) {
+			h.unlocked(func() { s.texts = split(s.text) })
+			if c.plan(s) {
+				h.runScript(s)
+			}
+		})
+	} else if s.texts = split(s.text); c.plan(s) {
+		c.hold(func(h *hold) { h.runScript(s) })
+	}
+}
+
+// plan sends the script to the source whole, unless it reports that a statement is to be intercepted.
+func (c *conn) plan(s *script) bool {
+	swapped := false
+	for i, text := range s.texts {
+		statement := c.inspect([]byte(text))
+		if s.statements = append(s.statements, statement); statement != nil && statement.SourceSQL() != "" {
+			s.texts[i], swapped = statement.SourceSQL(), true
+		}
+	}
+	if swapped {
+		s.text = strings.Join(s.texts, "\n;")
+	}
+	if s.first = slices.IndexFunc(s.statements, intercepts); s.first < 0 {
+		c.relayScript(s)
+	}
+	return s.first >= 0
+}
+
+func intercepts(statement Statement) bool { return statement != nil && statement.Intercept() }
+
+func (s *script) wants(i int) bool { return i == s.first || i > s.first && intercepts(s.statements[i]) }
+
+func (c *conn) relayScript(s *script) {
+	sent := pending{kind: 'Q'}
+	if len(s.statements) > 0 {
+		sent.statement, sent.later, sent.since = s.statements[0], s.statements[1:], clock()
+	}
+	c.forward(encode(nil, &pgproto3.Query{String: s.text}), sent)
+}
+
+// controls returns the transaction control among the statements. It fails if they cannot run one by one:
+// PostgreSQL runs nothing of a text with a syntax error, and COPY needs messages that are being held.
+func (s *script) controls() (controls []*pg.TransactionStmt, ok bool) {
+	for _, text := range s.texts {
+		node := parseOne(text)
+		if load := node.GetCopyStmt(); node == nil || load.GetIsFrom() && load.GetFilename() == "" {
+			return nil, false
+		}
+		controls = append(controls, node.GetTransactionStmt())
+	}
+	return controls, true
+}
+
+// runScript runs the statements one by one. Where PostgreSQL would have an implicit transaction, a block is borrowed.
+func (h *hold) runScript(s *script) {
+	if len(s.texts) == 1 {
+		h.query(s.text, s.statements[0])
+		return
+	}
+	unsynced := h.pipeline.open
+	if h.drain(); h.pipeline.skipping {
+		return
+	}
+	var controls []*pg.TransactionStmt
+	var ok bool
+	h.unlocked(func() { controls, ok = s.controls() })
+	switch {
+	case !ok:
+		h.declineScript(s, whyScript)
+	case h.unfit(unsynced) == whyEarlierWork:
+		h.declineScript(s, whyEarlierWork)
+	default:
+		h.endScript(h.runEach(s, controls))
+	}
+}
+
+func (h *hold) declineScript(s *script, why string) {
+	for i, statement := range s.statements {
+		if !s.wants(i) {
+			continue
+		}
+		if err := h.decline(statement, why); err != nil {
+			h.fail(err)
+			h.forward(syncMessage, pending{kind: 'S'})
+			return
+		}
+	}
+	h.relayScript(s)
+}
+
+// runEach keeps back the last CommandComplete, which PostgreSQL sends only after the commit.
+func (h *hold) runEach(s *script, controls []*pg.TransactionStmt) (last []byte, err error) {
+	at := 0
+	for i, text := range s.texts {
+		h.tell(last)
+		at += max(0, strings.Index(s.text[at:], text))
+		if controls[i] != nil {
+			last, err = h.runControl(text, controls[i])
+		} else {
+			last, err = h.runStatement(s, i)
+		}
+		if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Position > 0 {
+			moved := *refusal
+			moved.Position += int32(utf8.RuneCountInString(s.text[:at]))
+			err = &moved
+		}
+		if err != nil {
+			return nil, err
+		}
+		at += len(text)
+	}
+	return last, nil
+}
+
+func (h *hold) runStatement(s *script, i int) (last []byte, err error) {
+	if err = h.interrupted(nil); err == nil && h.tx.status == idle {
+		err = h.borrowBlock()
+	}
+	switch {
+	case err != nil || !s.wants(i):
+	case h.tx.status == aborted:
+		err = h.decline(s.statements[i], whyAborted)
+	default:
+		last, err = h.answerQuery(s.texts[i], s.statements[i])
+	}
+	if last == nil && err == nil {
+		return h.relayPart(&exchange{shown: true}, s.texts[i], s.statements[i])
+	}
+	return last, err
+}
+
+// runControl lets a statement that needs a real block meet none, so that PostgreSQL gives its own warning or error.
+func (h *hold) runControl(sql string, control *pg.TransactionStmt) (last []byte, err error) {
+	x := &exchange{shown: true}
+	switch kind := control.Kind; {
+	case !h.tx.borrowed, kind == pg.TransactionStmtKind_TRANS_STMT_PREPARE:
+	case kind == pg.TransactionStmtKind_TRANS_STMT_BEGIN, kind == pg.TransactionStmtKind_TRANS_STMT_START:
+		x.quiet = true // The block becomes the client's, who has not begun it twice.
+	case kind == pg.TransactionStmtKind_TRANS_STMT_COMMIT_PREPARED, kind == pg.TransactionStmtKind_TRANS_STMT_ROLLBACK_PREPARED:
+	default:
+		if err := h.endBlock(kind == pg.TransactionStmtKind_TRANS_STMT_COMMIT && !control.Chain); err != nil {
+			return nil, err
+		}
+	}
+	if last, err = h.relayPart(x, sql, nil); err == nil {
+		h.tx.borrowed = false
+	}
+	return last, err
+}
+
+func (h *hold) relayPart(x *exchange, sql string, statement Statement) ([]byte, error) {
+	h.forward(encode(nil, &pgproto3.Query{String: sql}), pending{kind: 'Q', hidden: x, statement: statement})
+	err := h.await(x)
+	return x.completion, err
+}
+
+func (h *hold) endScript(last []byte, err error) {
+	switch {
+	case h.tx.borrowed && err == nil:
+		err = h.endBlock(true)
+	case h.tx.borrowed:
+		_ = h.endBlock(false) // The first error is the one to report.
+	case err != nil && h.tx.status == inBlock && !h.pipeline.skipping:
+		h.abort()
+	}
+	if err != nil {
+		last = errorResponse(err)
+	}
+	h.tell(last)
+	h.forward(syncMessage, pending{kind: 'S'})
+}

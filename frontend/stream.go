@@ -19,16 +19,18 @@ type stream struct {
 	stop context.CancelFunc
 	rest wire.Batch
 	tag  string
-	// hasRows is false for a command, which ignores a row limit.
-	hasRows bool
-	failed  bool
+	// fields are none for a command, which ignores a row limit.
+	fields []pgproto3.FieldDescription
+	// taken counts the rows handed out.
+	taken  int
+	failed bool
 }
 
 // open runs a statement. Its context lasts as long as its rows.
 func open(ctx context.Context, statement Statement, backend Backend, call Call) (*stream, error) {
 	ctx, stop := context.WithCancel(ctx)
 	rows, err := statement.Run(ctx, backend, call)
-	s := &stream{rows: rows, stop: stop, hasRows: len(call.Fields) > 0}
+	s := &stream{rows: rows, stop: stop, fields: call.Fields}
 	if rows == nil || err != nil {
 		s.close()
 		return nil, err
@@ -51,6 +53,7 @@ func (s *stream) next(ctx context.Context, backend Backend, limit int) (batch wi
 		}
 	}
 	batch, s.rest = s.rest.Cut(limit)
+	s.taken += batch.Rows
 	return batch, nil
 }
 
@@ -77,10 +80,10 @@ func (h *hold) run(statement Statement, backend *loan, call Call) (answer *strea
 	return answer, err
 }
 
-// deliver sends the rows of one execution, and returns the message that is to end it.
-func (h *hold) deliver(s *stream, limit int) (last []byte, err error) {
+// deliver sends first and the rows of one execution, and returns the message that is to end it.
+func (h *hold) deliver(s *stream, limit int, first []byte) (last []byte, err error) {
 	h.tx.worked = true
-	if limit <= 0 || !s.hasRows {
+	if limit <= 0 || len(s.fields) == 0 {
 		limit = math.MaxInt
 	}
 	backend, sent := &loan{h: h}, 0
@@ -88,6 +91,7 @@ func (h *hold) deliver(s *stream, limit int) (last []byte, err error) {
 		var batch wire.Batch
 		h.unlocked(func() { batch, err = s.next(h.ctx, backend, limit-sent) })
 		if errors.Is(err, io.EOF) && backend.err == nil {
+			h.tell(first)
 			return commandComplete(s.completion(sent)), nil
 		}
 		if err == nil || errors.Is(err, io.EOF) {
@@ -99,7 +103,9 @@ func (h *hold) deliver(s *stream, limit int) (last []byte, err error) {
 			return nil, err
 		}
 		sent += batch.Rows
+		h.tell(first)
 		h.write(batch.Data)
+		first = nil
 	}
 	// PostgreSQL too does not look beyond the last row asked for.
 	return encode(nil, &pgproto3.PortalSuspended{}), nil

@@ -16,6 +16,8 @@ type transaction struct {
 	// worked and binds tell what has run and how many portals were bound since the last Sync or transaction.
 	worked bool
 	binds  int
+	// set says that a setting may have changed, which the backend has yet to report.
+	set bool
 	// borrowed is set while a block of the proxy's own stands for the client's implicit transaction.
 	borrowed bool
 }
@@ -25,13 +27,16 @@ func (c *conn) transactionStatus(body []byte) {
 		return
 	}
 	c.tx = transaction{status: body[0], borrowed: c.tx.borrowed}
+	c.names.preparing = nil
 	if c.tx.status == idle {
+		c.names.doubted = false
 		c.names.dropPortals()
 	}
 }
 
 // completed follows the command tags of the client's statements.
 func (c *conn) completed(tag []byte) {
+	c.completions++
 	switch string(tag) {
 	case "BEGIN", "START TRANSACTION":
 		c.tx.status, c.tx.unsure = inBlock, false
@@ -41,9 +46,12 @@ func (c *conn) completed(tag []byte) {
 		fallthrough
 	case "ROLLBACK":
 		c.tx = transaction{status: c.tx.status, unsure: c.tx.status != idle}
+		c.names.doubted = len(c.names.portals.live) > 0
 		return
 	case "DEALLOCATE ALL", "DISCARD ALL":
 		c.names.deallocateAll()
+	case "SET", "RESET":
+		c.tx.set = true
 	case "DEALLOCATE":
 		c.names.kept = nil
 	case "CLOSE CURSOR ALL":

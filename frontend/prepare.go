@@ -1,0 +1,223 @@
+package frontend
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"accelproxy/internal/sqltext"
+)
+
+const (
+	whyArguments = "an argument of EXECUTE is not a constant"
+	whySettings  = "TimeZone, DateStyle or IntervalStyle has changed since its literals were read; prepare it again"
+
+	// argumentsStatement gives back its parameters, so that PostgreSQL casts EXECUTE's arguments itself.
+	argumentsStatement = spare + "_arguments"
+)
+
+func newPrepared(statement Statement, sql []byte) *prepared {
+	if statement == nil {
+		return &prepared{}
+	}
+	return &prepared{Statement: statement, plain: isPlain(sql), literals: hasLiterals(sql)}
+}
+
+func hasLiterals(sql []byte) bool {
+	for rest, found := sql, true; found; {
+		if _, rest, found = bytes.Cut(rest, []byte{'$'}); len(rest) > 0 && (rest[0] < '0' || rest[0] > '9') {
+			return true
+		}
+	}
+	return bytes.IndexByte(sql, '\'') >= 0
+}
+
+// accepted records the settings under which the backend has just read a statement's literals.
+func (c *conn) accepted(p *prepared) {
+	if p.readAt = c.completions; !c.tx.set {
+		p.styles = c.styles
+	}
+}
+
+// readsAlike reports whether the statement's literals would mean the same if they were read now.
+func (c *conn) readsAlike(p *prepared) bool {
+	return !p.literals || p.readAt == c.completions || p.styles == c.styles
+}
+
+// prepareStatement is SQL's PREPARE, whose names are the protocol's too.
+type prepareStatement struct {
+	observed
+	conn  *conn
+	name  string
+	inner nested
+}
+
+func (c *conn) inspectPrepare(sql string) Statement {
+	node := parseOne(sql).GetPrepareStmt()
+	if node == nil {
+		return nil
+	}
+	s := &prepareStatement{conn: c, name: node.Name, inner: c.nest(sql, pg.Token_AS)}
+	s.observed = func() {
+		p := newPrepared(s.inner.Statement, []byte(s.inner.query))
+		c.accepted(p)
+		c.names.settle(&pending{name: s.name, prepared: p}, true)
+	}
+	return s
+}
+
+func (s *prepareStatement) SourceSQL() string { return s.inner.SourceSQL() }
+
+func (s *prepareStatement) Intercept() bool {
+	if s.conn.names.preparing == nil {
+		s.conn.names.preparing = map[string]Statement{}
+	}
+	s.conn.names.preparing[s.name] = s.inner.Statement
+	return false
+}
+
+func (c *conn) inspectDeallocate(sql []byte) Statement {
+	name := parseOne(string(sql)).GetDeallocateStmt().GetName()
+	if name == "" {
+		return nil
+	}
+	return observed(func() { delete(c.names.statements.live, name) })
+}
+
+// executeStatement is SQL's EXECUTE.
+type executeStatement struct {
+	conn      *conn
+	sql, name string
+	// target is the statement that Intercept was last asked about.
+	target Statement
+}
+
+func (c *conn) inspectExecute(sql, afterKeyword []byte) Statement {
+	s := &executeStatement{conn: c, sql: string(sql)}
+	// Short statements are executed this way too, so a plain name is read without the parser.
+	word, _ := sqltext.FirstKeyword(afterKeyword)
+	if len(word) > 0 && !slices.ContainsFunc(word, func(b byte) bool { return b >= 0x80 }) {
+		s.name = strings.ToLower(identifier(word))
+	} else {
+		s.name = parseOne(s.sql).GetExecuteStmt().GetName()
+	}
+	if s.name == "" {
+		return nil
+	}
+	return s
+}
+
+func (s *executeStatement) SourceSQL() string { return "" }
+
+func (s *executeStatement) Intercept() bool {
+	names := &s.conn.names
+	if s.target = names.preparing[s.name]; s.target == nil {
+		if p := names.statements.guess([]byte(s.name)); p != nil {
+			s.target = p.Statement
+		}
+	}
+	return intercepts(s.target)
+}
+
+func (s *executeStatement) Declined(why string) error { return s.target.Declined(why) }
+
+func (s *executeStatement) Relayed(elapsed time.Duration) {
+	if s.target != nil {
+		s.target.Relayed(elapsed)
+	}
+}
+
+func (s *executeStatement) Run(ctx context.Context, backend Backend, call Call) (Rows, error) {
+	var p *prepared
+	var alike bool
+	s.conn.locked(func() {
+		if p = s.conn.names.statements.live[s.name]; p != nil {
+			alike = s.conn.readsAlike(p) && s.conn.scannable()
+		}
+	})
+	node := parseOne(s.sql).GetExecuteStmt()
+	switch {
+	case p == nil || node.GetName() != s.name:
+		return nil, nil
+	case !alike:
+		return nil, p.Declined(whySettings)
+	case slices.ContainsFunc(node.Params, varies):
+		return nil, p.Declined(whyArguments)
+	}
+	params, err := own(backend).bindArguments(s.name, s.sql)
+	if err != nil {
+		return nil, unlessRepeatable(err)
+	}
+	return p.Run(ctx, backend, Call{Params: params, Fields: call.Fields})
+}
+
+// varies reports whether evaluating an argument a second time, on the source, could matter.
+func varies(argument *pg.Node) bool {
+	switch node := argument.Node.(type) {
+	case *pg.Node_AConst:
+		return false
+	case *pg.Node_TypeCast:
+		return varies(node.TypeCast.Arg)
+	case *pg.Node_AArrayExpr:
+		return slices.ContainsFunc(node.AArrayExpr.Elements, varies)
+	}
+	return true
+}
+
+// bindArguments evaluates EXECUTE's arguments, and has the backend plan its statement with them.
+func (l *loan) bindArguments(name, execute string) (params []Param, err error) {
+	x := &exchange{quiet: true}
+	if err := l.roundTrip(x, func() { l.h.send(x, &pgproto3.Describe{ObjectType: 'S', Name: name}) }); err != nil {
+		return nil, err
+	}
+	bind := &pgproto3.Bind{DestinationPortal: spare, PreparedStatement: name, ParameterFormatCodes: []int16{pgproto3.BinaryFormat}}
+	if len(x.types) > 0 {
+		if bind.Parameters, err = l.evaluate(execute, x.types); err != nil {
+			return nil, err
+		}
+	}
+	for i, value := range bind.Parameters {
+		params = append(params, Param{OID: x.types[i], Binary: true, Value: value})
+	}
+	return params, l.roundTrip(x, func() { l.h.send(x, bind) })
+}
+
+func (l *loan) evaluate(execute string, types []uint32) (values [][]byte, err error) {
+	tree, err := sqltext.Parse(execute)
+	if err != nil {
+		return nil, err
+	}
+	tree.Stmts[0].Stmt.GetExecuteStmt().Name = argumentsStatement
+	sql, err := pg.Deparse(tree)
+	if err != nil {
+		return nil, err
+	}
+	x, closeArguments := &exchange{quiet: true}, &pgproto3.Close{ObjectType: 'S', Name: argumentsStatement}
+	err = l.roundTrip(x, func() {
+		l.h.send(x, closeArguments, &pgproto3.Parse{Name: argumentsStatement, Query: "SELECT " + placeholders(0, len(types)), ParameterOIDs: types})
+		l.execute(x, Request{SQL: sql, Formats: []int16{pgproto3.BinaryFormat}})
+		l.h.send(x, closeArguments)
+	})
+	if err != nil {
+		return nil, err
+	}
+	for row := range x.results[0].All() {
+		values = row
+	}
+	return values, nil
+}
+
+// placeholders lists count parameters, leaving out the first skip.
+func placeholders(skip, count int) string {
+	list := make([]string, count)
+	for i := range list {
+		list[i] = fmt.Sprint("$", skip+i+1)
+	}
+	return strings.Join(list, ",")
+}
