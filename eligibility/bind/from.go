@@ -178,7 +178,9 @@ func (b *binder) rangeFunction(f *pg.RangeFunction, s *scope) relation {
 	if f.Ordinality {
 		r.fields = append(r.fields, field{"ordinality", scan.Ordinality.Ref()})
 	}
-	return r.named(name, "", f.Alias)
+	r = r.named(name, "", f.Alias)
+	r.items[0].scalar = len(r.fields) == 1
+	return r
 }
 
 func (b *binder) functionScan(call *tree.Expr, name string) (*tree.FunctionScan, []field) {

@@ -29,6 +29,8 @@ type relation struct {
 type item struct {
 	name, schema string
 	fields       []field
+	// scalar marks a function of one column, for which the name alone stands too.
+	scalar bool
 }
 
 // scope is one query level.
@@ -98,6 +100,9 @@ func (s *scope) resolve(ref *pg.ColumnRef) *tree.Expr {
 			break
 		}
 	}
+	if at := slices.IndexFunc(s.from.items, func(it item) bool { return it.name == name }); at >= 0 && s.from.items[at].scalar && len(path) == 1 {
+		return s.from.items[at].fields[0].expr
+	}
 	eligibility.Unsupportedf("whole-row or system column %s", name)
 	return nil
 }
@@ -110,7 +115,7 @@ func (r relation) named(name, schema string, alias *pg.Alias) relation {
 		name, schema = alias.Aliasname, ""
 		r.fields = renamed(r.fields, alias.Colnames)
 	}
-	r.items = []item{{name, schema, r.fields}}
+	r.items = []item{{name: name, schema: schema, fields: r.fields}}
 	return r
 }
 

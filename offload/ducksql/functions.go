@@ -209,13 +209,13 @@ func whole(format string) translation {
 
 // integerArithmetic computes in the result's type, in which DuckDB too raises an error on overflow.
 func integerArithmetic(c invocation) (value, bool) {
-	operands := mapped(c.args, func(v value) string {
-		if v.typ == c.e.Type {
-			return v.sql
-		}
-		return cast(v.sql, string(KindOf(c.e.Type)))
-	})
-	return value{sql: infix(operands[0], strings.Replace(c.e.Func.Name, "/", "//", 1), operands[1])}, true
+	op, result := strings.Replace(c.e.Func.Name, "/", "//", 1), string(KindOf(c.e.Type))
+	within := result
+	if strings.Contains("+-*", op) && (c.args[0].known != nil || c.args[1].known != nil) {
+		// DuckDB would move the constant out of a sum or across a comparison, and the overflow with it.
+		within = map[string]string{"SMALLINT": "INTEGER", "INTEGER": "BIGINT", "BIGINT": "HUGEINT"}[result]
+	}
+	return value{sql: cast(infix(cast(c.args[0].sql, within), op, cast(c.args[1].sql, within)), result)}, true
 }
 
 var floatFunctions = map[string]string{"+": "float_add", "-": "float_sub", "*": "float_mul", "/": "float_div"}
