@@ -31,7 +31,7 @@ func Installed() string {
 
 // fetch unpacks a PostgreSQL under dir. The archive is kept in the user's cache.
 func fetch(dir string) (string, error) {
-	port, err := freePort()
+	port, err := FreePort()
 	if err != nil {
 		return "", err
 	}

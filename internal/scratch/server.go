@@ -76,7 +76,7 @@ func (s *Server) create(options Options) (err error) {
 	}
 	// Another process can take the port before the server does.
 	for range 3 {
-		if s.Port, err = freePort(); err != nil {
+		if s.Port, err = FreePort(); err != nil {
 			return err
 		}
 		if err = s.Restart(); err == nil {
@@ -199,7 +199,8 @@ func (s *Server) write(path string, content []byte) error {
 	return s.own(path)
 }
 
-func freePort() (int, error) {
+// FreePort finds a loopback port that nothing listens on.
+func FreePort() (int, error) {
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
 		return 0, err
