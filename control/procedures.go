@@ -3,13 +3,14 @@ package control
 import (
 	"context"
 	"strconv"
+	"strings"
 
 	"accelproxy/internal/replica"
 )
 
 func (r *Router) builtinProcedures() []Procedure {
 	var procedures []Procedure
-	for _, action := range []replica.Action{replica.AddTables, replica.RemoveTables, replica.ReloadTables, replica.EnableTables, replica.DisableTables} {
+	for _, action := range []replica.Action{replica.AddTables, replica.RemoveTables, replica.ReloadTables, replica.EnableTables, replica.DisableTables, replica.GroomTables} {
 		procedures = append(procedures, Procedure{Name: string(action), Params: []string{"pattern"}, Variadic: true,
 			Run: func(ctx context.Context, args []string) ([]string, error) {
 				return r.Copy.Control(ctx, replica.Command{Action: action, Patterns: args})
@@ -31,6 +32,10 @@ func (r *Router) builtinProcedures() []Procedure {
 		replication(replica.ResumeReplication, "replication is running"),
 		acceleration("stop_acceleration", true, "acceleration is off"),
 		acceleration("start_acceleration", false, "acceleration is on"),
+		Procedure{Name: string(replica.SetOrganizingKeys), Params: []string{"pattern", "columns"}, Variadic: true,
+			Run: func(ctx context.Context, args []string) ([]string, error) {
+				return r.Copy.Control(ctx, replica.Command{Action: replica.SetOrganizingKeys, Patterns: args[:1], Columns: strings.Join(args[1:], ",")})
+			}},
 		Procedure{Name: "cancel_query", Params: []string{"pid"}, Run: r.cancelQuery},
 		Procedure{Name: "allow_query", Params: []string{"shape"}, Run: r.allowQuery},
 	)

@@ -32,6 +32,8 @@ type tableRow struct {
 	Bytes    int64         `json:"bytes" sql:"int8"`
 	Lag      Interval      `json:"lag" sql:"interval"`
 	Progress float64       `json:"progress" sql:"numeric(3,2)"`
+	Keys     string        `json:"organizing_keys,omitempty" sql:"text"`
+	Ordered  *float64      `json:"ordered" sql:"numeric(3,2)"`
 	OID      uint32        `json:"relid" sql:"oid"`
 }
 
@@ -49,6 +51,9 @@ func (r *Router) tables(ctx context.Context, viewer *Viewer) (rows []tableRow, e
 		row := tableRow{Name: t.Schema + "." + t.Name, State: t.State, Reason: t.Reason, Bytes: t.Bytes,
 			Lag: Interval(t.Lag), Progress: t.Progress, OID: t.OID}
 		if access[t.OID].Counted {
+			if t.Keys != "" {
+				row.Keys, row.Ordered = t.Keys, &t.Ordered
+			}
 			row.Rows = &t.Rows
 		}
 		if access[t.OID].Listed {

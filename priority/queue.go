@@ -30,6 +30,7 @@ type Queue struct {
 	limits           Limits
 	mutex            sync.Mutex
 	running, waiting [levels][]*Ticket
+	beside           []*Ticket
 	paused           int
 	crew             crew
 }
@@ -56,14 +57,17 @@ func (q *Queue) Run(ctx context.Context, level Level, work func(*Ticket) error) 
 	if err := t.wait(ctx, admitted); err != nil {
 		return err
 	}
-	done := make(chan error, 1)
-	go onThread(func(th *thread) {
-		t.adopt(th)
-		err := work(t)
-		t.leave()
-		done <- err
-	})
-	return <-done
+	return t.run(func() error { return work(t) })
+}
+
+// RunBeside does long work that limits itself, such as a load. It takes no slot and holds nothing up,
+// but higher levels preempt it.
+func (q *Queue) RunBeside(level Level, work func() error) error {
+	t := &Ticket{queue: q, level: level}
+	q.mutex.Lock()
+	q.beside = append(q.beside, t)
+	q.mutex.Unlock()
+	return t.run(work)
 }
 
 // Counts gives the work that waits and runs, by level.
@@ -93,9 +97,7 @@ func (q *Queue) admit() {
 			if level < top && !t.overdue {
 				break
 			}
-			if level > top {
-				q.preempt()
-			}
+			q.preempt(level)
 			q.waiting[level], q.running[level] = q.waiting[level][1:], append(q.running[level], t)
 			close(t.admitted)
 		}
@@ -103,16 +105,24 @@ func (q *Queue) admit() {
 	q.crew.resize(len(q.running[q.top()]) + q.paused)
 }
 
-// preempt demotes everything that runs. Workers take any query's tasks, but at this moment all that are busy
-// serve work that is about to be outranked.
-func (q *Queue) preempt() {
-	outranked := slices.Concat(q.running[:]...)
-	if len(outranked) == 0 {
-		return
+// preempt demotes what work that is about to start outranks. Workers take any query's tasks, so they are
+// demoted only when all that they can be serving is outranked.
+func (q *Queue) preempt(level Level) {
+	var outranked []*Ticket
+	if level > q.top() {
+		outranked = slices.Concat(q.running[:]...)
+	}
+	queries := len(outranked)
+	for _, t := range q.beside {
+		if t.level < level {
+			outranked = append(outranked, t)
+		}
 	}
 	steps := demotion(len(outranked))
 	for _, t := range outranked {
 		t.thread.demote(steps)
 	}
-	q.crew.demote(steps)
+	if queries > 0 {
+		q.crew.demote(steps)
+	}
 }

@@ -1,6 +1,7 @@
 package priority
 
 import (
+	"errors"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -23,6 +24,19 @@ func TestOutrankedThreadsAreDemoted(t *testing.T) {
 	require.Greater(t, niceness(t, low.id), base)
 	require.Greater(t, niceness(t, late.id), base)
 	require.Equal(t, base, niceness(t, critical.id))
+}
+
+func TestLoadsYieldOnlyToHigherLevels(t *testing.T) {
+	q, base := NewQueue(Limits{}), niceness(t, 0)
+	var seen []bool
+	require.NoError(t, q.RunBeside(Normal, func() (err error) {
+		for _, level := range []Level{Low, Normal, High} {
+			err = errors.Join(err, q.Run(t.Context(), level, func(*Ticket) error { return nil }))
+			seen = append(seen, niceness(t, 0) > base)
+		}
+		return err
+	}))
+	require.Equal(t, []bool{false, false, true}, seen)
 }
 
 // spinningWorker is always in a task.

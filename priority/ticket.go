@@ -70,6 +70,17 @@ func (t *Ticket) wait(ctx context.Context, admitted <-chan struct{}) error {
 	}
 }
 
+func (t *Ticket) run(work func() error) error {
+	done := make(chan error, 1)
+	go onThread(func(th *thread) {
+		t.adopt(th)
+		err := work()
+		t.leave()
+		done <- err
+	})
+	return <-done
+}
+
 func (t *Ticket) adopt(th *thread) {
 	t.queue.mutex.Lock()
 	defer t.queue.mutex.Unlock()
@@ -88,8 +99,11 @@ func (t *Ticket) leave() {
 	t.queue.mutex.Lock()
 	defer t.queue.mutex.Unlock()
 	t.thread = nil
+	t.queue.beside = slices.DeleteFunc(t.queue.beside, t.is)
 	t.yield()
 }
+
+func (t *Ticket) is(other *Ticket) bool { return t == other }
 
 func (t *Ticket) yield() {
 	if t.admitted == nil {
@@ -99,8 +113,7 @@ func (t *Ticket) yield() {
 	if slices.Contains(q.waiting[t.level], t) {
 		close(t.admitted)
 	}
-	is := func(other *Ticket) bool { return other == t }
-	q.waiting[t.level], q.running[t.level] = slices.DeleteFunc(q.waiting[t.level], is), slices.DeleteFunc(q.running[t.level], is)
+	q.waiting[t.level], q.running[t.level] = slices.DeleteFunc(q.waiting[t.level], t.is), slices.DeleteFunc(q.running[t.level], t.is)
 	t.admitted = nil
 	q.admit()
 }

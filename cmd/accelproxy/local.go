@@ -6,6 +6,7 @@ import (
 
 	"accelproxy/accelerator"
 	"accelproxy/accelerator/duck"
+	"accelproxy/accelerator/groom"
 	"accelproxy/accelerator/store"
 	"accelproxy/accelerator/supervisor"
 	"accelproxy/incremental"
@@ -44,16 +45,23 @@ func (childCommand) Run() error {
 
 func runNode(ctx context.Context, in nodeInput, listener net.Listener) error {
 	logger := in.Logging.logger()
-	return accelerator.Run(ctx, in.Node, listener, func(ctx context.Context, db *duck.DB, _ *priority.Queue) (replica.Keeper, func(), error) {
+	return accelerator.Run(ctx, in.Node, listener, func(ctx context.Context, db *duck.DB, queue *priority.Queue) (replica.Keeper, func(), error) {
 		tables, err := store.New(db)
 		if err != nil {
 			return nil, nil, err
 		}
-		keeper, err := incremental.Open(ctx, in.Replication, tables, logger)
+		observed := groom.Observe(tables, queue)
+		keeper, err := incremental.Open(ctx, in.Replication, observed, logger)
 		if err != nil {
 			tables.Close()
 			return nil, nil, err
 		}
-		return keeper, func() { keeper.Close(); tables.Close() }, nil
+		stop := func() { keeper.Close(); tables.Close() }
+		groomer, err := groom.Open(groom.Config{DB: db, Store: observed, Keeper: keeper, Queue: queue, DataDir: in.Node.DataDir, Logger: logger})
+		if err != nil {
+			stop()
+			return nil, nil, err
+		}
+		return groomer, func() { groomer.Close(); stop() }, nil
 	}, logger)
 }

@@ -32,12 +32,16 @@ const (
 	DisableTables     Action = "disable_tables"
 	PauseReplication  Action = "pause_replication"
 	ResumeReplication Action = "resume_replication"
+	SetOrganizingKeys Action = "set_organizing_keys"
+	GroomTables       Action = "groom_tables"
 )
 
 // Command is an action on the tables that match schema.table patterns.
 type Command struct {
 	Action   Action
 	Patterns []string
+	// Columns is SetOrganizingKeys' list of names, with commas between.
+	Columns string
 }
 
 // State is a table's state in accel.tables.
@@ -89,5 +93,8 @@ type TableStatus struct {
 	Rows, Bytes  int64
 	// Progress is the share of a load that is done, from 0 to 1.
 	Progress float64
-	Lag      time.Duration
+	// Keys names the organizing keys, and Ordered is the share of rows that lie in their order.
+	Keys    string
+	Ordered float64
+	Lag     time.Duration
 }

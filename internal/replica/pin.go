@@ -28,6 +28,8 @@ type PinRequest struct {
 	Wait time.Duration
 	// Export pins the copy at the exact position of a snapshot that the source exports.
 	Export bool
+	// Filters names, by table, the columns that the query compares with constants. Organizing keys are picked from it.
+	Filters map[uint32][]int16
 	// Node is the preferred node, if any.
 	Node string
 }

@@ -1,0 +1,240 @@
+package groom
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"accelproxy/accelerator/duck"
+	"accelproxy/incremental"
+	"accelproxy/incremental/source"
+	"accelproxy/incremental/statefile"
+	"accelproxy/internal/replica"
+	"accelproxy/priority"
+)
+
+// orderSuffix follows a table's name to name its saved order, which the store then drops with it.
+const orderSuffix = ".order"
+
+// Config joins a Groomer to replication. The Keeper must write through the Store.
+type Config struct {
+	DB      *duck.DB
+	Store   *Store
+	Keeper  *incremental.Keeper
+	Queue   *priority.Queue
+	DataDir string
+	Logger  *slog.Logger
+}
+
+// Groomer is a replica.Keeper that adds organizing keys and grooming to another.
+type Groomer struct {
+	Config
+	curve curve
+	// working is held while a table is groomed, or its order saved.
+	working *semaphore.Weighted
+	life    context.Context
+	stop    context.CancelFunc
+	done    chan struct{}
+
+	mutex sync.Mutex
+	// rules apply in order, so the last that matches a table decides.
+	rules []rule
+	// tables is by the name in the store, which a reload changes.
+	tables    map[string]*state
+	usage     map[uint32]*usage
+	lastQuery time.Time
+}
+
+// order is how a table was last sorted, and how many rows have been added behind those since.
+type order struct {
+	Keys  []int16
+	Added int64
+}
+
+type state struct {
+	order
+	// picked is the automatic choice of keys.
+	picked []int16
+	// dueSince is when the table came to need grooming, and restUntil the earliest that it gets more by itself.
+	dueSince, restUntil time.Time
+	groomed             time.Time
+}
+
+// Open starts grooming in the background.
+func Open(config Config) (*Groomer, error) {
+	g := &Groomer{Config: config, working: semaphore.NewWeighted(1), done: make(chan struct{}),
+		tables: map[string]*state{}, usage: map[uint32]*usage{}}
+	if err := g.restore(); err != nil {
+		return nil, err
+	}
+	conn, err := config.DB.Connect()
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	if err := conn.Register(g.curve.function()); err != nil {
+		return nil, err
+	}
+	g.dropScratch()
+	g.life, g.stop = context.WithCancel(context.Background())
+	go g.loop()
+	return g, nil
+}
+
+func (g *Groomer) rulesPath() string { return filepath.Join(g.DataDir, "organizing-keys.json") }
+
+func (g *Groomer) restore() (err error) {
+	g.rules, err = statefile.Load[[]rule](g.rulesPath())
+	for i := 0; err == nil && i < len(g.rules); i++ {
+		err = g.rules[i].parse()
+	}
+	if err != nil {
+		return err
+	}
+	saved, err := g.Store.Saved()
+	for name, value := range saved {
+		var o order
+		if name, ok := strings.CutSuffix(name, orderSuffix); ok && json.Unmarshal(value, &o) == nil {
+			g.tables[name] = &state{order: o, picked: o.Keys}
+		}
+	}
+	return err
+}
+
+// Close gives up any grooming that is under way.
+func (g *Groomer) Close() {
+	g.stop()
+	<-g.done
+	_ = g.working.Acquire(context.Background(), 1)
+}
+
+// state needs the mutex.
+func (g *Groomer) state(c incremental.Copy) *state {
+	s := g.tables[c.Table.Name]
+	if s == nil {
+		s = new(state)
+		g.tables[c.Table.Name] = s
+	}
+	return s
+}
+
+// keys needs the mutex.
+func (g *Groomer) keys(c incremental.Copy) (keys []int16, chosen bool) {
+	for _, r := range slices.Backward(g.rules) {
+		if r.tables.Table(c.Source.Entry) {
+			if r.isAutomatic() {
+				break
+			}
+			keys, _ = r.keys(c) // A column may have been dropped or renamed since.
+			return keys, true
+		}
+	}
+	return copied(c, g.state(c).picked), false
+}
+
+// Pin implements replica.Keeper.
+func (g *Groomer) Pin(ctx context.Context, request replica.PinRequest, begin func() error) (replica.Pinned, func(), error) {
+	pinned, release, err := g.Keeper.Pin(ctx, request, begin)
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	g.lastQuery = time.Now()
+	for oid, t := range pinned.Tables {
+		if t.Rows < pickRows {
+			continue
+		}
+		if g.usage[oid] == nil {
+			g.usage[oid] = &usage{filtered: map[int16]int{}}
+		}
+		g.usage[oid].queries++
+		for _, column := range slices.Compact(slices.Sorted(slices.Values(request.Filters[oid]))) {
+			g.usage[oid].filtered[column]++
+		}
+	}
+	return pinned, release, err
+}
+
+// Status implements replica.Controller.
+func (g *Groomer) Status(ctx context.Context) (replica.Status, error) {
+	status, err := g.Keeper.Status(ctx)
+	rows := make(map[uint32]*replica.TableStatus, len(status.Tables))
+	for i, t := range status.Tables {
+		rows[t.OID] = &status.Tables[i]
+	}
+	copies := g.Keeper.Copies()
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	for _, c := range copies {
+		keys, _ := g.keys(c)
+		row := rows[c.Source.OID]
+		if row == nil || len(keys) == 0 {
+			continue
+		}
+		names := make([]string, len(keys))
+		for i, key := range keys {
+			names[i] = columnName(c, key)
+		}
+		row.Keys = strings.Join(names, ", ")
+		if s := g.state(c); slices.Equal(s.Keys, keys) {
+			row.Ordered = max(0, 1-float64(s.Added)/float64(max(c.Rows, 1)))
+		}
+	}
+	return status, err
+}
+
+// Control implements replica.Controller. GroomTables returns when the work is done; SetOrganizingKeys does not wait.
+func (g *Groomer) Control(ctx context.Context, command replica.Command) (names []string, err error) {
+	if command.Action != replica.SetOrganizingKeys && command.Action != replica.GroomTables {
+		return g.Keeper.Control(ctx, command)
+	}
+	patterns, err := source.ParsePatterns(command.Patterns, source.TableParts)
+	if err != nil {
+		return nil, err
+	}
+	copies := slices.DeleteFunc(g.Keeper.Copies(), func(c incremental.Copy) bool { return !patterns.Table(c.Source.Entry) })
+	for _, c := range copies {
+		names = append(names, c.Source.Names[0].String())
+	}
+	slices.Sort(names)
+	if command.Action == replica.SetOrganizingKeys {
+		return names, g.setKeys(rule{Pattern: strings.Join(command.Patterns, ","), Columns: command.Columns}, copies)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(g.life, cancel)()
+	for _, c := range copies {
+		if err := g.groom(ctx, c, true); err != nil {
+			return nil, fmt.Errorf("cannot groom %s: %w", c.Source.Names[0], err)
+		}
+	}
+	return names, nil
+}
+
+func (g *Groomer) setKeys(r rule, copies []incremental.Copy) error {
+	if err := r.parse(); err != nil {
+		return err
+	}
+	for _, c := range copies {
+		if _, err := r.keys(c); err != nil && !r.isAutomatic() {
+			return err
+		}
+	}
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	rules := append(slices.DeleteFunc(slices.Clone(g.rules), func(old rule) bool { return old.Pattern == r.Pattern }), r)
+	if err := statefile.Save(g.rulesPath(), rules); err != nil {
+		return err
+	}
+	g.rules = rules
+	for _, c := range copies {
+		g.state(c).restUntil = time.Time{}
+	}
+	return nil
+}

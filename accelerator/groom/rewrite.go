@@ -1,0 +1,144 @@
+package groom
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"accelproxy/accelerator/duck"
+	"accelproxy/incremental"
+	"accelproxy/incremental/table"
+	"accelproxy/priority"
+)
+
+const (
+	// scratch is the table into which rows are sorted.
+	scratch = "grooming"
+	// The swap comes once a round of replay has had at most fewChanges keys, or after mostRounds.
+	fewChanges, mostRounds = 10_000, 8
+)
+
+// rewrite is one grooming of one table.
+type rewrite struct {
+	*Groomer
+	conn  *duck.Conn
+	oid   uint32
+	table table.Table
+	order order
+}
+
+func (g *Groomer) rewrite(ctx context.Context, c incremental.Copy, keys []int16) (order, error) {
+	conn, err := g.DB.Connect()
+	if err != nil {
+		return order{}, err
+	}
+	r := &rewrite{Groomer: g, conn: conn, oid: c.Source.OID, table: c.Table, order: order{Keys: keys}}
+	err = r.run(ctx)
+	g.Store.watch("")
+	conn.Close()
+	if err != nil {
+		g.dropScratch()
+	}
+	return r.order, err
+}
+
+func (r *rewrite) run(ctx context.Context) error {
+	if _, err := r.conn.Exec(ctx, "DROP TABLE IF EXISTS "+scratch); err != nil {
+		return err
+	}
+	if err := r.Queue.Run(ctx, priority.Low, func(*priority.Ticket) error { return r.sort(ctx) }); err != nil {
+		return err
+	}
+	// From here on, others can wait for our locks, so the work is not demoted.
+	if _, err := r.conn.Exec(ctx, "COMMIT"); err != nil {
+		return err
+	}
+	for range mostRounds {
+		if keys, err := r.catchUp(ctx); err != nil {
+			return err
+		} else if keys <= fewChanges {
+			break
+		}
+	}
+	return r.hold(ctx, func(c incremental.Copy) error { return r.swap(ctx, c.Rows) })
+}
+
+func (r *rewrite) hold(ctx context.Context, work func(incremental.Copy) error) error {
+	return r.Keeper.Hold(ctx, r.oid, func(c incremental.Copy) error {
+		if c.Table.Name != r.table.Name || !slices.Equal(c.Table.Columns, r.table.Columns) {
+			return errAltered
+		}
+		return work(c)
+	})
+}
+
+func (r *rewrite) sort(ctx context.Context) error {
+	// The snapshot and the journal start at the same moment.
+	err := r.hold(ctx, func(incremental.Copy) error {
+		r.Store.watch(r.table.Name)
+		_, err := r.conn.Exec(ctx, "BEGIN; FROM "+r.table.Name+" LIMIT 0")
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	ordering, err := r.curve.ordering(ctx, r.conn, r.table.Name, r.order.Keys)
+	if err != nil {
+		return err
+	}
+	_, err = r.conn.Exec(ctx, fmt.Sprintf("CREATE TABLE %s AS FROM %s %s", scratch, r.table.Name, ordering))
+	return err
+}
+
+// catchUp replays the journal so far, and returns the number of keys in it.
+func (r *rewrite) catchUp(ctx context.Context) (int, error) {
+	changes := r.Store.watch(r.table.Name)
+	if changes.err != nil || len(changes.entries) == 0 {
+		return 0, changes.err
+	}
+	sorted := r.table
+	sorted.Name = scratch
+	return len(changes.entries), r.transact(ctx, func(tx table.Tx) error {
+		added, err := changes.replay(tx, sorted)
+		r.order.Added += added
+		return err
+	})
+}
+
+// swap needs the table held. Snapshots that are open go on reading the old table.
+func (r *rewrite) swap(ctx context.Context, rows int64) error {
+	if _, err := r.catchUp(ctx); err != nil {
+		return err
+	}
+	count, err := r.conn.Strings(ctx, "SELECT count(*)::VARCHAR FROM "+scratch)
+	if err != nil {
+		return err
+	}
+	if count[0][0] != strconv.FormatInt(rows, 10) {
+		return fmt.Errorf("the sorted table has %s rows, not %d", count[0][0], rows)
+	}
+	_, err = r.conn.Exec(context.WithoutCancel(ctx),
+		fmt.Sprintf("BEGIN; DROP TABLE %s; ALTER TABLE %s RENAME TO %[1]s; COMMIT", r.table.Name, scratch))
+	r.Store.takeAdded(r.table.Name)
+	return err
+}
+
+// transact goes beneath the Store, which must note only replication's changes.
+func (g *Groomer) transact(ctx context.Context, work func(table.Tx) error) error {
+	tx, err := g.Store.Store.Begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer tx.Close()
+	if err := work(tx); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+func (g *Groomer) dropScratch() {
+	if err := g.transact(context.Background(), func(tx table.Tx) error { return tx.Drop(scratch) }); err != nil {
+		g.Logger.Warn("cannot drop a half-groomed table", "cause", err)
+	}
+}

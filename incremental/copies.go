@@ -1,0 +1,58 @@
+package incremental
+
+import (
+	"context"
+	"errors"
+
+	"accelproxy/incremental/source"
+	"accelproxy/incremental/table"
+)
+
+// Copy is a table that the store holds, for those who reorganize it.
+type Copy struct {
+	Source source.Description
+	Table  table.Table
+	Rows   int64
+}
+
+// Copies lists the tables that are loaded.
+func (k *Keeper) Copies() (copies []Copy) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, t := range k.tables {
+		if t.held != nil {
+			copies = append(copies, t.copy())
+		}
+	}
+	return copies
+}
+
+// Hold runs work while nothing changes the table or begins to read it. Queries wait for it, so it must be brief.
+func (k *Keeper) Hold(ctx context.Context, oid uint32, work func(Copy) error) error {
+	k.mu.Lock()
+	t := k.tables[oid]
+	k.mu.Unlock()
+	gone := errors.New("the table is no longer loaded")
+	if t == nil {
+		return gone
+	}
+	if err := takeTurns(ctx, []*tracked{t}); err != nil {
+		return err
+	}
+	defer endTurns([]*tracked{t})
+	k.mu.Lock()
+	if t.held == nil {
+		k.mu.Unlock()
+		return gone
+	}
+	held := t.copy()
+	k.mu.Unlock()
+	return work(held)
+}
+
+// copy describes a table that is held. The caller holds mu.
+func (t *tracked) copy() Copy {
+	c := Copy{t.held.Source, t.held.Table, t.held.Rows}
+	c.Source.Entry = t.entry
+	return c
+}
