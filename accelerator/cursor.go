@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync/atomic"
 	"time"
 
 	"accelproxy/accelerator/duck"
@@ -26,6 +27,7 @@ type cursor struct {
 	stop      context.CancelCauseFunc
 	stopped   chan struct{}
 	ticket    *priority.Ticket
+	queued    atomic.Int64
 	results   chan result
 	questions chan question
 	answers   chan wire.Batch
@@ -54,6 +56,8 @@ func newCursor(query replica.Query) *cursor {
 
 func (c *cursor) Finished() bool { return errors.Is(c.end, io.EOF) }
 
+func (c *cursor) Queued() time.Duration { return time.Duration(c.queued.Load()) }
+
 func (c *cursor) Next(ctx context.Context) (wire.Batch, error) {
 	for c.end == nil {
 		select {
@@ -80,8 +84,10 @@ func (c *cursor) Next(ctx context.Context) (wire.Batch, error) {
 func (c *cursor) produce(conn *duck.Conn, queue *priority.Queue) {
 	defer close(c.stopped)
 	var last result
+	began := time.Now()
 	last.end = queue.Run(c.life, c.query.Priority, func(ticket *priority.Ticket) (err error) {
 		c.ticket = ticket
+		c.queued.Store(int64(time.Since(began)))
 		last.batch, err = c.run(conn)
 		return err
 	})

@@ -56,11 +56,12 @@ func (c *curve) ordering(ctx context.Context, conn *duck.Conn, name string, keys
 	case 1:
 		return "ORDER BY " + replica.ColumnName(keys[0]), nil
 	}
-	// A sort key is bytes that compare as the value does, whatever its type.
+	// A sort key is bytes that compare as the value does, whatever its type. Without the empty string,
+	// DuckDB would give a short one as an integer.
 	var columns, sortKeys []string
 	for i, key := range keys {
 		columns = append(columns, replica.ColumnName(key))
-		sortKeys = append(sortKeys, fmt.Sprintf("create_sort_key(%s, 'ASC NULLS LAST')", columns[i]))
+		sortKeys = append(sortKeys, fmt.Sprintf("create_sort_key(%s, 'ASC NULLS LAST', '', 'ASC NULLS LAST')", columns[i]))
 	}
 	lines, err := gridLines(ctx, conn, fmt.Sprintf("SELECT %s FROM (SELECT %s FROM %s USING SAMPLE %d ROWS)",
 		strings.Join(sortKeys, ", "), strings.Join(columns, ", "), name, sampleRows))
@@ -74,6 +75,9 @@ func gridLines(ctx context.Context, conn *duck.Conn, sampleSQL string) ([][][]by
 		return nil, err
 	}
 	defer rows.Close()
+	if slices.ContainsFunc(rows.Types, func(t duck.Type) bool { return t.ID != capi.TypeBlob }) {
+		return nil, errors.New("a sort key is not a BLOB")
+	}
 	samples := make([][][]byte, len(rows.Types))
 	for {
 		chunk, err := rows.Next(ctx)

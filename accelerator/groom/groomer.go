@@ -130,7 +130,7 @@ func (g *Groomer) state(c incremental.Copy) *state {
 func (g *Groomer) keys(c incremental.Copy) (keys []int16, chosen bool) {
 	for _, r := range slices.Backward(g.rules) {
 		if r.tables.Table(c.Source.Entry) {
-			if r.isAutomatic() {
+			if r.is(automatic) {
 				break
 			}
 			keys, _ = r.keys(c) // A column may have been dropped or renamed since.
@@ -222,7 +222,7 @@ func (g *Groomer) setKeys(r rule, copies []incremental.Copy) error {
 		return err
 	}
 	for _, c := range copies {
-		if _, err := r.keys(c); err != nil && !r.isAutomatic() {
+		if _, err := r.keys(c); err != nil {
 			return err
 		}
 	}

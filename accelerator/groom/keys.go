@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// automatic stands for a list of columns, and leaves the choice to the queries.
-	automatic = "auto"
+	// These stand for a list of columns: one leaves the choice to the queries, and one keeps the order of arrival.
+	automatic, noKeys = "auto", "none"
 	// Keys are picked, for a table of at least pickRows, after each pickQueries of its queries. A key must be
 	// filtered on in pickShare of them.
 	pickRows, pickQueries, pickShare, pickKeys = 1_000_000, 100, 0.3, 2
@@ -28,7 +28,7 @@ type rule struct {
 }
 
 func (r *rule) parse() (err error) {
-	if r.tables, err = source.ParsePatterns([]string{r.Pattern}, source.TableParts); err != nil {
+	if r.tables, err = source.ParsePatterns([]string{r.Pattern}, source.TableParts); err != nil || r.is(automatic) || r.is(noKeys) {
 		return err
 	}
 	if r.columns, err = source.ParsePatterns([]string{r.Columns}, "column"); err == nil && len(r.columns) > maxKeys {
@@ -37,7 +37,7 @@ func (r *rule) parse() (err error) {
 	return err
 }
 
-func (r *rule) isAutomatic() bool { return strings.EqualFold(strings.TrimSpace(r.Columns), automatic) }
+func (r *rule) is(word string) bool { return strings.EqualFold(strings.TrimSpace(r.Columns), word) }
 
 // keys returns those of the rule's columns that the copy has, and an error if that is not all of them.
 func (r *rule) keys(c incremental.Copy) (keys []int16, err error) {

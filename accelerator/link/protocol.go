@@ -2,6 +2,7 @@ package link
 
 import (
 	"errors"
+	"time"
 
 	"github.com/fxamacker/cbor/v2"
 	"google.golang.org/grpc/mem"
@@ -42,10 +43,11 @@ type reply struct {
 	Pinned *replica.Pinned `cbor:",omitempty"`
 	Handle int64           `cbor:",omitempty"`
 	// data is Rows rows of the result or, with Call set, the arguments of a question.
-	data []byte
-	Rows int  `cbor:",omitempty"`
-	Call *int `cbor:",omitempty"`
-	Last bool `cbor:",omitempty"`
+	data   []byte
+	Rows   int           `cbor:",omitempty"`
+	Call   *int          `cbor:",omitempty"`
+	Queued time.Duration `cbor:",omitempty"`
+	Last   bool          `cbor:",omitempty"`
 
 	Load    int              `cbor:",omitempty"`
 	Status  *replica.Status  `cbor:",omitempty"`

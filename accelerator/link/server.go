@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"runtime"
+	"time"
 
 	"google.golang.org/grpc"
 
@@ -19,9 +20,12 @@ type Node interface {
 	Ping(ctx context.Context) (load int, err error)
 }
 
-// Finisher is a cursor that knows its end before Next says so, which saves a message.
-type Finisher interface {
+// Progress is what a cursor may tell beside its rows.
+type Progress interface {
+	// Finished reports the end before Next does, which saves a message.
 	Finished() bool
+	// Queued is how long the query waited to start. It is known once Next has returned.
+	Queued() time.Duration
 }
 
 // NewServer serves a node. Stop waits until every snapshot is closed.
@@ -102,16 +106,17 @@ func serveQuery(snapshot replica.Snapshot, stream grpc.ServerStream, q *query) e
 	if err != nil {
 		return stream.SendMsg(new(reply).withError(err))
 	}
-	finisher, _ := cursor.(Finisher)
+	progress, _ := cursor.(Progress)
 	for {
 		batch, err := cursor.Next(stream.Context())
-		if errors.Is(err, io.EOF) {
-			return stream.SendMsg(&reply{Last: true})
-		} else if err != nil {
+		if err != nil && !errors.Is(err, io.EOF) {
 			return stream.SendMsg(new(reply).withError(err))
 		}
-		last := finisher != nil && finisher.Finished()
-		if err := stream.SendMsg(&reply{data: batch.Data, Rows: batch.Rows, Last: last}); err != nil || last {
+		r := &reply{data: batch.Data, Rows: batch.Rows, Last: err != nil}
+		if progress != nil {
+			r.Last, r.Queued = r.Last || progress.Finished(), progress.Queued()
+		}
+		if err := stream.SendMsg(r); err != nil || r.Last {
 			return err
 		}
 	}

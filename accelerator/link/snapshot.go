@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
 
 	"accelproxy/internal/replica"
+	"accelproxy/internal/telemetry"
 	"accelproxy/internal/wire"
 )
 
@@ -25,18 +27,22 @@ func (s *snapshot) Query(q replica.Query) (replica.Cursor, error) {
 		return nil, replica.ErrUnfinished
 	}
 	s.send(&order{Query: &query{q.SQL, q.Columns, q.Priority}})
-	s.current = &cursor{call: s.call, ask: q.Ask}
+	s.current = &cursor{call: s.call, ask: q.Ask, sent: time.Now()}
 	return s.current, nil
 }
 
 type cursor struct {
 	call
-	ask func(call int, arguments wire.Batch) (wire.Batch, error)
+	ask    func(call int, arguments wire.Batch) (wire.Batch, error)
+	sent   time.Time
+	queued time.Duration
 	// end is io.EOF, or the error that ended the query.
 	end error
 }
 
 func (c *cursor) Finished() bool { return errors.Is(c.end, io.EOF) }
+
+func (c *cursor) Queued() time.Duration { return c.queued }
 
 func (c *cursor) Next(ctx context.Context) (wire.Batch, error) {
 	for c.end == nil {
@@ -49,6 +55,10 @@ func (c *cursor) Next(ctx context.Context) (wire.Batch, error) {
 		})
 		if c.end != nil || r.Call != nil {
 			continue
+		}
+		if c.queued != r.Queued {
+			c.queued = r.Queued
+			telemetry.Past(ctx, telemetry.Queue, c.sent, c.queued)
 		}
 		if r.Last {
 			c.end = io.EOF

@@ -40,6 +40,8 @@ func Child[T any](run func(ctx context.Context, input T, supervisor net.Listener
 func child[T any](run func(context.Context, T, net.Listener) error) error {
 	// On Linux, ps and top would call this process "exe".
 	_ = os.WriteFile("/proc/self/comm", []byte(filepath.Base(os.Args[0])), 0)
+	// When memory runs out, Linux should end this process, and neither the proxy nor a source on the same machine.
+	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("900"), 0)
 	file := os.NewFile(socketFile, "supervisor")
 	conn, err := net.FileConn(file)
 	if err != nil {

@@ -108,7 +108,7 @@ func BenchmarkOrganizingKeys(b *testing.B) {
 	db.Exec(b, fmt.Sprintf(`CREATE TABLE points AS SELECT i AS id, (random() * 1e9)::int AS x, (random() * 1e9)::int AS y, i %% 1000 AS v
 		FROM generate_series(1, %d) i`, *pointRows), "ALTER TABLE points ADD PRIMARY KEY (id)")
 	p := e2e.Serve(b, db)
-	require.NoError(b, call(b, p, "set_organizing_keys('public.points', '')"))
+	require.NoError(b, call(b, p, "set_organizing_keys('public.points', 'none')"))
 	conn, writer, random := client(b, p, "4"), db.Connect(b), rand.New(rand.NewPCG(1, 1))
 	measure := func(when string) {
 		for _, key := range []string{"x", "y"} {

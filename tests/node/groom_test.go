@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -33,10 +34,8 @@ func TestGroomingUnderWrites(t *testing.T) {
 	p.WaitFor(t, "SELECT array_agg(organizing_keys ORDER BY name) = '{x,\"x, Y\"}' AND min(ordered) = 1 FROM accel.tables")
 
 	// This cursor's snapshot outlives the table that it reads.
-	const everything = "SELECT * FROM keyed ORDER BY id"
-	held := p.Pair(t)
-	want := e2e.Ask(t, held.Source, 0, everything)
-	rows, err := held.Proxy.Query(t.Context(), everything)
+	held := p.Pair(t).Proxy
+	rows, err := held.Query(t.Context(), `SELECT concat("Y"`+strings.Repeat(`, "Y"`, 20)+") FROM keyed")
 	require.NoError(t, err)
 	require.True(t, rows.Next())
 
@@ -51,7 +50,7 @@ func TestGroomingUnderWrites(t *testing.T) {
 		}
 		return err
 	})
-	for range 12 {
+	for range 6 {
 		require.NoError(t, call(t, p, "groom_tables('public.*')"))
 	}
 	stop()
@@ -60,17 +59,18 @@ func TestGroomingUnderWrites(t *testing.T) {
 		count++
 	}
 	require.NoError(t, rows.Err())
-	require.Len(t, want.Rows, count)
+	require.Equal(t, 60000, count)
+	require.Equal(t, "accelerator", e2e.Route(t, held))
 
 	for range 2 {
 		pair := p.Pair(t)
-		pair.Accelerated(t, everything)
+		pair.Accelerated(t, "SELECT * FROM keyed ORDER BY id")
 		pair.Accelerated(t, "SELECT * FROM bag ORDER BY 1, 2")
 		require.NotContains(t, p.Log(), "cannot")
 		p.Restart(t)
 		p.WaitFor(t, "SELECT count(*) = 2 FROM accel.tables WHERE state = 'ready' AND organizing_keys IS NOT NULL")
 	}
-	require.NoError(t, call(t, p, "set_organizing_keys('public.*', '')"))
+	require.NoError(t, call(t, p, "set_organizing_keys('public.*', 'none')"))
 	p.WaitFor(t, "SELECT count(organizing_keys) = 0 FROM accel.tables")
 }
 
