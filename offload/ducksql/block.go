@@ -128,6 +128,10 @@ func (p *printer) groupKey(c *tree.Column, inSets bool) value {
 	v := p.expr(c.Def)
 	key := p.groupable(v)
 	itself := key == v.sql
+	if inSets && slices.Contains(p.block.groupBy, key) {
+		// Whether PostgreSQL tells them apart depends on its version.
+		eligibility.Unsupportedf("one column under two names in grouping sets")
+	}
 	if c.Def.Op != tree.Ref || !itself || p.correlated > 0 || slices.Contains(p.block.groupBy, key) {
 		if _, native := equalityKey(v); native {
 			name := p.name("k")

@@ -18,10 +18,13 @@ func equalityKey(v value) (string, bool) {
 		return v.numberKey(), true
 	case t.Is("bpchar"):
 		return v.trimmed(), true
+	case t.Is("interval"):
+		// DuckDB would take equal intervals for one another, and '1 month' does not print as '30 days'.
+		return call("epoch_us", v.sql), true
 	case t.Is("json", "jsonb", "_numeric", "_bpchar"):
 		return "", false
 	}
-	// DuckDB too counts a month as 30 days and a day as 24 hours, and NaN as the greatest float.
+	// DuckDB too counts NaN as the greatest float.
 	return v.sql, KindOf(v.typ) != replica.Varchar || Textual(v.typ)
 }
 
@@ -53,6 +56,7 @@ func (p *printer) comparable(e *tree.Expr, values []value) ([]string, bool) {
 			return nil, false
 		}
 	}
+	p.plan.CanFail = p.plan.CanFail || first.Is("interval")
 	switch family(first) {
 	case "numeric":
 		return numberKeys(values), true
@@ -143,7 +147,7 @@ func (c invocation) anyOfArray() (value, bool) {
 func (c invocation) extreme() (value, bool) {
 	args, form := align(c.args)
 	key, ok := orderKey(form.with(args[0].sql), c.e.Input)
-	if !ok || key != args[0].sql || form.typ.Is("interval") {
+	if !ok || key != args[0].sql {
 		return value{}, false
 	}
 	form.sql = call(c.e.Text, mapped(args, sqlOf)...)

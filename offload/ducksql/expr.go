@@ -28,7 +28,7 @@ func (p *printer) translate(e *tree.Expr) value {
 	}
 	switch e.Op {
 	case tree.Ref:
-		return p.values[e.Column]
+		return p.column(e.Column)
 	case tree.And, tree.Or, tree.Not, tree.Test:
 		return value{sql: pgsql.Conditional(e, mapped(p.exprs(e.Args), sqlOf))}
 	case tree.Case, tree.Coalesce:
@@ -43,12 +43,26 @@ func (p *printer) translate(e *tree.Expr) value {
 	case tree.Exists, tree.Scalar, tree.Compare:
 		return p.subquery(e)
 	default:
+		defer func(was bool) { p.comparing = was }(p.comparing)
+		if e.Func != nil && slices.Contains(comparisons, e.Func.Name) {
+			p.comparing = class(e.Args[0].Type) == "float"
+		}
 		c := invocation{p, e, p.exprs(e.Args)}
 		if v, ok := c.native(); ok {
 			return v
 		}
 		return p.askFor(e, c.args)
 	}
+}
+
+// column reads a column. DuckDB runs a correlated subquery once for all the outer values that are equal,
+// which is wrong for those that still differ: '1 month' and '30 days', or 0 and -0.
+func (p *printer) column(c *tree.Column) value {
+	v := p.values[c]
+	if v.depth < p.correlated && (c.Type.Is("interval") || class(c.Type) == "float" && !p.comparing) {
+		eligibility.Unsupportedf("this use of an outer query's %s in a subquery", c.Type.Builtin)
+	}
+	return v
 }
 
 // conditional prints CASE and COALESCE, whose results must share one form.

@@ -60,6 +60,8 @@ type printer struct {
 	block     *block
 	// correlated counts the enclosing subqueries that may read an outer row.
 	correlated int
+	// comparing is set within the operands of a comparison of floats.
+	comparing bool
 	// secretive says that a view reads what the client's role may not. While such a query is inside a
 	// view, sealed is set and nothing may be asked: a client can read whatever reaches its backend.
 	secretive, sealed bool
@@ -103,7 +105,7 @@ func (p *printer) derived(sql string) string { return "(" + sql + ") AS " + p.na
 func (p *printer) export(c *tree.Column, v value) []string {
 	name := fmt.Sprintf("v%d", c.ID)
 	items := []string{v.sql + " AS " + name}
-	v.sql, v.known, v.remote = name, nil, nil
+	v.sql, v.known, v.remote, v.depth = name, nil, nil, p.correlated
 	if v.scaleSQL != "" {
 		items = append(items, v.scaleSQL+" AS "+name+"s")
 		v.scaleSQL = name + "s"

@@ -39,9 +39,15 @@ func (p *printer) join(j *tree.Join) string {
 	left := p.from(j.Left)
 	if j.Lateral {
 		p.correlated++
-		defer func() { p.correlated-- }()
 	}
 	right := p.from(j.Right)
+	if j.Lateral {
+		p.correlated--
+		for c, v := range p.values {
+			v.depth = min(v.depth, p.correlated)
+			p.values[c] = v
+		}
+	}
 	if j.On == nil && j.Kind == "INNER" {
 		return infix(left, "CROSS JOIN", right)
 	}

@@ -22,6 +22,8 @@ type value struct {
 	special bool
 	// whole is set for a float that holds a whole number.
 	whole bool
+	// depth is how many correlated subqueries enclose the block that made it a column.
+	depth int
 	// known is set for a constant, and remote for the result of an ask.
 	known  *constant
 	remote *remote

@@ -1,0 +1,51 @@
+package sql
+
+import (
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// wrong reports a difference that PostgreSQL does not leave open. It leaves open whether a value that a plan
+// can do without raises its error; TestFunctionTable covers the errors of those that it cannot.
+func (o outcome) wrong() bool {
+	skipped := strings.HasPrefix(o.want.Error, "22") && o.got.Error == "" && o.accelerated()
+	return !o.same() && !skipped || o.broken()
+}
+
+// TestGeneratedQueries compares random typed queries. QUERIES and SEED make it longer and different.
+func TestGeneratedQueries(t *testing.T) {
+	pair := serve(t, "edges.sql").Pair(t)
+	sessions := []string{
+		"RESET timezone; RESET intervalstyle; RESET datestyle",
+		"SET timezone = 'America/New_York'; SET intervalstyle = 'iso_8601'",
+		"SET timezone = 'Australia/Lord_Howe'; SET intervalstyle = 'sql_standard'; SET datestyle = 'SQL, DMY'",
+	}
+	count, answered, accelerated, skipped, reasons := setting("QUERIES", 500), 0, 0, 0, map[string]int{}
+	for n := range count {
+		session, format := sessions[n/50%len(sessions)], int16(n%2)
+		if n%50 == 0 {
+			pair.Both(t, sessions[0]+"; "+session)
+		}
+		query := generate(rand.New(rand.NewPCG(uint64(setting("SEED", 1)), uint64(n))), "query", 2+n%3)
+		o := try(t, pair, format, query.String())
+		switch {
+		case o.wrong():
+			query.shrink(func() bool { return try(t, pair, format, query.String()).wrong() })
+			t.Errorf("-- name: generated_%d (after %s)\n%s;\n\t%s", n, session, query, try(t, pair, 0, query.String()))
+		case !o.same():
+			skipped++
+		case o.want.Error != "":
+		case o.accelerated():
+			answered, accelerated = answered+1, accelerated+1
+		default:
+			answered++
+			reasons[o.route]++
+		}
+	}
+	t.Logf("%d queries, %d without an error on PostgreSQL, %d of those accelerated; %d skipped an error; on the source: %v",
+		count, answered, accelerated, skipped, reasons)
+	require.Greater(t, accelerated, answered*9/10)
+}

@@ -1,0 +1,82 @@
+package sql
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"reflect"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"accelproxy/internal/e2e"
+	"accelproxy/internal/pgtest"
+)
+
+// serve loads files into a new database, and puts a proxy in front of it.
+func serve(t *testing.T, files ...string) *e2e.Proxy {
+	t.Helper()
+	db := pgtest.New(t)
+	for _, file := range files {
+		out, err := exec.CommandContext(t.Context(), filepath.Join(db.Server.Bin, "psql"), db.URL,
+			"-qX", "-v", "ON_ERROR_STOP=1", "-v", "scale=1", "-f", filepath.Join("testdata", file)).CombinedOutput()
+		require.NoError(t, err, string(out))
+	}
+	return e2e.Serve(t, db)
+}
+
+// setting reads a number that makes a test longer than it is in CI.
+func setting(name string, otherwise int) int {
+	if n, err := strconv.Atoi(os.Getenv(name)); err == nil {
+		return n
+	}
+	return otherwise
+}
+
+// outcome is one query on both sides.
+type outcome struct {
+	want, got e2e.Reply
+	route     string
+}
+
+func try(t *testing.T, pair e2e.Pair, format int16, sql string) outcome {
+	t.Helper()
+	return outcome{e2e.Ask(t, pair.Source, format, sql), e2e.Ask(t, pair.Proxy, format, sql), e2e.Route(t, pair.Proxy)}
+}
+
+func (o outcome) same() bool { return reflect.DeepEqual(o.want, o.got) }
+
+// invalid reports that PostgreSQL rejected the query's text.
+func (o outcome) invalid() bool { return strings.HasPrefix(o.want.Error, "42") }
+
+func (o outcome) accelerated() bool { return !o.invalid() && o.route == "accelerator" }
+
+// broken reports a fault that failback hid.
+func (o outcome) broken() bool {
+	return !o.invalid() && (strings.Contains(o.route, "failback") || strings.Contains(o.route, "internal error") ||
+		strings.Contains(o.route, "SQLSTATE 42") || strings.Contains(o.route, "is not of type"))
+}
+
+func (o outcome) String() string {
+	show := func(r e2e.Reply, row int) string {
+		if row >= len(r.Rows) {
+			return "end " + r.Error
+		}
+		var cells []string
+		for _, cell := range r.Rows[row] {
+			if cell == nil {
+				cells = append(cells, "NULL")
+			} else {
+				cells = append(cells, strconv.Quote(*cell))
+			}
+		}
+		return strings.Join(cells, " ")
+	}
+	row := 0
+	for row < len(o.want.Rows) && show(o.want, row) == show(o.got, row) {
+		row++
+	}
+	return "PostgreSQL: " + show(o.want, row) + "; " + o.route + ": " + show(o.got, row)
+}
