@@ -79,13 +79,8 @@ func argumentsSQL(args []*pg.Node) (string, error) {
 }
 
 func (s *session) perform(ctx context.Context, backend frontend.Backend, p Procedure, arguments string, params []frontend.Param) ([]string, error) {
-	viewer, err := s.viewer(backend)
+	viewer, err := s.Authorize(backend, "procedure "+schema+"."+p.Name)
 	if err != nil {
-		return nil, err
-	}
-	if !viewer.Admin {
-		err := failure(notPermitted, "permission denied for procedure %s.%s", schema, p.Name)
-		err.Hint = "It needs a superuser, or a member of the role that serve's --admin-role names."
 		return nil, err
 	}
 	found, err := ask[struct{ Args []string }](backend, arguments, params...)

@@ -2,9 +2,7 @@ package control
 
 import (
 	pg "github.com/pganalyze/pg_query_go/v6"
-	"google.golang.org/protobuf/reflect/protopath"
-	"google.golang.org/protobuf/reflect/protorange"
-	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/proto"
 
 	"accelproxy/internal/sqltext"
 )
@@ -28,13 +26,10 @@ func deparse(node *pg.Node) (string, error) {
 
 // nodes lists a tree's nodes in a fixed order.
 func nodes(tree *pg.ParseResult) (all []*pg.Node) {
-	_ = protorange.Options{Stable: true}.Range(tree.ProtoReflect(), func(path protopath.Values) error {
-		if message, ok := path.Index(-1).Value.Interface().(protoreflect.Message); ok {
-			if node, ok := message.Interface().(*pg.Node); ok {
-				all = append(all, node)
-			}
+	sqltext.Walk(tree, func(part proto.Message) {
+		if node, ok := part.(*pg.Node); ok {
+			all = append(all, node)
 		}
-		return nil
-	}, nil)
+	})
 	return all
 }

@@ -52,7 +52,7 @@ func (f consoleFlags) openConsole(ctx context.Context, p *proxy) (webServer, err
 		ReadTimeout: httpTimeout, WriteTimeout: httpTimeout, ErrorLog: slog.NewLogLogger(p.logger.Handler(), slog.LevelDebug),
 		Handler: console.Handler(console.Config{
 			Source: fmt.Sprintf("%s:%d/%s", p.source.Host, p.source.Port, p.source.Database), Version: version,
-			Monitor: p.monitor, History: p.history, Metrics: exporter, Password: f.HTTPPassword,
+			Monitor: p.monitor, History: p.history, Metrics: exporter, Password: f.HTTPPassword, Validations: p.validation.Console,
 			Ready: console.Reachable(ctx, network, address),
 		}),
 	}

@@ -9,9 +9,13 @@ import (
 	"accelproxy/internal/admin"
 )
 
+type urlFlag struct {
+	URL string `name:"url" default:"postgres://127.0.0.1:6432" placeholder:"URL" help:"The proxy, with a role and the accelerated database (${default}, and libpq's PG* variables)."`
+}
+
 type proxyFlags struct {
-	URL  string `name:"url" default:"postgres://127.0.0.1:6432" placeholder:"URL" help:"The proxy, with a role and the accelerated database (${default}, and libpq's PG* variables)."`
-	JSON bool   `name:"json" help:"Print JSON."`
+	urlFlag
+	JSON bool `name:"json" help:"Print JSON."`
 }
 
 func (f proxyFlags) client() admin.Client {

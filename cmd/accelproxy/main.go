@@ -43,6 +43,7 @@ type cli struct {
 	Query        queryCommand        `cmd:"" group:"Control a running proxy" help:"List or cancel queries."`
 	Replication  replicationCommand  `cmd:"" group:"Control a running proxy" help:"Pause or resume replication."`
 	Acceleration accelerationCommand `cmd:"" group:"Control a running proxy" help:"Switch all acceleration off or on."`
+	Validate     validateCommand     `cmd:"" group:"Control a running proxy" help:"Compare tables and queries on both sides, at one commit."`
 
 	Doctor     doctorCommand                `cmd:"" group:"Set up" help:"Check a source, and print each fix. It changes nothing."`
 	Teardown   teardownCommand              `cmd:"" group:"Set up" help:"Remove from a source all that accelproxy created there."`

@@ -20,6 +20,7 @@ import (
 	"accelproxy/internal/replica"
 	"accelproxy/offload"
 	"accelproxy/priority"
+	"accelproxy/validate"
 )
 
 type serveCommand struct {
@@ -34,6 +35,7 @@ type serveCommand struct {
 
 	nodeFlags
 	poolFlags
+	validationFlags
 	consoleFlags
 }
 
@@ -51,6 +53,7 @@ type proxy struct {
 	accelerator replica.Accelerator
 	history     *history.History
 	monitor     *monitor.Monitor
+	validation  *validate.Service
 	logger      *slog.Logger
 }
 
@@ -73,6 +76,11 @@ func (c *serveCommand) serve(ctx context.Context, logging logFlags, listening fu
 		p.logger.Error("acceleration is off until CALL accel.start_acceleration()", "error", err)
 	}
 	p.accelerator, p.monitor = accelerator, monitor.New(accelerator, p.history)
+	p.validation = validate.Open(validate.Config{Options: c.validation(), Source: c.Source, Dir: filepath.Join(c.Data, "validations"), Logger: p.logger,
+		Offload: offload.New(offload.Config{
+			Accelerator: p.accelerator, History: p.history, Rules: priority.Rules(c.Rule), SpoolDir: c.Data, Logger: p.logger,
+		})})
+	router := c.router(p)
 
 	group, ctx := errgroup.WithContext(ctx)
 	web, err := c.openConsole(ctx, p)
@@ -80,7 +88,6 @@ func (c *serveCommand) serve(ctx context.Context, logging logFlags, listening fu
 		return fmt.Errorf("--http: %w", err)
 	}
 	defer web.close()
-	router := c.router(p)
 	server, err := frontend.Listen(frontend.Config{Source: p.source, Listen: c.Listen, TLS: p.tls, Router: router,
 		Logger: p.logger, DrainTimeout: c.DrainTimeout})
 	if err != nil {
@@ -89,13 +96,14 @@ func (c *serveCommand) serve(ctx context.Context, logging logFlags, listening fu
 	p.logger.Info("serving", "listen", server.Addr().String(), "console", web.url, "version", version)
 	listening(server.Addr().String(), web.url)
 	group.Go(func() error { p.monitor.Run(ctx); return nil })
+	group.Go(func() error { p.validation.Run(ctx); return nil })
 	group.Go(func() error { return server.Serve(ctx) })
 	return group.Wait()
 }
 
 // check refuses a configuration that can never work, before anything starts.
 func (c *serveCommand) check(logger *slog.Logger) (p *proxy, err error) {
-	if err := errors.Join(c.replication().Validate(), priority.Rules(c.Rule).Validate()); err != nil {
+	if err := errors.Join(c.replication().Validate(), priority.Rules(c.Rule).Validate(), c.validation().Check()); err != nil {
 		return nil, err
 	}
 	p = &proxy{logger: logger}
@@ -117,12 +125,12 @@ func (c *serveCommand) check(logger *slog.Logger) (p *proxy, err error) {
 
 func (c *serveCommand) router(p *proxy) frontend.Router {
 	rules := priority.Rules(c.Rule)
-	return frontend.Chain(control.New(control.Config{
+	controls := control.New(control.Config{
 		Copy: p.accelerator, History: p.history, AdminRole: c.AdminRole, Logger: p.logger,
+		Views: []control.View{p.validation.View()}, Procedures: []control.Procedure{p.validation.Procedure()},
 		Importance: func(client frontend.Client) string {
 			return rules.For(client.User, client.Database, client.Application, client.Address).Default.String()
 		},
-	}), offload.New(offload.Config{
-		Accelerator: p.accelerator, History: p.history, Rules: rules, SpoolDir: c.Data, Logger: p.logger,
-	}))
+	})
+	return frontend.Chain(controls, p.validation.Sampled(), validate.Gate{Control: controls, Offload: p.validation.Offload})
 }

@@ -49,3 +49,6 @@ func withoutLiterals(sql string) string {
 
 // ShapeName is a shape as the views and procedures spell it.
 func ShapeName(shape uint64) string { return strconv.FormatUint(shape, 16) }
+
+// Text is a statement as the views show it.
+func Text(sql string) string { return withoutLiterals(sql) }

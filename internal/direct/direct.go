@@ -1,0 +1,89 @@
+// Package direct is a frontend.Backend over a connection of our own, for work that has no client.
+package direct
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgconn/ctxwatch"
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"accelproxy/frontend"
+	"accelproxy/internal/wire"
+)
+
+const (
+	connectTimeout = 10 * time.Second
+	cancelTimeout  = 2 * time.Second
+)
+
+// Connect opens a UTF-8 connection on which the end of a context cancels the statement at the server too.
+func Connect(ctx context.Context, url, application string) (*pgx.Conn, error) {
+	config, err := pgx.ParseConfig(url)
+	if err != nil {
+		return nil, err
+	}
+	config.RuntimeParams["application_name"], config.RuntimeParams["client_encoding"] = application, "UTF8"
+	config.DefaultQueryExecMode = pgx.QueryExecModeExec
+	if config.ConnectTimeout == 0 {
+		config.ConnectTimeout = connectTimeout
+	}
+	config.BuildContextWatcherHandler = func(conn *pgconn.PgConn) ctxwatch.Handler {
+		return &pgconn.CancelRequestContextWatcherHandler{Conn: conn, DeadlineDelay: cancelTimeout}
+	}
+	return pgx.ConnectConfig(ctx, config)
+}
+
+// Backend runs requests until ctx ends.
+func Backend(ctx context.Context, conn *pgx.Conn) frontend.Backend { return backend{ctx, conn} }
+
+type backend struct {
+	ctx  context.Context //nolint:containedctx // a Backend is lent for one call
+	conn *pgx.Conn
+}
+
+func (b backend) Parameter(name string) string { return b.conn.PgConn().ParameterStatus(name) }
+
+func (b backend) Exec(requests ...frontend.Request) ([]wire.Batch, error) {
+	batches := make([]wire.Batch, len(requests))
+	for i, request := range requests {
+		reader := Send(b.ctx, b.conn, request)
+		for reader.NextRow() {
+			batches[i].Append(reader.Values()...)
+		}
+		if _, err := reader.Close(); err != nil {
+			return nil, err
+		}
+	}
+	return batches, nil
+}
+
+// Send starts a request. The server refuses one that holds several statements.
+func Send(ctx context.Context, conn *pgx.Conn, request frontend.Request) *pgconn.ResultReader {
+	n := len(request.Params)
+	values, types, formats := make([][]byte, n), make([]uint32, n), make([]int16, n)
+	for i, p := range request.Params {
+		if values[i], types[i] = p.Value, p.OID; p.Binary {
+			formats[i] = pgproto3.BinaryFormat
+		}
+	}
+	return conn.PgConn().ExecParams(ctx, request.SQL, values, types, formats, request.Formats)
+}
+
+// Describe has the server parse a statement, given the parameters' types that are known. The call has the types
+// of all parameters, with NULL values, and a result in text.
+func Describe(ctx context.Context, conn *pgx.Conn, sql string, known []uint32) (call frontend.Call, err error) {
+	described, err := conn.PgConn().Prepare(ctx, "", sql, known)
+	if err != nil {
+		return call, err
+	}
+	for _, oid := range described.ParamOIDs {
+		call.Params = append(call.Params, frontend.Param{OID: oid})
+	}
+	for _, f := range described.Fields {
+		call.Fields = append(call.Fields, pgproto3.FieldDescription{Name: []byte(f.Name), DataTypeOID: f.DataTypeOID, TypeModifier: f.TypeModifier})
+	}
+	return call, nil
+}

@@ -1,0 +1,135 @@
+// Package report prints a document of tables as text, or as one self-contained HTML page.
+package report
+
+import (
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"html/template"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/jedib0t/go-pretty/v6/table"
+	"github.com/jedib0t/go-pretty/v6/text"
+
+	"accelproxy/internal/admin"
+)
+
+const textWidth = 70
+
+var (
+	//go:embed report.html
+	pageSource string
+	page       = template.Must(template.New("report").Parse(pageSource))
+)
+
+// Document is a report as people read it.
+type Document struct {
+	Title, Subtitle string
+	Figures         []Figure
+	Sections        []Section
+}
+
+// Figure is a headline value.
+type Figure struct {
+	Label, Value string
+	Alarm        bool
+}
+
+// Section is a table with a title. One without rows is left out.
+type Section struct {
+	Title, Note string
+	// Columns whose name ends in a blank hold numbers.
+	Columns []string
+	Rows    [][]string
+}
+
+// Add appends a row.
+func (s *Section) Add(cells ...string) { s.Rows = append(s.Rows, cells) }
+
+// Numeric reports whether a column is set to the right.
+func (s Section) Numeric(column int) bool { return strings.HasSuffix(s.Columns[column], " ") }
+
+// Reporter is a report that is also its own JSON.
+type Reporter interface{ Document() Document }
+
+// Write prints a report as text, json or html.
+func Write(out io.Writer, format string, report Reporter) error {
+	switch format {
+	case "json":
+		encoder := json.NewEncoder(out)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(report)
+	case "html":
+		return page.Execute(out, report.Document())
+	}
+	_, err := io.WriteString(out, report.Document().text())
+	return err
+}
+
+func (d Document) text() string {
+	var out strings.Builder
+	fmt.Fprintf(&out, "%s\n%s\n\n", d.Title, admin.Printable(d.Subtitle))
+	for _, f := range d.Figures {
+		fmt.Fprintf(&out, "  %s: %s\n", f.Label, f.Value)
+	}
+	for _, s := range d.Sections {
+		if len(s.Rows) == 0 {
+			continue
+		}
+		fmt.Fprintf(&out, "\n%s\n", s.Title)
+		if s.Note != "" {
+			fmt.Fprintln(&out, text.WrapSoft(s.Note, 2*textWidth))
+		}
+		t := admin.Table(&out)
+		var configs []table.ColumnConfig
+		for i := range s.Columns {
+			configs = append(configs, table.ColumnConfig{Number: i + 1, WidthMax: textWidth, WidthMaxEnforcer: text.WrapSoft})
+			if s.Numeric(i) {
+				configs[i].Align = text.AlignRight
+			}
+		}
+		t.SetColumnConfigs(configs)
+		t.AppendHeader(row(s.Columns))
+		for _, cells := range s.Rows {
+			t.AppendRow(row(cells))
+		}
+		t.Render()
+	}
+	return out.String()
+}
+
+func row(cells []string) (r table.Row) {
+	for _, cell := range cells {
+		r = append(r, strings.TrimSpace(admin.Printable(cell)))
+	}
+	return r
+}
+
+// Millis is a time as JSON reports hold it.
+type Millis float64
+
+// Of converts a duration.
+func Of(d time.Duration) Millis { return Millis(d.Microseconds()) / 1000 }
+
+// Duration converts it back.
+func (m Millis) Duration() time.Duration { return time.Duration(m * Millis(time.Millisecond)) }
+
+func (m Millis) String() string {
+	switch {
+	case m < 1000:
+		return fmt.Sprintf("%.1f ms", float64(m))
+	case m < 100_000:
+		return fmt.Sprintf("%.2f s", float64(m/1000))
+	}
+	return m.Duration().Round(time.Second).String()
+}
+
+// Speedup prints how many times shorter after is.
+func Speedup(before, after Millis) string {
+	if after <= 0 {
+		return ""
+	}
+	return fmt.Sprintf("%.1fx", float64(before/after))
+}

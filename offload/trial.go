@@ -1,0 +1,142 @@
+package offload
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"accelproxy/eligibility"
+	"accelproxy/eligibility/tree"
+	"accelproxy/frontend"
+	"accelproxy/internal/replica"
+	"accelproxy/internal/settings"
+	"accelproxy/offload/ducksql"
+)
+
+// trialWait is how long a trial waits for the copy to reach the exported snapshot.
+const trialWait = 15 * time.Second
+
+// Trial holds the copy at a snapshot that the source has exported, so that both can answer at one commit.
+// Its queries skip the mode, the benefit test and any bar, and are not recorded.
+type Trial struct {
+	// Tables are those that the pinned query reads.
+	Tables []replica.Want
+
+	session  *session
+	snapshot replica.Snapshot
+	// asked is the query whose asks the snapshot has remembered, by their numbers alone.
+	asked string
+}
+
+// Pin starts a trial of the tables that a query reads. The backend is in a READ COMMITTED transaction, and has
+// checked the query's privileges.
+func (r *Router) Pin(ctx context.Context, client frontend.Client, backend frontend.Backend, sql string, params []frontend.Param) (*Trial, error) {
+	t := &Trial{session: &session{router: r, client: client, class: r.Rules.For(client.User, client.Database, client.Application, client.Address)}}
+	x, bound, err := t.bind(backend, sql, frontend.Call{Params: params})
+	if err == nil && x.probe.obstacle != nil {
+		err = x.probe.obstacle
+	}
+	if err != nil {
+		return nil, t.refusal(ctx, err)
+	}
+	request := x.pinRequest(bound)
+	request.Export, request.Fence, request.MaxAge, request.Wait = true, x.probe.fence, 0, trialWait
+	if t.snapshot, err = r.Accelerator.Pin(ctx, request); err != nil {
+		return nil, t.refusal(ctx, err)
+	}
+	t.Tables = request.Tables
+	return t, nil
+}
+
+func (t *Trial) bind(backend frontend.Backend, sql string, call frontend.Call) (x *execution, bound *tree.Query, err error) {
+	s := t.session
+	if s.router.History.Off() {
+		return nil, nil, switchedOff
+	}
+	x = newExecution(&query{session: s, sql: sql, shape: s.router.shapes.Of([]byte(sql))}, backend, call)
+	if x.probe, err = runProbe(backend); err != nil {
+		return nil, nil, err
+	}
+	if s.settings, err = settings.Parse(x.probe.raw); err != nil {
+		return nil, nil, eligibility.Refuse(eligibility.Setting, "%v", err)
+	}
+	x.source.zoneKey = x.probe.zoneKey
+	bound, err = x.bind()
+	return x, bound, err
+}
+
+// refusal makes an *eligibility.Refusal of every error but a cancel.
+func (t *Trial) refusal(ctx context.Context, err error) error {
+	if refusal := asRefusal(err); refusal != nil {
+		return refusal
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	t.session.router.Logger.Warn("a trial on the accelerator failed", "error", err)
+	return eligibility.Refuse(eligibility.NoAccelerator, "it failed or was cancelled; see the proxy's log")
+}
+
+// Pinned names the exported snapshot, and describes the tables.
+func (t *Trial) Pinned() replica.Pinned { return t.snapshot.Pinned() }
+
+// Run answers a query over the pinned tables. The backend is in a transaction that has joined the snapshot.
+func (t *Trial) Run(ctx context.Context, backend frontend.Backend, sql string, call frontend.Call) (frontend.Rows, error) {
+	x, bound, err := t.bind(backend, sql, call)
+	if err != nil {
+		return nil, t.refusal(ctx, err)
+	}
+	for _, want := range x.pinRequest(bound).Tables {
+		if !slices.Contains(t.Tables, want) || t.asked != "" && t.asked != sql {
+			return nil, eligibility.Refuse(eligibility.Altered, "the query does not read what was pinned")
+		}
+	}
+	x.snapshot = borrowed{t.snapshot}
+	r := newRows(x)
+	err = r.attend(ctx, func(ctx context.Context) error {
+		plan, err := ducksql.Print(bound, t.Pinned(), t.snapshot.Handle(), x.source)
+		if err != nil {
+			return err
+		}
+		if len(plan.Asks) > 0 {
+			t.asked = sql
+		}
+		return r.open(ctx, plan)
+	})
+	if err != nil {
+		return nil, t.refusal(ctx, err)
+	}
+	return unrecorded{r}, nil
+}
+
+// Close releases both snapshots.
+func (t *Trial) Close() { t.snapshot.Close() }
+
+type borrowed struct{ replica.Snapshot }
+
+func (borrowed) Close() {}
+
+type unrecorded struct{ *rows }
+
+func (r unrecorded) Close() { r.abandon() }
+
+// Rehearse prints a query as if its tables were in the copy, with ordinary values in every column.
+func Rehearse(backend frontend.Backend, bound *tree.Query, params []frontend.Param) (*ducksql.Plan, error) {
+	pinned := replica.Pinned{Tables: map[uint32]replica.Table{}}
+	for _, table := range bound.Tables {
+		for _, leaf := range table.Leaves {
+			columns := map[int16]replica.Column{}
+			for number := range maps.Values(leaf.Numbers) {
+				columns[number] = replica.Column{Digits: 6, Scale: 4}
+			}
+			pinned.Tables[leaf.OID] = replica.Table{Name: "t", Columns: columns}
+		}
+	}
+	return ducksql.Print(bound, pinned, 0, untabulated{&source{backend: backend, params: params}})
+}
+
+// untabulated spares the source the tables of time zones, which only a run would read.
+type untabulated struct{ *source }
+
+func (untabulated) Offsets(func(string) string, bool) (string, error) { return "", nil }

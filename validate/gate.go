@@ -1,0 +1,135 @@
+package validate
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"accelproxy/control"
+	"accelproxy/eligibility"
+	"accelproxy/frontend"
+	"accelproxy/internal/sqltext"
+	"accelproxy/internal/wire"
+	"accelproxy/offload"
+)
+
+// The statements that Gate answers. All but the last are followed by a query.
+const (
+	pinSQL     = "VALIDATE PIN "
+	copySQL    = "VALIDATE COPY "
+	sourceSQL  = "VALIDATE SOURCE "
+	releaseSQL = "VALIDATE RELEASE"
+)
+
+const (
+	// explain has the backend check a query and its privileges. The option keeps an ANALYZE from following.
+	explain = "EXPLAIN (COSTS) "
+	// codeRefused carries an eligibility.Refusal, with its reason as the message.
+	codeRefused = "560D5"
+)
+
+// Gate is the frontend.Router that lets an admin's connection run trials.
+type Gate struct {
+	Control *control.Router
+	Offload *offload.Router
+}
+
+// Open implements frontend.Router.
+func (g Gate) Open(client frontend.Client) frontend.Session {
+	return &gateSession{holder: holder{router: g.Offload, client: client}, control: g.Control}
+}
+
+type gateSession struct {
+	holder
+	control *control.Router
+	// admitted lasts, so that a file can SET ROLE to the one that runs its reports.
+	admitted bool
+}
+
+func (g *gateSession) Inspect(sql []byte) frontend.Statement {
+	word, rest := sqltext.FirstKeyword(sql)
+	if !sqltext.Is(word, "validate") {
+		return nil
+	}
+	word, rest = sqltext.FirstKeyword(rest)
+	query := strings.TrimSpace(string(rest))
+	switch {
+	case sqltext.Is(word, "pin"):
+		return &step{g, explain + query, func(ctx context.Context, backend frontend.Backend, call frontend.Call) (frontend.Rows, error) {
+			held, err := g.take(ctx, backend, query, call.Params)
+			if err != nil {
+				return nil, err
+			}
+			text, err := json.Marshal(held)
+			return oneValue(text), err
+		}}
+	case sqltext.Is(word, "copy"):
+		return &step{g, query, func(ctx context.Context, backend frontend.Backend, call frontend.Call) (frontend.Rows, error) {
+			if g.trial == nil {
+				return nil, &pgconn.PgError{Severity: "ERROR", Code: "55000", Message: "nothing is pinned"}
+			}
+			return g.trial.Run(ctx, backend, query, call)
+		}}
+	case sqltext.Is(word, "source"):
+		return &step{g, query, nil}
+	case sqltext.Is(word, "release"):
+		return &step{g, "SELECT NULL::pg_catalog.text", func(context.Context, frontend.Backend, frontend.Call) (frontend.Rows, error) {
+			g.Close()
+			return oneValue(nil), nil
+		}}
+	}
+	return nil
+}
+
+// step is a VALIDATE statement. Without run, the source answers it.
+type step struct {
+	session *gateSession
+	standIn string
+	run     func(context.Context, frontend.Backend, frontend.Call) (frontend.Rows, error)
+}
+
+func (s *step) SourceSQL() string   { return s.standIn }
+func (s *step) Intercept() bool     { return s.run != nil }
+func (*step) Relayed(time.Duration) {}
+
+func (*step) Declined(why string) error {
+	return &pgconn.PgError{Severity: "ERROR", Code: "0A000", Message: "VALIDATE cannot run here: " + why}
+}
+
+func (s *step) Run(ctx context.Context, backend frontend.Backend, call frontend.Call) (frontend.Rows, error) {
+	if g := s.session; !g.admitted {
+		// An exported snapshot takes a connection on the source, and holds back its vacuum.
+		if _, err := g.control.Authorize(backend, "validation"); err != nil {
+			return nil, err
+		}
+		g.admitted = true
+	}
+	rows, err := s.run(ctx, backend, call)
+	if refusal, ok := errors.AsType[*eligibility.Refusal](err); ok {
+		err = &pgconn.PgError{Severity: "ERROR", Code: codeRefused, Message: string(refusal.Reason), Detail: refusal.Detail}
+	}
+	return rows, err
+}
+
+type value struct{ batch wire.Batch }
+
+func oneValue(text []byte) *value {
+	v := &value{}
+	v.batch.Append(text)
+	return v
+}
+
+func (*value) Tag() string { return "" }
+func (*value) Close()      {}
+
+func (v *value) Next(context.Context, frontend.Backend) (batch wire.Batch, err error) {
+	if batch, v.batch = v.batch, (wire.Batch{}); batch.Rows == 0 {
+		err = io.EOF
+	}
+	return batch, err
+}

@@ -1,0 +1,68 @@
+package validate
+
+import (
+	"context"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"accelproxy/eligibility/bind"
+	"accelproxy/frontend"
+	"accelproxy/internal/history"
+	"accelproxy/internal/sqltext"
+)
+
+// checkQuery grades one statement. What the accelerator would not take is not run at all.
+func (s session) checkQuery(ctx context.Context, name string, query frontend.Request) (Item, error) {
+	item := Item{Kind: queryItem, Name: name, Role: s.conn.Config().User, Shape: history.ShapeName(sqltext.Shape([]byte(query.SQL)))}
+	top, err := bind.Parse(query.SQL)
+	if err == nil {
+		err = s.grade(ctx, &item, query, top)
+	}
+	return s.settle(ctx, item, err)
+}
+
+func (s session) answer(ctx context.Context, item *Item, query frontend.Request, ordered bool) (a answers, err error) {
+	err = s.atOneCommit(ctx, item, query, func(pin) (same bool, err error) {
+		a, err = s.both(ctx, query, nil)
+		return err == nil && a.same(ordered), err
+	})
+	return a, err
+}
+
+func (s session) grade(ctx context.Context, item *Item, query frontend.Request, top *pg.SelectStmt) error {
+	ordered := len(top.SortClause) > 0
+	a, err := s.answer(ctx, item, query, ordered)
+	if err != nil {
+		return err
+	}
+	item.Grade, item.Source, item.Accelerator = OK, a.source.side(ordered), a.copy.side(ordered)
+	if a.same(ordered) {
+		return nil
+	}
+	// Ties may be the cause. Under a total order they cannot be.
+	total, complete := false, false
+	if a.source.rows == a.copy.rows && (picksRows(top) || a.sameRows()) {
+		var second answers
+		if query.SQL, complete, err = breakTies(query.SQL, a.source.types); err == nil {
+			second, err = s.answer(ctx, item, query, true)
+		}
+		if total = err == nil; total {
+			second.source.elapsed, second.copy.elapsed = a.source.elapsed, a.copy.elapsed
+			a, item.Source, item.Accelerator = second, second.source.side(true), second.copy.side(true)
+		}
+	}
+	open, apart := latitude(top, total && complete), a.apart()
+	switch {
+	case total && a.same(true):
+		item.Reason = "the same once ties are broken"
+	case total && a.sameRows():
+		item.Grade, item.Reason = ProbablyNotOK, "the rows come in another order"
+	case apart == "":
+		item.Grade, item.Reason = ProbablyOK, "the hashes differ, but counts and summaries agree within 0.01%"
+	case open != "":
+		item.Grade, item.Reason = ProbablyOK, apart+", but with "+open+" the query may have more than one right answer"
+	default:
+		item.Grade, item.Reason = ProbablyNotOK, apart
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,136 @@
+package validate
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"accelproxy/eligibility"
+	"accelproxy/frontend"
+	"accelproxy/internal/direct"
+	"accelproxy/internal/replica"
+	"accelproxy/internal/sqlfiles"
+)
+
+// Remote validates statements, and if asked the tables, through a proxy's port and with its own role's rights.
+// The proxy then records the run, and deals with what failed.
+func Remote(ctx context.Context, url string, statements []sqlfiles.Statement, tables bool) (Report, error) {
+	conn, err := direct.Connect(ctx, url, application)
+	if err != nil {
+		return Report{}, fmt.Errorf("reach the proxy (--url): %w", err)
+	}
+	defer conn.Close(context.Background())
+	r, w := remote{conn}, work{statements: statements}
+	if err := r.greet(ctx); err != nil {
+		return Report{}, err
+	}
+	if tables {
+		if w.tables, w.nodes, err = r.tables(ctx); err != nil {
+			return Report{}, fmt.Errorf("list the tables: %w", err)
+		}
+	}
+	run, err := session{conn: conn, engines: r}.run(ctx, manualRun, w)
+	if err != nil {
+		return Report{}, err
+	}
+	failed := r.record(ctx, &run)
+	days, err := r.days(ctx)
+	report := newReport(run, days)
+	if err = errors.Join(failed, err); err != nil {
+		report.Warning = "The proxy's history may lack this run: " + err.Error()
+	}
+	return report, nil
+}
+
+// remote reaches both sides through a Gate.
+type remote struct{ conn *pgx.Conn }
+
+func (r remote) greet(ctx context.Context) error {
+	const syntaxError = "42601"
+	err := r.release(ctx)
+	switch refusal, ok := errors.AsType[*pgconn.PgError](err); {
+	case ok && refusal.Code == syntaxError:
+		return errors.New("no accelproxy answered: --url must name the proxy's port, and the database of its --source")
+	case ok:
+		return fmt.Errorf("%s\n%s", refusal.Message, refusal.Hint)
+	case err != nil:
+		return err
+	}
+	_, err = r.conn.Exec(ctx, "SET accel.mode = 'none'")
+	return err
+}
+
+func (r remote) tables(ctx context.Context) (tables []replica.TableStatus, nodes []string, err error) {
+	rows, _ := r.conn.Query(ctx, `SELECT t.relid, n.nspname::text, c.relname::text, t.state, coalesce(t.reason, '') FROM accel.tables t
+		JOIN pg_catalog.pg_class c ON c.oid = t.relid JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace ORDER BY 2, 3`)
+	tables, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (t replica.TableStatus, err error) {
+		err = row.Scan(&t.OID, &t.Schema, &t.Name, &t.State, &t.Reason)
+		return t, err
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	rows, _ = r.conn.Query(ctx, "SELECT name FROM accel.nodes WHERE reachable")
+	nodes, err = pgx.CollectRows(rows, pgx.RowTo[string])
+	return tables, nodes, err
+}
+
+// record hands the run to the proxy, and takes it back with the actions filled in.
+func (r remote) record(ctx context.Context, run *Run) error {
+	text, err := json.Marshal(run)
+	if err == nil {
+		err = r.conn.QueryRow(ctx, "CALL accel."+recordProcedure+"($1)", string(text)).Scan(&text)
+	}
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(text, run)
+}
+
+func (r remote) days(ctx context.Context) (days []Day, err error) {
+	rows, _ := r.conn.Query(ctx, "SELECT to_char(at, 'YYYY-MM-DD'), grade, count(*) FROM accel.validations GROUP BY 1, 2 ORDER BY 1 DESC")
+	var date string
+	var grade Grade
+	var count int
+	_, err = pgx.ForEachRow(rows, []any{&date, &grade, &count}, func() error {
+		if days == nil || days[len(days)-1].Date != date {
+			days = append(days, Day{Date: date})
+		}
+		days[len(days)-1].add(grade, count)
+		return nil
+	})
+	return days, err
+}
+
+func (r remote) send(ctx context.Context, verb string, query frontend.Request, add func([][]byte)) error {
+	query.SQL = verb + query.SQL
+	err := read(direct.Send(ctx, r.conn, query), add)
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == codeRefused {
+		return &eligibility.Refusal{Reason: eligibility.Reason(refusal.Message), Detail: refusal.Detail}
+	}
+	return err
+}
+
+func (r remote) pin(ctx context.Context, query frontend.Request) (p pin, err error) {
+	var text []byte
+	if err = r.send(ctx, pinSQL, query, func(row [][]byte) { text = append(text, row[0]...) }); err == nil {
+		err = json.Unmarshal(text, &p)
+	}
+	return p, err
+}
+
+func (r remote) release(ctx context.Context) error {
+	return r.send(ctx, releaseSQL, frontend.Request{}, func([][]byte) {})
+}
+
+func (r remote) readCopy(ctx context.Context, query frontend.Request, _ frontend.Call, add func([][]byte)) error {
+	return r.send(ctx, copySQL, query, add)
+}
+
+func (r remote) readSource(ctx context.Context, query frontend.Request, add func([][]byte)) error {
+	return r.send(ctx, sourceSQL, query, add)
+}

@@ -1,0 +1,41 @@
+package validate
+
+import (
+	"context"
+
+	"accelproxy/frontend"
+	"accelproxy/internal/replica"
+	"accelproxy/internal/sqlfiles"
+)
+
+// work is what one run checks.
+type work struct {
+	tables []replica.TableStatus
+	// nodes are the remote accelerators, each of which has its own copy of the tables.
+	nodes      []string
+	statements []sqlfiles.Statement
+}
+
+func (s session) run(ctx context.Context, kind string, w work) (Run, error) {
+	run := newRun(kind)
+	if len(w.nodes) < 2 {
+		w.nodes = []string{""}
+	}
+	for _, table := range w.tables {
+		for _, node := range w.nodes {
+			item, err := s.checkTable(ctx, table, node)
+			if err != nil {
+				return run, err
+			}
+			run.Items = append(run.Items, item)
+		}
+	}
+	for _, statement := range w.statements {
+		item, err := s.with(statement.Settings...).checkQuery(ctx, statement.Name, frontend.Request{SQL: statement.SQL})
+		if err != nil {
+			return run, err
+		}
+		run.Items = append(run.Items, item)
+	}
+	return run, nil
+}

@@ -1,0 +1,195 @@
+package validate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"accelproxy/eligibility"
+	"accelproxy/frontend"
+	"accelproxy/internal/direct"
+)
+
+// attempts is how often an item is tried while its tables are being altered or loaded.
+const attempts = 3
+
+// engines are the two sides, as one connection reaches them. A query that the copy will not answer gives an
+// *eligibility.Refusal.
+type engines interface {
+	// pin holds the copy of a query's tables at an exported snapshot, until the next pin or release.
+	pin(ctx context.Context, query frontend.Request) (pin, error)
+	release(ctx context.Context) error
+	readCopy(ctx context.Context, query frontend.Request, call frontend.Call, add func([][]byte)) error
+	readSource(ctx context.Context, query frontend.Request, add func([][]byte)) error
+}
+
+// pin describes what is held.
+type pin struct {
+	Snapshot string
+	// Versions has each table's fingerprint, and Columns the numbers of those that queries can read.
+	Versions map[uint32]string
+	Columns  map[uint32][]int16
+}
+
+// session makes comparisons, one at a time.
+type session struct {
+	conn *pgx.Conn
+	engines
+	// settings are statements that run first in each transaction.
+	settings []frontend.Request
+	// discreet leaves out the source's messages, which can quote a client's literals.
+	discreet bool
+}
+
+func (s session) with(settings ...string) session {
+	s.settings = slices.Clip(s.settings)
+	for _, sql := range settings {
+		s.settings = append(s.settings, frontend.Request{SQL: sql})
+	}
+	return s
+}
+
+// transact is the only way in which a user's SQL runs: read-only, one statement to a message, and rolled back.
+func (s session) transact(ctx context.Context, begin string, work func() error) error {
+	// The source's side is idle while the accelerator works.
+	_, err := s.conn.Exec(ctx, begin+"; SET LOCAL idle_in_transaction_session_timeout = 0")
+	if err == nil {
+		_, err = direct.Backend(ctx, s.conn).Exec(s.settings...)
+	}
+	if err == nil {
+		err = work()
+	}
+	if _, failed := s.conn.Exec(ctx, "ROLLBACK"); failed != nil {
+		return fmt.Errorf("the connection failed: %w", failed)
+	}
+	return err
+}
+
+func (s session) hold(ctx context.Context, item *Item, query frontend.Request) (p pin, err error) {
+	err = s.transact(ctx, "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY", func() (err error) {
+		if err = s.conn.QueryRow(ctx, "SELECT current_user").Scan(&item.Role); err == nil {
+			p, err = s.pin(ctx, query)
+		}
+		return err
+	})
+	return p, err
+}
+
+// atOneCommit pins a query's tables, and calls compare in a transaction that sees the same commit.
+func (s session) atOneCommit(ctx context.Context, item *Item, query frontend.Request, compare func(pin) (same bool, err error)) (err error) {
+	for attempt := 1; ; attempt++ {
+		err = s.attempt(ctx, item, query, compare)
+		if failed := s.release(ctx); failed != nil {
+			return fmt.Errorf("the connection failed: %w", failed)
+		}
+		refusal, refused := errors.AsType[*eligibility.Refusal](err)
+		if !refused || attempt == attempts || refusal.Reason != eligibility.Altered {
+			return err
+		}
+		time.Sleep(time.Duration(attempt) * 200 * time.Millisecond)
+	}
+}
+
+func (s session) attempt(ctx context.Context, item *Item, query frontend.Request, compare func(pin) (bool, error)) error {
+	held, err := s.hold(ctx, item, query)
+	if err != nil {
+		return err
+	}
+	item.Tables = slices.Sorted(maps.Keys(held.Versions))
+	same := false
+	join := "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT '" + strings.ReplaceAll(held.Snapshot, "'", "''") + "'"
+	err = s.transact(ctx, join, func() (err error) {
+		same, err = compare(held)
+		return err
+	})
+	if err != nil || same {
+		return err
+	}
+	// A snapshot does not hold off TRUNCATE or ALTER, after which the source shows other rows through it.
+	after, err := s.hold(ctx, item, query)
+	if err == nil && !maps.Equal(held.Versions, after.Versions) {
+		err = eligibility.Refuse(eligibility.Altered, "a table was altered during the comparison")
+	}
+	return err
+}
+
+// sourceFailure is the source's error over a query that the accelerator has answered.
+type sourceFailure struct{ *pgconn.PgError }
+
+// both digests the two answers to a query. also, if not nil, sees each row too.
+func (s session) both(ctx context.Context, query frontend.Request, also func(side int, row [][]byte)) (a answers, err error) {
+	var types []uint32
+	for _, p := range query.Params {
+		types = append(types, p.OID)
+	}
+	call, err := direct.Describe(ctx, s.conn, query.SQL, types)
+	if err != nil {
+		return a, err
+	}
+	call.Params, a = query.Params, answers{newDigest(call.Fields), newDigest(call.Fields)}
+	feed := func(side int, d *digest) func([][]byte) {
+		return func(row [][]byte) {
+			if d.add(row); also != nil {
+				also(side, row)
+			}
+		}
+	}
+	began := time.Now()
+	if err := s.readCopy(ctx, query, call, feed(inCopy, a.copy)); err != nil {
+		return a, err
+	}
+	a.copy.elapsed, began = time.Since(began), time.Now()
+	err = s.readSource(ctx, query, feed(inSource, a.source))
+	a.source.elapsed = time.Since(began)
+	// Only an error over values is the source's answer; a timeout or a full disk is none.
+	if failure, ok := errors.AsType[*pgconn.PgError](err); ok && (strings.HasPrefix(failure.Code, "21") || strings.HasPrefix(failure.Code, "22")) {
+		err = sourceFailure{failure}
+	}
+	return a, err
+}
+
+// The sides, as indexes.
+const (
+	inSource = iota
+	inCopy
+)
+
+func read(reader *pgconn.ResultReader, add func([][]byte)) error {
+	for reader.NextRow() {
+		add(reader.Values())
+	}
+	_, err := reader.Close()
+	return err
+}
+
+// settle grades an item that could not be compared. It returns only an error that ends the whole run.
+func (s session) settle(ctx context.Context, item Item, err error) (Item, error) {
+	if err == nil {
+		return item, nil
+	}
+	if ctx.Err() != nil || s.conn.IsClosed() {
+		return item, fmt.Errorf("%s: %w", item.Name, err)
+	}
+	item.Grade, item.Reason = NotAccelerated, err.Error()
+	item.Source, item.Accelerator, item.Differences = nil, nil, nil
+	if failure, ok := errors.AsType[sourceFailure](err); ok {
+		item.Grade, item.Reason = ProbablyNotOK, "the accelerator gave rows, and the source an error: "+s.describe(failure.PgError)
+	} else if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
+		item.Reason = "it fails: " + s.describe(failure)
+	}
+	return item, nil
+}
+
+func (s session) describe(failure *pgconn.PgError) string {
+	if s.discreet {
+		return "SQLSTATE " + failure.Code
+	}
+	return fmt.Sprintf("%s (SQLSTATE %s)", failure.Message, failure.Code)
+}
