@@ -116,7 +116,9 @@ func BenchmarkDrain(b *testing.B) {
 
 func BenchmarkFirstCopy(b *testing.B) {
 	r := benchRig(b, "direct", wideTable, "INSERT INTO t SELECT "+wideRow+" FROM generate_series(1, 3000000) i", "VACUUM (FREEZE, ANALYZE) t", "CHECKPOINT")
-	peer := timed(func() { require.NoError(b, r.program("psql", r.db.URL, "-Xc", "COPY t TO STDOUT (FORMAT binary)").Run()) })
+	peer := timed(func() {
+		require.NoError(b, r.program("psql", r.db.URL, "-Xc", "COPY t TO STDOUT (FORMAT binary)").Run())
+	})
 	ours := timed(func() { r.start().ready("t") })
 	b.ReportMetric(3e6/ours.Seconds(), "rows/s")
 	b.ReportMetric(ours.Seconds()/peer.Seconds(), "x_COPY_time")

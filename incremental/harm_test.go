@@ -34,6 +34,10 @@ func TestUnfitTablesStayWritable(t *testing.T) {
 		"ALTER TABLE whole DROP CONSTRAINT whole_pkey; DELETE FROM whole",
 		"SET session_replication_role = replica; ALTER TABLE t DROP id; DELETE FROM t")
 	require.NotEmpty(t, r.refusal("t"))
+	r.same("deferred", "unlogged")
+	r.exec("CREATE ROLE "+r.db.Name+"_owner; ALTER TABLE deferred OWNER TO "+r.db.Name+"_owner",
+		"SET ROLE "+r.db.Name+`_owner; alter table if exists public."deferred" set unlogged; RESET ROLE`,
+		"DO $$ BEGIN EXECUTE format('ALTER TABLE %I SET UNLOGGED', 'unlogged'); END $$")
 	if r.holds("current_setting('server_version_num')::int >= 180000") {
 		r.exec("ALTER TABLE keyless ADD g int GENERATED ALWAYS AS (v) VIRTUAL; DELETE FROM keyless")
 	}

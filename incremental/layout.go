@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/jackc/pgx/v5/pgtype"
+
 	"accelproxy/incremental/bucket"
 	"accelproxy/incremental/changelog"
 	"accelproxy/incremental/source"
@@ -84,7 +86,9 @@ func (l *layout) keeps(next *layout) bool {
 }
 
 func sameValues(a, b source.Attribute) bool {
-	return a.Declared == b.Declared && a.Modifier == b.Modifier && a.Streamed == b.Streamed && a.Versions == b.Versions
+	plainText := func(a source.Attribute) bool { return a.Type == pgtype.TextOID || a.Type == pgtype.VarcharOID }
+	sameType := a.Declared == b.Declared && a.Modifier == b.Modifier || plainText(a) && plainText(b)
+	return sameType && a.Streamed == b.Streamed && a.Versions == b.Versions
 }
 
 // sameColumns reports that no column has been added or dropped.

@@ -37,7 +37,6 @@ type stream struct {
 	origin string
 	// received is the position before which every commit has arrived.
 	received atomic.Uint64
-	heard    atomic.Int64
 	backlog  bool
 	builder  builder
 
@@ -80,7 +79,6 @@ func (c *Capture) start(ctx context.Context, slot source.Slot) (s *stream, err e
 // Read lets a backlog gather first. Waking for each small message would slow the WAL sender too.
 func (s *stream) Read(p []byte) (int, error) {
 	n, err := s.conn.Read(p)
-	s.heard.Store(time.Now().UnixNano())
 	if s.backlog && n < 16<<10 {
 		time.Sleep(time.Millisecond)
 	}
@@ -173,7 +171,7 @@ func (s *stream) take(ctx context.Context, data []byte) error {
 		s.builder.idle(be.Uint64(data[1:]))
 		s.received.Store(s.builder.To)
 		if data[17] != 0 {
-			return s.send(s.feedback(0, false))
+			return s.send(s.feedback(0))
 		}
 	}
 	return nil

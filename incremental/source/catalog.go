@@ -129,7 +129,7 @@ type Attribute struct {
 	// Expression computes an omitted column from its Inputs. It is empty unless only built-in functions run.
 	Expression string
 	Inputs     []int16
-	// Unstable types print names from the catalog, which change with no write to the table.
+	// Unstable types print differently after DDL that no fingerprint covers: regclass and its kin, and a table's row.
 	Unstable bool
 	// Versions are those of the catalog rows that decide how the type prints.
 	Versions string
@@ -171,7 +171,8 @@ const describeSQL = `SELECT ` + entrySQL + `,
 	       SELECT unnest(ARRAY[t.typbasetype, t.typelem] || ARRAY(SELECT atttypid FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0)
 	         || ARRAY(SELECT rngsubtype FROM pg_range WHERE t.oid IN (rngtypid, rngmultitypid))) part
 	       FROM pg_type t WHERE t.oid = type) parts WHERE part <> 0)
-	   SELECT bool_or(t.oid < 16384 AND (t.typname LIKE 'reg%' OR t.typname = 'aclitem')) unstable,
+	   SELECT bool_or(t.oid < 16384 AND (t.typname LIKE 'reg%' OR t.typname = 'aclitem')
+	     OR EXISTS (SELECT FROM pg_class k WHERE k.oid = t.typrelid AND k.relkind <> 'c')) unstable,
 	     string_agg(concat((SELECT string_agg(concat(e.oid, ':', e.xmin, ' '), '' ORDER BY e.oid) FROM pg_enum e WHERE e.enumtypid = t.oid),
 	       (SELECT string_agg(concat(f.attnum, ':', f.xmin, ' '), '' ORDER BY f.attnum) FROM pg_attribute f WHERE f.attrelid = t.typrelid)),
 	       '' ORDER BY t.oid) versions

@@ -103,7 +103,7 @@ func (r *Reader) Copy(ctx context.Context, w io.Writer, d Description, columns [
 
 // Blocking lists the tables on which a statement waits for a lock that a reader of ours holds.
 func (db *DB) Blocking(ctx context.Context) (oids []uint32, err error) {
-	err = db.pool.QueryRow(ctx, `SELECT ARRAY(SELECT relation FROM pg_locks WHERE locktype = 'relation' AND NOT granted
+	err = db.quick.QueryRow(ctx, `SELECT ARRAY(SELECT relation FROM pg_locks WHERE locktype = 'relation' AND NOT granted
 		AND mode = 'AccessExclusiveLock' AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))`).Scan(&oids)
 	return oids, err
 }

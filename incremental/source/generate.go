@@ -32,7 +32,7 @@ func (db *DB) Generate(ctx context.Context, d Description, column Attribute, inp
 	}
 	query := fmt.Sprintf(`SELECT (SELECT (%s)::%s FROM (SELECT %s) one) FROM unnest(%s) WITH ORDINALITY u(%s, place) ORDER BY place`,
 		column.Expression, column.TypeName, strings.Join(typed, ", "), strings.Join(arrays, ", "), strings.Join(names, ", "))
-	result, _ := db.pool.Query(ctx, query, append([]any{pgx.QueryResultFormats{pgx.TextFormatCode}}, arguments...)...)
+	result, _ := db.quick.Query(ctx, query, append([]any{pgx.QueryResultFormats{pgx.TextFormatCode}}, arguments...)...)
 	return pgx.CollectRows(result, func(row pgx.CollectableRow) ([]byte, error) {
 		if v := row.RawValues()[0]; v != nil {
 			return append([]byte{}, v...), nil

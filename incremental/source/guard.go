@@ -8,14 +8,14 @@ import (
 )
 
 // guardVersion changes with functionsSQL, so that an older installation is replaced.
-const guardVersion = "accelproxy guard 1"
+const guardVersion = "accelproxy guard 2"
 
 // functionsSQL installs what manages the publications. The functions run as their owner, because only a
 // table's owner may publish it, and any role's DDL may have to unpublish it.
 const functionsSQL = `CREATE SCHEMA IF NOT EXISTS accelproxy_guard;
 ALTER SCHEMA accelproxy_guard OWNER TO CURRENT_USER;
 COMMENT ON SCHEMA accelproxy_guard IS '` + guardVersion + `';
-DROP FUNCTION IF EXISTS accelproxy_guard.keep_writable() CASCADE;
+DROP FUNCTION IF EXISTS accelproxy_guard.keep_writable(), accelproxy_guard.note_unlogged() CASCADE;
 DROP FUNCTION IF EXISTS accelproxy_guard.publish(name, oid[], boolean), accelproxy_guard.invalidate();
 
 CREATE FUNCTION accelproxy_guard.publish(publication name, tables oid[], wanted boolean) RETURNS void
@@ -54,17 +54,38 @@ CREATE FUNCTION accelproxy_guard.keep_writable() RETURNS event_trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $body$
 DECLARE
   unfit record;
+  suspects oid[];
 BEGIN
+  IF tg_event = 'ddl_command_start' THEN
+    suspects := nullif(current_setting('accelproxy.unlogged', true), '');
+  ELSE
+    suspects := ARRAY(SELECT relation FROM pg_locks WHERE pid = pg_backend_pid());
+  END IF;
   FOR unfit IN
     SELECT p.pubname, c.oid::regclass AS rel
     FROM pg_class c JOIN pg_publication_rel r ON r.prrelid = c.oid JOIN pg_publication p ON p.oid = r.prpubid
-    WHERE c.oid = ANY (ARRAY(SELECT relation FROM pg_locks WHERE pid = pg_backend_pid()))
-    AND starts_with(p.pubname, 'accelproxy') AND ` + obstacleSQL + ` <> 'none'
+    WHERE starts_with(p.pubname, 'accelproxy') AND c.oid = ANY (suspects)
+    AND CASE tg_event WHEN 'ddl_command_start' THEN pg_has_role(session_user, c.relowner, 'MEMBER')
+      ELSE ` + obstacleSQL + ` <> 'none' END
   LOOP
     EXECUTE format('ALTER PUBLICATION %I DROP TABLE ONLY %s', unfit.pubname, unfit.rel);
   END LOOP;
 EXCEPTION WHEN OTHERS THEN
   RAISE LOG 'accelproxy could not check its publication: %', SQLERRM;
+END $body$;
+
+-- SET UNLOGGED is refused on a published table before any trigger learns its name, so this guesses from the text.
+-- A wrong guess costs a reload. It runs as the caller, to resolve the name as the statement will.
+CREATE FUNCTION accelproxy_guard.note_unlogged() RETURNS event_trigger LANGUAGE plpgsql AS $body$
+DECLARE
+  callers text;
+BEGIN
+  GET DIAGNOSTICS callers = PG_CONTEXT;
+  PERFORM pg_catalog.set_config('accelproxy.unlogged', ARRAY(
+    SELECT pg_catalog.to_regclass(m[1])::oid FROM pg_catalog.regexp_matches(pg_catalog.concat(callers, ';', pg_catalog.current_query()),
+      $re$alter\s+table\s+(?:if\s+exists\s+)?(?:only\s+)?((?:"[^"]*"|[^\s";%])+)\s[^;]*\mset\s+unlogged\M$re$, 'gi') m)::text, true);
+EXCEPTION WHEN OTHERS THEN
+  NULL;
 END $body$;
 
 REVOKE ALL ON ALL FUNCTIONS IN SCHEMA accelproxy_guard FROM PUBLIC;
@@ -76,7 +97,11 @@ const triggerSQL = `CREATE EVENT TRIGGER accelproxy_guard ON ddl_command_end
     'DROP FUNCTION', 'DROP ROUTINE', 'DROP COLLATION', 'DROP OPERATOR', 'DROP OPERATOR CLASS', 'DROP OPERATOR FAMILY',
     'DROP ACCESS METHOD', 'DROP EXTENSION', 'DROP SCHEMA', 'DROP OWNED', 'DROP VIEW', 'DROP MATERIALIZED VIEW')
   EXECUTE FUNCTION accelproxy_guard.keep_writable();
+CREATE EVENT TRIGGER accelproxy_guard_1 ON ddl_command_start WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION accelproxy_guard.note_unlogged();
+CREATE EVENT TRIGGER accelproxy_guard_2 ON ddl_command_start WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION accelproxy_guard.keep_writable();
 ALTER EVENT TRIGGER accelproxy_guard ENABLE ALWAYS;
+ALTER EVENT TRIGGER accelproxy_guard_1 ENABLE ALWAYS;
+ALTER EVENT TRIGGER accelproxy_guard_2 ENABLE ALWAYS;
 `
 
 // GuardScript is what a superuser runs once, so that replication can run as another role.

@@ -51,7 +51,7 @@ func (m *Moment) fields() []any {
 
 // Now reads the present moment.
 func (db *DB) Now(ctx context.Context) (m Moment, err error) {
-	err = db.pool.QueryRow(ctx, `SELECT `+momentSQL).Scan(m.fields()...)
+	err = db.quick.QueryRow(ctx, `SELECT `+momentSQL).Scan(m.fields()...)
 	return m, err
 }
 
@@ -71,7 +71,7 @@ func (m Moment) RecordEnd(insert uint64) uint64 {
 
 // Glance reads a snapshot, and the tables' fingerprints in it. A table that is gone has "".
 func (db *DB) Glance(ctx context.Context, oids []uint32) (s Snapshot, fingerprints []string, err error) {
-	err = db.pool.QueryRow(ctx, `SELECT `+snapshotSQL+`, ARRAY(
+	err = db.quick.QueryRow(ctx, `SELECT `+snapshotSQL+`, ARRAY(
 		SELECT coalesce((SELECT `+replica.FingerprintSQL+` FROM pg_class c WHERE c.oid = wanted), '')
 		FROM unnest($1::oid[]) WITH ORDINALITY u(wanted, place) ORDER BY place)`, oids).Scan(&s.Next, &s.Running, &fingerprints)
 	return s, fingerprints, err
@@ -79,7 +79,7 @@ func (db *DB) Glance(ctx context.Context, oids []uint32) (s Snapshot, fingerprin
 
 // Nudge flushes the WAL up to a position, unless that is done. Only flushed WAL is streamed.
 func (db *DB) Nudge(ctx context.Context, position uint64) error {
-	_, err := db.pool.Exec(ctx, `SELECT pg_logical_emit_message(true, 'accelproxy', '')
+	_, err := db.quick.Exec(ctx, `SELECT pg_logical_emit_message(true, 'accelproxy', '')
 		WHERE (pg_current_wal_flush_lsn() - '0/0')::int8 < $1`, position)
 	return err
 }

@@ -64,22 +64,38 @@ func prepareSession(ctx context.Context, conn *pgx.Conn) error {
 	return err
 }
 
-// DB is a small pool of connections.
+// DB is two small pools of connections. What queries and the stream wait for goes through quick, so that it never
+// queues behind loads.
 type DB struct {
 	*Server
-	pool *pgxpool.Pool
+	pool, quick *pgxpool.Pool
 }
 
-// Open makes a pool with room for some copies. It connects when it is first used.
+// Open leaves room for some copies. It does not connect.
 func (s *Server) Open(copies int) (*DB, error) {
-	config := s.config.Copy()
-	config.MaxConns = int32(4 + copies)
-	pool, err := pgxpool.NewWithConfig(context.Background(), config)
-	return &DB{s, pool}, err
+	pool, err := s.newPool(2 + copies)
+	if err != nil {
+		return nil, err
+	}
+	quick, err := s.newPool(3)
+	if err != nil {
+		pool.Close()
+		return nil, err
+	}
+	return &DB{s, pool, quick}, nil
 }
 
-// Close ends the pool's connections.
-func (db *DB) Close() { db.pool.Close() }
+func (s *Server) newPool(size int) (*pgxpool.Pool, error) {
+	config := s.config.Copy()
+	config.MaxConns = int32(size)
+	return pgxpool.NewWithConfig(context.Background(), config)
+}
+
+// Close ends the connections.
+func (db *DB) Close() {
+	db.pool.Close()
+	db.quick.Close()
+}
 
 // Replicate opens a replication connection.
 func (s *Server) Replicate(ctx context.Context) (*pgconn.PgConn, error) {

@@ -23,7 +23,7 @@ type Slot struct {
 // Slot reads the slot's state.
 func (db *DB) Slot(ctx context.Context) (s Slot, err error) {
 	var standbys string
-	err = db.pool.QueryRow(ctx, `SELECT name, `+originSQL+`, slot_name IS NOT NULL, coalesce(active, false),
+	err = db.quick.QueryRow(ctx, `SELECT name, `+originSQL+`, slot_name IS NOT NULL, coalesce(active, false),
 		coalesce(wal_status = 'lost' OR plugin IS DISTINCT FROM 'pgoutput', false) AND slot_name IS NOT NULL,
 		coalesce(confirmed_flush_lsn - '0/0', 0)::int8, coalesce(pg_current_wal_lsn() - restart_lsn, 0)::int8,
 		current_setting('synchronous_standby_names')

@@ -139,6 +139,12 @@ UPDATE t SET a = 2 WHERE id = 5;
 -- kept
 ALTER TABLE t DROP a, ADD a int;
 -- kept
+ALTER TABLE t ADD s varchar(3);
+UPDATE t SET s = 'abc';
+-- kept
+ALTER TABLE t ALTER s TYPE varchar(9);
+UPDATE t SET s = 'abcdef' WHERE id = 1;
+-- kept
 GRANT SELECT (id) ON t TO PUBLIC;
 ALTER TABLE t RENAME TO u;
 UPDATE u SET a = id;

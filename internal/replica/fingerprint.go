@@ -17,7 +17,7 @@ const FingerprintSQL = `pg_catalog.hashtextextended(pg_catalog.concat(c.relfilen
           OR GREATEST(t.typbasetype, t.typelem) OPERATOR(pg_catalog.>=) 16384::pg_catalog.oid THEN ARRAY(
           SELECT v FROM (SELECT e.oid, 0, e.xmin FROM pg_catalog.pg_enum e UNION ALL
             SELECT f.attrelid, f.attnum, f.xmin FROM pg_catalog.pg_attribute f WHERE f.attrelid OPERATOR(pg_catalog.=) ANY (ARRAY(
-              SELECT k.oid FROM pg_catalog.pg_class k WHERE k.relkind OPERATOR(pg_catalog.=) 'c' OR k.oid OPERATOR(pg_catalog.=) t.typrelid))
+              SELECT k.oid FROM pg_catalog.pg_class k WHERE k.relkind OPERATOR(pg_catalog.=) 'c'))
           ) u(o, n, v) ORDER BY o, n) END
       FROM pg_catalog.pg_type t WHERE t.oid OPERATOR(pg_catalog.=) a.atttypid) END)
     FROM pg_catalog.pg_attribute a
