@@ -1,6 +1,7 @@
 package eligibility
 
 import (
+	"cmp"
 	"math"
 	"sync/atomic"
 	"time"
@@ -15,8 +16,8 @@ const (
 	slow = 15 * time.Millisecond
 	// A shape stops paying for probes after this many in a row found it cheap; more if it has been heavy too.
 	cheapRun, cheapRunAfterHeavy = 2, 1000
-	// retryEvery is how often a shape that lost to the source gets another try.
-	retryEvery = 50
+	// retryEvery is the longest that a shape that lost to the source waits for another try.
+	retryEvery = 256
 )
 
 var (
@@ -83,18 +84,12 @@ func (s *Shape) Weigh(cost, minCost float64) (time.Duration, error) {
 		return 0, tooCheap
 	}
 	s.cheap, s.heavy = 0, true
-	estimate := t.source
-	if estimate == 0 {
-		// Unless the accelerator wins clearly against the guess, the source gets a turn.
-		estimate = s.pace.of(cost)
-		if t.accelerator > estimate/2 {
-			return 0, slower
-		}
-	}
-	if t.accelerator > estimate {
-		if t.losses++; t.losses%retryEvery != 0 {
-			return 0, slower
-		}
+	estimate := cmp.Or(t.source, s.pace.of(cost))
+	if t.accelerator <= estimate {
+		t.losses = 0
+	} else if t.losses++; t.losses == 1 || t.losses&(t.losses-1) != 0 && t.losses%retryEvery != 0 {
+		// One slow run may have been bad luck, so the accelerator gets the 2nd, 4th, 8th turn and so on.
+		return 0, slower
 	}
 	return estimate, nil
 }

@@ -38,7 +38,7 @@ var Rules = []Rule{
 	{"ceil ceiling", "float", whole("ceil(%s)")},
 	{"trunc", "float", whole("trunc(%s)")},
 	{"round", "float", whole("float_round(%s)")},
-	{"sqrt", "float", finite(form("sqrt(%s)"))},
+	{"sqrt", "float", squareRoot},
 
 	{"+", "numeric numeric", additive("num_add")},
 	{"-", "numeric numeric", additive("num_sub")},
@@ -216,6 +216,10 @@ func integerArithmetic(c invocation) (value, bool) {
 		within = map[string]string{"SMALLINT": "INTEGER", "INTEGER": "BIGINT", "BIGINT": "HUGEINT"}[result]
 	}
 	return value{sql: cast(infix(cast(c.args[0].sql, within), op, cast(c.args[1].sql, within)), result)}, true
+}
+
+func squareRoot(c invocation) (value, bool) {
+	return c.unless(infix(c.args[0].sql, "<", "0"), call("sqrt", c.args[0].sql)), true
 }
 
 var floatFunctions = map[string]string{"+": "float_add", "-": "float_sub", "*": "float_mul", "/": "float_div"}

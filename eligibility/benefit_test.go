@@ -1,0 +1,64 @@
+package eligibility
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+func shapeOf(sql string) *Shape { return new(Shapes).Of([]byte(sql)) }
+
+func accepts(s *Shape, cost float64) bool {
+	_, err := s.Weigh(cost, -1)
+	return err == nil
+}
+
+func TestCheapShapeStopsPayingForProbesUntilItRunsSlowly(t *testing.T) {
+	s := shapeOf("SELECT * FROM t WHERE id = 1")
+	for range cheapRun {
+		require.Nil(t, s.Settled())
+		require.False(t, accepts(s, 8))
+	}
+	require.Equal(t, NoGain, s.Settled().Reason)
+	s.RanOnSource(0, time.Millisecond)
+	require.NotNil(t, s.Settled())
+	s.RanOnSource(0, time.Second)
+	require.Nil(t, s.Settled())
+}
+
+func TestNarrowAndWideValuesEachGoToTheirSide(t *testing.T) {
+	s := shapeOf("SELECT sum(v) FROM t WHERE id < $1")
+	for range 5 {
+		require.True(t, accepts(s, 1e6))
+		for range 20 {
+			require.Nil(t, s.Settled())
+			require.False(t, accepts(s, 8))
+		}
+	}
+}
+
+func TestLosingShapeIsRetriedEverLessOften(t *testing.T) {
+	s := shapeOf("SELECT f(v) FROM t")
+	tries := 0
+	for range 1000 {
+		if accepts(s, 1e4) {
+			tries++
+			s.RanAccelerated(1e4, time.Second)
+		} else {
+			s.RanOnSource(1e4, 100*time.Millisecond)
+		}
+	}
+	require.InDelta(t, 11, tries, 2)
+	s.RanAccelerated(1e4, 10*time.Millisecond)
+	require.True(t, accepts(s, 1e4))
+}
+
+func TestSlowRunOutweighsAHopefulPlanner(t *testing.T) {
+	s := shapeOf("SELECT * FROM a, b WHERE a.x = b.x LIMIT 1")
+	require.False(t, accepts(s, 50))
+	s.RanOnSource(50, time.Second)
+	require.True(t, accepts(s, 50))
+	_, err := s.Weigh(50, 100)
+	require.Error(t, err, "a threshold that the user chose stands")
+}

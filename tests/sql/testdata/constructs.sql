@@ -1,0 +1,90 @@
+-- Queries over edges.sql. Each must be accelerated, unless its name is followed by the reason why not.
+
+-- name: natural_join
+SELECT id, g, n FROM e NATURAL JOIN (SELECT g, count(*) AS n FROM e GROUP BY g) s ORDER BY id;
+-- name: using_alias
+SELECT j.g, count(*) FROM e a FULL JOIN wild b USING (g) AS j GROUP BY 1 ORDER BY 1;
+-- name: column_aliases
+SELECT x, sum(y) FROM e AS r (x, y) GROUP BY x ORDER BY x;
+-- name: table_command
+TABLE e ORDER BY id;
+-- name: dependent_columns
+SELECT e.*, count(w.id) FROM e LEFT JOIN wild w USING (g) GROUP BY e.id ORDER BY e.id;
+-- name: with_ties
+SELECT g FROM e ORDER BY g FETCH FIRST 2 ROWS WITH TIES;
+-- name: order_of_a_subquery
+SELECT array_agg(id), string_agg(v, '|') FROM (SELECT * FROM e ORDER BY t DESC, id) s;
+-- name: order_through_a_cte
+WITH s AS (SELECT id, u FROM e ORDER BY t DESC) SELECT *, row_number() OVER () FROM s;
+-- name: series_in_targets
+SELECT id, generate_series(1, g) FROM e ORDER BY 1, 2;
+-- name: unnest_with_ordinality
+SELECT id, tag, n FROM e, unnest(tags) WITH ORDINALITY AS x (tag, n) ORDER BY id, n;
+-- name: series_of_times
+SELECT h, count(e.id) FROM generate_series(timestamptz '2024-11-03 04:00+00', '2024-11-03 07:00+00', '1 hour') h
+LEFT JOIN e ON e.tz >= h AND e.tz < h + interval '1 hour' GROUP BY 1 ORDER BY 1;
+-- name: unnest_of_every_kind
+SELECT id, a, b, c, f FROM e, unnest(ARRAY[e.day]) a, unnest(ARRAY[ts]) b, unnest(ARRAY[e.b]) AS p (c), unnest(ARRAY[f8]) f ORDER BY id;
+-- name: series_of_intervals
+SELECT x, count(*) FROM e, unnest('{"1 year -2 days 00:00:01.5", -03:00}'::interval[]) x GROUP BY 1 ORDER BY 1;
+-- name: array_subquery
+SELECT id, ARRAY(SELECT s.id FROM e s WHERE s.g = e.g ORDER BY s.id DESC) FROM e ORDER BY id;
+-- name: subquery_over_a_group_key
+SELECT g, (SELECT count(*) FROM wild w WHERE w.g = e.g), sum(d) FROM e GROUP BY g ORDER BY g;
+-- name: aggregate_without_use
+SELECT 1 FROM (SELECT sum(d) FROM e WHERE false) s;
+-- name: having_without_group
+SELECT 'many' FROM e HAVING count(*) > 3;
+-- name: constant_key
+SELECT 'all' AS k, count(*) FROM e WHERE id < 0 GROUP BY 1;
+-- name: constant_under_an_outer_join
+SELECT e.id, s.one FROM e LEFT JOIN (SELECT id, 1 AS one FROM wild WHERE g = 1) s USING (id) ORDER BY 1;
+-- name: null_arm
+SELECT NULL AS x, 'a' AS y FROM e WHERE id = 1 UNION ALL SELECT d, t FROM e ORDER BY 1, 2;
+-- name: recursive_numerics
+WITH RECURSIVE r (n, total) AS (SELECT id, u FROM e WHERE id = 1 UNION ALL SELECT e.id, r.total + e.u FROM r JOIN e ON e.id = r.n + 1)
+SELECT * FROM r ORDER BY n;
+-- name: named_arguments
+SELECT id, ts + make_interval(days => g) FROM e ORDER BY id;
+-- name: stable_functions
+SELECT count(*) FROM e WHERE tz < now() - interval '1 day' AND day < current_date AND t <> current_user;
+-- name: explicit_collation
+SELECT min(t COLLATE "C"), max(tc COLLATE "default"), count(*) FILTER (WHERE t COLLATE "POSIX" < 'a') FROM e;
+-- name: similar_to
+SELECT count(*) FILTER (WHERE t SIMILAR TO '%(der|den)%'), count(*) FILTER (WHERE v LIKE 'a!_b' ESCAPE '!') FROM e;
+-- name: group_by_jsonb
+SELECT count(*), min(id) FROM e GROUP BY doc -> 'k' ORDER BY 2;
+-- name: float_statistics
+SELECT stddev(f8), var_pop(f4), corr(f8, i4), regr_slope(f8, i4) FROM e;
+-- name: hypothetical_rank
+SELECT rank(2) WITHIN GROUP (ORDER BY g), percentile_cont(ARRAY[0.1, 0.9]) WITHIN GROUP (ORDER BY f8) FROM e;
+-- name: json_building
+SELECT json_build_object('g', g, 'n', count(*), 'ids', json_agg(id ORDER BY id)) FROM e GROUP BY g ORDER BY g;
+-- name: inherited_window
+SELECT id, sum(d) OVER (w ORDER BY id) FROM e WINDOW w AS (PARTITION BY g) ORDER BY id;
+-- name: interval_field
+SELECT count(*) FROM e WHERE ts > timestamp '2024-06-01' - interval '1' year;
+-- name: equal_intervals_keep_their_spelling
+SELECT a.id, b.id, a.span, b.span FROM e a JOIN e b ON a.span = b.span ORDER BY 1, 2;
+-- name: overflow_behind_a_comparison data_error
+SELECT count(*) FROM wild WHERE i4 + 1 > 5;
+-- name: volatile unsupported_expression
+SELECT count(*) FROM e WHERE random() >= 0;
+-- name: system_column unsupported_expression
+SELECT count(ctid) FROM e;
+-- name: whole_row unsupported_expression
+SELECT count(e) FROM e;
+-- name: relative_literal unsupported_expression
+SELECT count(*) FROM e WHERE day < 'today';
+-- name: sample unsupported_expression
+SELECT count(*) FROM e TABLESAMPLE SYSTEM (100);
+-- name: outer_aggregate unsupported_expression
+SELECT (SELECT sum(e.i4) FROM wild LIMIT 1) FROM e;
+-- name: outer_interval unsupported_expression
+SELECT id, (SELECT e.span FROM wild LIMIT 1) FROM e ORDER BY id;
+-- name: locking not_read_only
+SELECT id FROM e ORDER BY id FOR SHARE;
+-- name: catalog no_user_table
+SELECT count(*) FROM pg_am;
+-- name: no_table no_user_table
+SELECT sum(x) FROM generate_series(1, 3) x;
