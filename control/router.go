@@ -3,6 +3,7 @@ package control
 import (
 	"bytes"
 	"log/slog"
+	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
@@ -13,6 +14,8 @@ import (
 )
 
 const schema = "accel"
+
+var keywords = []string{"select", "with", "table", "values", "set", "show", "call", "alter"}
 
 // Config says what is controlled, and by whom.
 type Config struct {
@@ -53,6 +56,10 @@ func (s *session) Inspect(sql []byte) frontend.Statement {
 	word, rest := sqltext.FirstKeyword(sql)
 	set := sqltext.Is(word, "set")
 	if !mentionsSchema(rest) && (!set || !namesRegister(rest)) {
+		return nil
+	}
+	// Inspect runs on the relay's event loop: a bulk INSERT whose data says "accel." is not worth a parse.
+	if !slices.ContainsFunc(keywords, func(keyword string) bool { return sqltext.Is(word, keyword) }) {
 		return nil
 	}
 	text := string(sql)

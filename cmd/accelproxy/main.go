@@ -52,6 +52,9 @@ type cli struct {
 
 // BeforeResolve loads the configuration file, once the flags and variables have named it.
 func (*cli) BeforeResolve(parser *kong.Kong, parsed *kong.Context) error {
+	if command := parsed.Selected(); command != nil && command.Hidden {
+		return nil // a restarted node must not read a file that has been edited since
+	}
 	for _, flag := range parsed.Flags() {
 		if path, _ := parsed.FlagValue(flag).(string); flag.Name == "config" && path != "" {
 			file, err := config.Load(path, parser.Model)

@@ -36,6 +36,12 @@ func TestPrecedence(t *testing.T) {
 	require.Equal(t, flags{"flag", "variable", "file", "default", "t", []string{"a.*", "b.c"}, 2 << 20, 0}, got)
 }
 
+func TestOneValueForAList(t *testing.T) {
+	got, err := parse(t, `tables = "a.*,b.c"`)
+	require.NoError(t, err)
+	require.Equal(t, []string{"a.*,b.c"}, got.Tables)
+}
+
 func TestMistakesAreNamed(t *testing.T) {
 	for content, want := range map[string]string{
 		"tabels = 'x'":                         `unknown key "tabels"`,

@@ -16,7 +16,7 @@ const MaxShapes = 5000
 type Execution struct {
 	// Shape is sqltext.Shape of SQL.
 	Shape uint64
-	// SQL is read only when the shape is new, and is kept without literals and comments.
+	// SQL is read only when the shape is new, and is shown without literals and comments.
 	SQL, Role   string
 	Accelerated bool
 	// Reason is the stable name of why it ran on the source, Detail names the cause, and Advice says what
@@ -61,6 +61,8 @@ type Query struct {
 	Reason, Detail, Advice string
 	Last                   time.Time
 	Totals
+
+	text func() string
 }
 
 // Route names the engine of the latest run.
@@ -107,18 +109,13 @@ func (h *History) Observe(observer func(Execution)) {
 	h.observers = append(h.observers, observer)
 }
 
-// Record notes an execution. For a known shape it allocates nothing.
+// Record notes an execution. It runs on the relay's event loop, so it never parses.
 func (h *History) Record(e Execution) {
 	h.mu.Lock()
 	q, known := h.queries.Get(key{e.Shape, e.Role})
 	if !known {
-		h.mu.Unlock()
-		fresh := &Query{Shape: e.Shape, Text: withoutLiterals(e.SQL), Role: strings.Clone(e.Role)}
-		h.mu.Lock()
-		if q, known = h.queries.Get(key{e.Shape, e.Role}); !known {
-			q = fresh
-			h.queries.Add(key{q.Shape, q.Role}, q)
-		}
+		q = &Query{Shape: e.Shape, Role: strings.Clone(e.Role), text: lazyText(e.SQL)}
+		h.queries.Add(key{q.Shape, q.Role}, q)
 	}
 	var saved time.Duration
 	switch {
@@ -140,10 +137,13 @@ func (h *History) Record(e Execution) {
 // Queries lists the remembered shapes, the most recently run last.
 func (h *History) Queries() []Query {
 	h.mu.Lock()
-	defer h.mu.Unlock()
 	queries := make([]Query, 0, h.queries.Len())
 	for _, q := range h.queries.Values() {
 		queries = append(queries, *q)
+	}
+	h.mu.Unlock()
+	for i := range queries {
+		queries[i].Text = queries[i].text()
 	}
 	return queries
 }

@@ -53,7 +53,7 @@ func (h *History) Running() []Running {
 	}
 	h.mu.Unlock()
 	for i := range queries {
-		queries[i].SQL = withoutLiterals(queries[i].SQL)
+		queries[i].SQL = Text(queries[i].SQL)
 	}
 	slices.SortFunc(queries, func(a, b Running) int { return a.Started.Compare(b.Started) })
 	return queries

@@ -3,6 +3,7 @@ package history
 import (
 	"strconv"
 	"strings"
+	"sync"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
@@ -10,12 +11,22 @@ import (
 )
 
 const (
+	maxSQL     = 32 << 10
 	maxText    = 8 << 10
 	unreadable = "(not shown: too long, or not valid SQL)"
 )
 
-// withoutLiterals puts parameters in place of literals, and drops comments, which can hold data too.
-func withoutLiterals(sql string) string {
+// lazyText leaves the parse to the first reader.
+func lazyText(sql string) func() string {
+	if len(sql) > maxSQL {
+		return func() string { return unreadable }
+	}
+	own := strings.Clone(sql)
+	return sync.OnceValue(func() string { return Text(own) })
+}
+
+// Text puts parameters in place of literals, and drops comments, which can hold data too.
+func Text(sql string) string {
 	normal, err := sqltext.Normalize(sql)
 	if err != nil {
 		return unreadable
@@ -49,6 +60,3 @@ func withoutLiterals(sql string) string {
 
 // ShapeName is a shape as the views and procedures spell it.
 func ShapeName(shape uint64) string { return strconv.FormatUint(shape, 16) }
-
-// Text is a statement as the views show it.
-func Text(sql string) string { return withoutLiterals(sql) }
