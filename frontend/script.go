@@ -21,8 +21,8 @@ const (
 	whyScript = "it shares a message with COPY FROM STDIN, or with a statement that the proxy cannot parse"
 )
 
-// inertKeywords begin statements that no router answers.
-var inertKeywords = []string{"insert", "update", "delete", "merge", "begin", "start", "commit", "end", "rollback", "savepoint", "release"}
+// inertKeywords begin statements that no router answers or needs to see.
+var inertKeywords = []string{"insert", "update", "delete", "merge", "begin", "start", "savepoint", "release"}
 
 // several reports whether the text may hold more than one statement.
 func several(sql []byte) bool {

@@ -1,0 +1,85 @@
+package clients
+
+import (
+	"flag"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"accelproxy/internal/e2e"
+	"accelproxy/internal/pgtest"
+	"accelproxy/internal/scratch"
+)
+
+var (
+	seconds = flag.Int("seconds", 5, "length of each run of pgbench")
+	rounds  = flag.Int("rounds", 3, "runs of each endpoint, of which the median counts")
+	tables  = flag.String("tables", "", "tables to accelerate meanwhile, whose replication loads every endpoint's runs alike")
+
+	tpsLine = regexp.MustCompile(`tps = ([0-9.]+)`)
+)
+
+// run returns what a program printed, and fails the test if it failed.
+func run(tb testing.TB, cmd *exec.Cmd) string {
+	tb.Helper()
+	out, err := cmd.CombinedOutput()
+	require.NoError(tb, err, "%s", out)
+	return string(out)
+}
+
+func tool(db *pgtest.DB, name string, args ...string) *exec.Cmd {
+	return exec.Command(filepath.Join(db.Server.Bin, name), args...)
+}
+
+// BenchmarkRelay takes the endpoints in turn within each round, so that they meet the same noise.
+func BenchmarkRelay(b *testing.B) {
+	db := pgtest.Own(b, scratch.Options{Settings: map[string]string{"max_connections": "700", "shared_buffers": "512MB", "max_wal_size": "8GB"}})
+	run(b, tool(db, "pgbench", "-iq", "-s", "10", db.URL))
+	var proxy *e2e.Proxy
+	if *tables == "" {
+		proxy = e2e.Start(b, db)
+	} else {
+		proxy = e2e.Start(b, db, "--tables", *tables)
+		proxy.WaitLoaded(b)
+	}
+	endpoints := []endpoint{
+		{"accelproxy", proxy.URL}, {"direct", db.URL},
+		pgbouncer(b, db.Server.Address(), db.Name, "session"), pgpool(b, db.Server.Port, db.Name),
+	}
+	for _, script := range []string{"select-simple", "select-prepared", "tpcb-simple", "tpcb-prepared"} {
+		builtin, protocol, _ := strings.Cut(script, "-")
+		for _, clients := range []int{1, 8, 200} {
+			b.Run(fmt.Sprint(script, "/", clients), func(b *testing.B) {
+				tps := make([][]float64, len(endpoints))
+				for range *rounds {
+					for i, e := range endpoints {
+						out := run(b, tool(db, "pgbench", "-n", "-b", builtin, "-M", protocol, "-c", strconv.Itoa(clients),
+							"-j", strconv.Itoa(min(clients, 2)), "-T", strconv.Itoa(*seconds), e.url))
+						rate := tpsLine.FindStringSubmatch(out)
+						require.NotNil(b, rate, "%s finished no transaction; raise -seconds", e.name)
+						value, err := strconv.ParseFloat(rate[1], 64)
+						require.NoError(b, err)
+						tps[i] = append(tps[i], value)
+					}
+				}
+				b.ReportMetric(0, "ns/op")
+				b.ReportMetric(median(tps[0]), "tps")
+				for i, e := range endpoints[1:] {
+					b.ReportMetric(median(tps[0])/median(tps[i+1]), "x-"+e.name)
+				}
+			})
+		}
+	}
+}
+
+func median(values []float64) float64 {
+	slices.Sort(values)
+	return values[len(values)/2]
+}
