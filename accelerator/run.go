@@ -24,7 +24,7 @@ import (
 // Config says where a node keeps its copy, and what it may use.
 type Config struct {
 	DataDir string
-	// MemoryLimit is DuckDB's, in bytes. Zero leaves its default.
+	// MemoryLimit is DuckDB's, in bytes. Zero is half of the machine's memory.
 	MemoryLimit int64
 	// Threads is the most threads that one query uses. Zero is one for each core.
 	Threads int

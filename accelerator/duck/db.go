@@ -12,7 +12,7 @@ import (
 type Options struct {
 	// Path is the database file; "" is a database in memory that cannot spill.
 	Path string
-	// MemoryLimit is in bytes. Zero leaves DuckDB's default, as it does for Threads.
+	// MemoryLimit is in bytes. Zero is half of the machine's memory, and for Threads, one for each core.
 	MemoryLimit int64
 	Threads     int
 	// OwnWorkers starts none of DuckDB's Threads: the caller runs Workers instead.
@@ -58,10 +58,12 @@ func (o Options) settings() [][2]string {
 	if o.Path != "" {
 		spill = filepath.Join(filepath.Dir(o.Path), "duckdb-temp")
 	}
-	settings := [][2]string{{"temp_directory", spill}}
+	// DuckDB's default of 80% would crowd out a source on the same machine.
+	memory := "50%"
 	if o.MemoryLimit > 0 {
-		settings = append(settings, [2]string{"memory_limit", fmt.Sprintf("%dB", o.MemoryLimit)})
+		memory = fmt.Sprintf("%dB", o.MemoryLimit)
 	}
+	settings := [][2]string{{"temp_directory", spill}, {"memory_limit", memory}}
 	if o.Threads > 0 {
 		settings = append(settings, [2]string{"threads", strconv.Itoa(o.Threads)})
 	}

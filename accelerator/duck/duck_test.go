@@ -47,6 +47,22 @@ func TestNoExternalAccess(t *testing.T) {
 	}
 }
 
+func TestMemoryLimit(t *testing.T) {
+	limit := func(options duck.Options) string {
+		db, err := duck.Open(options)
+		require.NoError(t, err)
+		defer db.Close()
+		conn, err := db.Connect()
+		require.NoError(t, err)
+		defer conn.Close()
+		rows, err := conn.Strings(t.Context(), "SELECT current_setting('memory_limit')")
+		require.NoError(t, err)
+		return rows[0][0]
+	}
+	require.Equal(t, "64.0 MiB", limit(duck.Options{MemoryLimit: 64 << 20}))
+	require.NotEqual(t, limit(duck.Options{Settings: map[string]string{"memory_limit": "80%"}}), limit(duck.Options{}))
+}
+
 func TestErrorLateInAStream(t *testing.T) {
 	rows, err := connect(t).Query(t.Context(), "SELECT (i * 1000)::INTEGER FROM range(5000000) r(i)")
 	require.NoError(t, err)
