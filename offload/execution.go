@@ -134,6 +134,9 @@ func (x *execution) readsUserTable(refusal *eligibility.Refusal) bool {
 func (x *execution) prepare(ctx context.Context, bound *tree.Query) (_ *ducksql.Plan, err error) {
 	end := telemetry.Begin(ctx, telemetry.Wait)
 	x.snapshot, err = x.session.router.Accelerator.Pin(ctx, x.pinRequest(bound))
+	if lacksTable(err) && len(bound.Tables) > 1 {
+		err = x.pinBorrowing(ctx, bound, err)
+	}
 	end()
 	if err != nil {
 		return nil, err

@@ -40,10 +40,12 @@ var requirements = []struct {
 	{"extra_float_digits", eligibility.Setting, []string{"1", "2", "3"}},
 }
 
+const fenceSQL = "CASE WHEN NOT pg_catalog.pg_is_in_recovery() THEN pg_catalog.pg_wal_lsn_diff(pg_catalog.pg_current_wal_insert_lsn(), '0/0') END"
+
 var probeSQL = func() string {
 	items := []string{
 		"pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL",
-		"CASE WHEN NOT pg_catalog.pg_is_in_recovery() THEN pg_catalog.pg_wal_lsn_diff(pg_catalog.pg_current_wal_insert_lsn(), '0/0') END",
+		fenceSQL,
 	}
 	names := append([]string{"statement_timeout", "timezone_abbreviations"}, settings.Names[:]...)
 	for _, r := range requirements {

@@ -29,11 +29,16 @@ type source struct {
 	lastUsed time.Time
 }
 
-func (s *source) exec(request frontend.Request) (wire.Batch, error) {
+func (s *source) execAll(requests ...frontend.Request) ([]wire.Batch, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	batches, err := s.backend.Exec(request)
-	if s.lastUsed = time.Now(); err != nil {
+	defer func() { s.lastUsed = time.Now() }()
+	return s.backend.Exec(requests...)
+}
+
+func (s *source) exec(request frontend.Request) (wire.Batch, error) {
+	batches, err := s.execAll(request)
+	if err != nil {
 		return wire.Batch{}, err
 	}
 	return batches[0], nil

@@ -68,7 +68,7 @@ func (c *Catalog) leaves(root *relationRow) ([]tree.Leaf, error) {
 		var next []frontend.Request
 		for _, row := range level {
 			switch row.Kind {
-			case "r":
+			case "r", "m":
 				leaf := tree.Leaf{OID: row.OID, Name: row.Schema + "." + row.Name, Fingerprint: row.Fingerprint, Numbers: map[string]int16{}}
 				for _, column := range row.Columns {
 					leaf.Numbers[column.Name] = column.Number

@@ -68,6 +68,8 @@ type Table struct {
 	Mods     []int32
 	// InView is set when a view's definition reads the table.
 	InView bool
+	// Borrowed holds the rows of a small table that is read from the source, not from the copy.
+	Borrowed string
 }
 
 // Join joins two sources; Kind is INNER, LEFT, RIGHT or FULL. Right may read the columns of Left.

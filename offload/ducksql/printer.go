@@ -74,10 +74,7 @@ func Print(query *tree.Query, pinned replica.Pinned, handle int64, source Source
 		source: source, pinned: pinned, handle: handle,
 		values: map[*tree.Column]value{}, constants: map[string]value{},
 	}
-	p.secretive = slices.ContainsFunc(query.Tables, func(t *tree.Table) bool {
-		hidden := func(a tree.Attribute) bool { return !a.Readable }
-		return t.InView && (t.Relation.PoliciesApply || slices.ContainsFunc(t.Relation.Attributes, hidden))
-	})
+	p.secretive = slices.ContainsFunc(query.Tables, func(t *tree.Table) bool { return t.InView && hidesRows(t) })
 	if len(query.Root.Out) == 0 {
 		eligibility.Unsupportedf("an empty select list")
 	}

@@ -59,6 +59,9 @@ func (p *printer) join(j *tree.Join) string {
 }
 
 func (p *printer) table(t *tree.Table) string {
+	if t.Borrowed != "" {
+		return p.borrowedTable(t, t.Borrowed)
+	}
 	scans := make([][]string, len(t.Leaves))
 	for i, c := range t.Columns {
 		if !c.Used {

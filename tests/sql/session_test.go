@@ -31,6 +31,7 @@ func TestSessions(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, e2e.Pair){
 		"modes": modes, "transactions": transactions, "explain": explain, "parameters": parameters, "settings": settings,
 		"shadowing": shadowing, "views": views, "large results": largeResults, "deep statements": deepStatements, "cancels": cancels,
+		"small tables": smallTables,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, proxy.Pair(t)) })
 	}
@@ -120,6 +121,20 @@ func views(t *testing.T, pair e2e.Pair) {
 	pair.Both(t, "SET ROLE view_reader")
 	pair.Accelerated(t, "SELECT count(*), min(t) FROM few WHERE spy(t)")
 	requireReason(t, "unsupported_expression", pair.Same(t, "SELECT count(DISTINCT initial) FROM masked"))
+}
+
+// smallTables joins the copy to tables that cannot be in it.
+func smallTables(t *testing.T, pair e2e.Pair) {
+	_, err := pair.Source.Exec(t.Context(), `CREATE MATERIALIZED VIEW rates AS SELECT * FROM e;
+		CREATE UNLOGGED TABLE many AS SELECT n FROM generate_series(1, 5001) n`)
+	require.NoError(t, err)
+	pair.Both(t, "CREATE TEMP TABLE chosen (id int, label char(3))")
+	const joined = "SELECT format('%s.', c.label), r.*, e.d * r.u FROM e JOIN rates r USING (id) LEFT JOIN chosen c USING (id) ORDER BY e.id"
+	pair.Accelerated(t, joined)
+	pair.Both(t, `INSERT INTO chosen VALUES (1, 'a''"'), (2, NULL), (3, 'b')`)
+	pair.Accelerated(t, joined)
+	requireReason(t, "table_not_accelerated", pair.Same(t, "SELECT count(*) FROM chosen, rates"))
+	requireReason(t, "table_not_accelerated", pair.Same(t, "SELECT count(*) FROM e, many"))
 }
 
 func largeResults(t *testing.T, pair e2e.Pair) {
