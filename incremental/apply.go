@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -53,7 +54,7 @@ func (k *Keeper) apply(ctx context.Context, tx table.Tx, s *step) error {
 
 // install publishes a committed step. The caller holds mu.
 func (k *Keeper) install(s *step) {
-	s.t.held, s.t.failures, s.t.trouble = s.result, 0, ""
+	s.t.held, s.t.failures, s.t.trouble, s.t.appliedAt = s.result, 0, "", time.Now()
 	s.t.bucket.Remove(s.cut)
 	k.appliedRows.Add(s.changes)
 }

@@ -30,10 +30,6 @@ type copyStream struct {
 	rows, bytes int64
 }
 
-func newCopyStream(ctx context.Context, throttle *rate.Limiter, columns int, copied func(rows, bytes int64)) *copyStream {
-	return &copyStream{ctx: ctx, throttle: throttle, copied: copied, row: make(table.Row, columns)}
-}
-
 func (s *copyStream) Write(message []byte) (int, error) {
 	data := message
 	if !s.started {

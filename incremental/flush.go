@@ -13,7 +13,7 @@ import (
 
 const (
 	flushEvery = 50 * time.Millisecond
-	// A bucket that no query waits for is applied at this age or size.
+	// A bucket that no query waits for is applied this long after the last, or at this size.
 	latencyTarget = time.Second
 	fullBucket    = 16 << 20
 	// mostFailures is how often an apply is tried before the table is copied again.
@@ -121,7 +121,7 @@ func (k *Keeper) flushLoop() {
 
 func (k *Keeper) isDue(t *tracked) bool {
 	return t.verified != "" && !k.choices.Paused && t.pendingBefore(k.cursor.position) && time.Now().After(t.retryAt) &&
-		(t.bucket.BytesBefore(k.cursor.position) >= fullBucket || k.lag(t) >= latencyTarget)
+		(t.bucket.BytesBefore(k.cursor.position) >= fullBucket || time.Since(t.appliedAt) >= latencyTarget)
 }
 
 // due lists the tables to apply, oldest first.

@@ -31,6 +31,13 @@ type copier struct {
 	running int
 }
 
+// copying is a first copy under way. Keeper.mu guards its progress.
+type copying struct {
+	*layout
+	progress
+	job *job
+}
+
 // firstCopy is a table as one snapshot saw it.
 type firstCopy struct {
 	held   *held
@@ -110,11 +117,11 @@ func (k *Keeper) copyTable(ctx context.Context, t *tracked, awaited source.Descr
 		parts++
 	}
 	defer k.copier.large.Release(parts - 1)
-	p, err := k.copyParts(ctx, t, reader, l, parts)
-	if err != nil {
+	c := &copying{l, progress{Bounds: make([]replica.Column, len(l.Table.Columns))}, t.job}
+	if err := k.copyParts(ctx, c, reader, parts); err != nil {
 		return nil, err
 	}
-	return &firstCopy{newHeld(l, p), d.Moment}, nil
+	return &firstCopy{newHeld(l, c.progress), d.Moment}, nil
 }
 
 func (k *Keeper) setCopying(t *tracked, change int) {
@@ -125,15 +132,21 @@ func (k *Keeper) setCopying(t *tracked, change int) {
 }
 
 // copyParts copies ranges of pages side by side, all in the reader's snapshot.
-func (k *Keeper) copyParts(ctx context.Context, t *tracked, reader *source.Reader, l *layout, parts int64) (progress, error) {
-	total := progress{Bounds: make([]replica.Column, len(l.Table.Columns))}
-	err := k.transact(ctx, func(tx table.Tx) error { return tx.Create(l.Table) })
-	var exported string
-	if err == nil && parts > 1 {
-		exported, err = reader.Export(ctx)
+func (k *Keeper) copyParts(ctx context.Context, c *copying, reader *source.Reader, parts int64) error {
+	if parts == 1 {
+		return k.transact(ctx, func(tx table.Tx) error {
+			if err := tx.Create(c.Table); err != nil {
+				return err
+			}
+			return k.copyRange(ctx, tx, c, reader, 0, 0)
+		})
 	}
+	if err := k.transact(ctx, func(tx table.Tx) error { return tx.Create(c.Table) }); err != nil {
+		return err
+	}
+	exported, err := reader.Export(ctx)
 	if err != nil {
-		return total, err
+		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	for part := range parts {
@@ -145,38 +158,39 @@ func (k *Keeper) copyParts(ctx context.Context, t *tracked, reader *source.Reade
 				}
 				defer reader.Close()
 			}
-			start, end := l.Source.Pages*part/parts, l.Source.Pages*((part+1)%parts)/parts
-			bounds := make([]replica.Column, len(total.Bounds))
-			rows := newCopyStream(ctx, k.copier.throttle, len(bounds), func(rows, bytes int64) { k.advance(t, l, &total, rows, bytes) })
-			err = k.transact(ctx, func(tx table.Tx) error {
-				return tx.Insert(l.Table, table.Binary, bounds, func(add func(table.Row) error) error {
-					rows.add = add
-					defer rows.report()
-					return reader.Copy(ctx, rows, l.Source, l.Table.Columns, start, end)
-				})
-			})
-			k.mu.Lock()
-			defer k.mu.Unlock()
-			for i, b := range bounds {
-				total.Bounds[i] = widest(total.Bounds[i], b)
-			}
-			return err
+			start, end := c.Source.Pages*part/parts, c.Source.Pages*((part+1)%parts)/parts
+			return k.transact(ctx, func(tx table.Tx) error { return k.copyRange(ctx, tx, c, reader, start, end) })
 		})
 	}
-	err = group.Wait()
-	return total, err
+	return group.Wait()
+}
+
+func (k *Keeper) copyRange(ctx context.Context, tx table.Tx, c *copying, reader *source.Reader, start, end int64) error {
+	bounds := make([]replica.Column, len(c.Table.Columns))
+	err := tx.Insert(c.Table, table.Binary, bounds, func(add func(table.Row) error) error {
+		rows := &copyStream{ctx: ctx, throttle: k.copier.throttle, add: add, row: make(table.Row, len(bounds)),
+			copied: func(rows, bytes int64) { k.advance(c, rows, bytes) }}
+		defer rows.report()
+		return reader.Copy(ctx, rows, c.Source, c.Table.Columns, start, end)
+	})
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for i, b := range bounds {
+		c.Bounds[i] = widest(c.Bounds[i], b)
+	}
+	return err
 }
 
 // advance counts copied rows. Their share is a guess, from the planner's count or else from the table's size.
-func (k *Keeper) advance(t *tracked, l *layout, total *progress, rows, bytes int64) {
+func (k *Keeper) advance(c *copying, rows, bytes int64) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	total.Rows += rows
-	share := float64(bytes) / float64(max(1, l.Source.Pages)*8192)
-	if l.Source.Estimate > 0 {
-		share = float64(rows) / float64(l.Source.Estimate)
+	c.Rows += rows
+	share := float64(bytes) / float64(max(1, c.Source.Pages)*8192)
+	if c.Source.Estimate > 0 {
+		share = float64(rows) / float64(c.Source.Estimate)
 	}
-	t.job.progress = min(t.job.progress+share, 0.99)
+	c.job.progress = min(c.job.progress+share, 0.99)
 }
 
 func widest(a, b replica.Column) replica.Column {

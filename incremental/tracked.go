@@ -21,7 +21,8 @@ type tracked struct {
 	bucket   *bucket.Bucket
 	relation *changelog.Relation
 	// held is nil until the first copy has caught up.
-	held *held
+	held      *held
+	appliedAt time.Time
 	// verified is the fingerprint that held is known to be right for; "" when the catalog has moved on.
 	verified string
 	// suspect asks for a look at the catalog, because a query has seen another fingerprint.

@@ -97,6 +97,9 @@ func (r *Reader) Copy(ctx context.Context, w io.Writer, d Description, columns [
 	if end > 0 {
 		query += fmt.Sprintf(" AND ctid < '(%d,0)'", end)
 	}
+	if _, err := r.tx.Exec(ctx, "SET LOCAL enable_seqscan = on"); err != nil {
+		return err
+	}
 	_, err := r.tx.Conn().PgConn().CopyTo(ctx, w, "COPY ("+query+") TO STDOUT (FORMAT binary)")
 	return err
 }

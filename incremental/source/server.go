@@ -57,8 +57,10 @@ func NewServer(url, name string) (*Server, error) {
 	return &Server{name, config}, nil
 }
 
+// prepareSession has our catalog queries planned once, and with indexes even while the catalogs are still small.
 func prepareSession(ctx context.Context, conn *pgx.Conn) error {
 	_, err := conn.Exec(ctx, `SELECT set_config('plan_cache_mode', 'force_generic_plan', false),
+		set_config('enable_seqscan', 'off', false),
 		set_config('max_parallel_workers_per_gather', '0', false),
 		(SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'transaction_timeout')`)
 	return err
