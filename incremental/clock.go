@@ -25,6 +25,12 @@ type clock struct {
 	goal           uint64
 }
 
+func (c *clock) reached(at time.Time) {
+	if at.After(c.current) {
+		c.current = at
+	}
+}
+
 func (k *Keeper) clockLoop() {
 	for ok := true; ok; ok = sleep(k.ctx, clockEvery) {
 		ctx, cancel := context.WithTimeout(k.ctx, sourceTimeout)
@@ -60,7 +66,8 @@ func (k *Keeper) tick(ctx context.Context) {
 // currentAsOf returns a time before which every commit has been received. The caller holds mu.
 func (k *Keeper) currentAsOf() time.Time {
 	if c := &k.clock; !c.asked.IsZero() && k.cursor.position >= c.goal {
-		c.current, c.asked = c.asked, time.Time{}
+		c.reached(c.asked)
+		c.asked = time.Time{}
 	}
 	return k.clock.current
 }

@@ -157,6 +157,17 @@ func TestWriterOpenWhilePublished(t *testing.T) {
 		r.same("t")
 		r.exec(change)
 		r.fresh("t")
+
+		// A reload does not wait for writers.
+		r.control(replica.PauseReplication)
+		r.exec("ALTER TABLE t ALTER v TYPE int8")
+		writer, err = writer.Conn().Begin(r.Context())
+		require.NoError(r, err)
+		write()
+		r.control(replica.ResumeReplication)
+		r.same("t")
+		require.NoError(r, writer.Commit(r.Context()))
+		r.fresh("t")
 	})
 }
 

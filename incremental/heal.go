@@ -23,7 +23,7 @@ func (k *Keeper) tend(ctx context.Context, t *tracked) error {
 		}
 		k.logger.Info("reloading a table", "table", name, "cause", err)
 		k.mu.Lock()
-		k.dropCopy(t)
+		k.retire(t)
 		k.mu.Unlock()
 	}
 	err := k.load(ctx, t)
@@ -48,6 +48,7 @@ func (k *Keeper) describe(ctx context.Context, t *tracked) (source.Description, 
 
 // heal takes a table to the catalog's present definition. first is its first copy, if that is not yet installed.
 func (k *Keeper) heal(ctx context.Context, t *tracked, first *firstCopy) error {
+	asked := time.Now()
 	d, err := k.describe(ctx, t)
 	if err != nil {
 		return err
@@ -75,6 +76,9 @@ func (k *Keeper) heal(ctx context.Context, t *tracked, first *firstCopy) error {
 	if err := k.await(ctx, floor); err != nil {
 		return err
 	}
+	k.mu.Lock()
+	k.clock.reached(asked)
+	k.mu.Unlock()
 	for pause := time.Millisecond; ; pause = min(2*pause, time.Second) {
 		switch err := k.migrate(ctx, t, first, to, floor); {
 		case errors.Is(err, errChanged) && ctx.Err() == nil:

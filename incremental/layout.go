@@ -64,7 +64,7 @@ func (l *layout) index(number int16) int {
 // keeps reports whether the rows held under l are still right under a later layout.
 func (l *layout) keeps(next *layout) bool {
 	was, now := l.Source, next.Source
-	if was.Contents != now.Contents || was.FullIdentity != now.FullIdentity || len(now.Attributes) < len(was.Attributes) {
+	if was.File != now.File || was.Membership != now.Membership || was.FullIdentity != now.FullIdentity || len(now.Attributes) < len(was.Attributes) {
 		return false
 	}
 	for i, a := range now.Attributes {

@@ -59,13 +59,7 @@ func (k *Keeper) load(ctx context.Context, t *tracked) (err error) {
 	if _, err := k.layOut(d, name); err != nil {
 		return err
 	}
-	k.mu.Lock()
-	t.bucket, t.entry, t.unfit = bucket.New(k.space), d.Entry, false
-	k.mu.Unlock()
-	if err := k.db.AwaitWriters(ctx, t.oid); err != nil {
-		return err
-	}
-	if err := k.db.Invalidate(ctx); err != nil {
+	if err := k.openBucket(ctx, t, d); err != nil {
 		return err
 	}
 	defer func() {
@@ -83,6 +77,24 @@ func (k *Keeper) load(ctx context.Context, t *tracked) (err error) {
 	t.job.finishing = true
 	k.mu.Unlock()
 	return k.heal(ctx, t, first)
+}
+
+// openBucket returns when every transaction that a new snapshot cannot see is sure to reach the table's bucket.
+func (k *Keeper) openBucket(ctx context.Context, t *tracked, d source.Description) error {
+	k.mu.Lock()
+	unbroken := t.bucket != nil && t.membership == d.Membership
+	if t.bucket == nil {
+		t.bucket = bucket.New(k.space)
+	}
+	t.entry, t.membership, t.unfit = d.Entry, d.Membership, false
+	k.mu.Unlock()
+	if unbroken {
+		return nil
+	}
+	if err := k.db.AwaitWriters(ctx, t.oid); err != nil {
+		return err
+	}
+	return k.db.Invalidate(ctx)
 }
 
 func (k *Keeper) copyTable(ctx context.Context, t *tracked, awaited source.Description, name string) (*firstCopy, error) {
@@ -105,7 +117,7 @@ func (k *Keeper) copyTable(ctx context.Context, t *tracked, awaited source.Descr
 		return nil, err
 	}
 	defer reader.Close()
-	if d.Contents != awaited.Contents || d.Moment.Origin != awaited.Moment.Origin || !copyable(d.Entry) {
+	if d.Membership != awaited.Membership || d.Moment.Origin != awaited.Moment.Origin || !copyable(d.Entry) {
 		return nil, errChanged
 	}
 	l, err := k.layOut(d, name)

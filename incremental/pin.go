@@ -98,7 +98,7 @@ func (p *pin) choose() error {
 		if err := p.admit(t, want); err != nil {
 			return err
 		}
-		p.tables, applied, young = append(p.tables, t), max(applied, t.held.Next), young && p.lag(t) < p.request.MaxAge
+		p.tables, applied, young = append(p.tables, t), max(applied, t.held.Next), young && p.lag(t) <= p.request.MaxAge
 	}
 	if p.fence = applied; !young {
 		p.fence = max(applied, p.clock.moment.RecordEnd(p.request.Fence))

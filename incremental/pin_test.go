@@ -33,6 +33,7 @@ func TestOldDataOnRequest(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, pgtest.New(t), oneTable)
 	r.start().same("t")
+	require.Positive(t, r.table("t").Bytes)
 	r.control(replica.PauseReplication)
 	r.exec(change)
 	require.Equal(t, replica.Behind, r.refusal("t"))

@@ -96,7 +96,7 @@ func (k *Keeper) restart(cause, origin string, position uint64) {
 		k.discard(t)
 	}
 	k.cursor = cursor{origin: origin, position: position, offset: k.cursor.offset, advanced: k.cursor.advanced}
-	k.clock.current, k.ledger.saved = time.Time{}, checkpoint{}
+	k.clock.current, k.clock.asked, k.ledger.saved = time.Time{}, time.Time{}, checkpoint{}
 	k.ledger.restarts++
 	k.surveys.raise()
 }

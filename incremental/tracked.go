@@ -20,6 +20,8 @@ type tracked struct {
 	// bucket is nil unless there is a copy or one is being made.
 	bucket   *bucket.Bucket
 	relation *changelog.Relation
+	// membership is the one under which the bucket has had every change.
+	membership string
 	// held is nil until the first copy has caught up.
 	held      *held
 	appliedAt time.Time
@@ -85,14 +87,20 @@ func (k *Keeper) discard(t *tracked) {
 
 // dropCopy is discard for the job itself.
 func (k *Keeper) dropCopy(t *tracked) {
+	k.retire(t)
+	if t.bucket != nil {
+		t.bucket.Close()
+		t.bucket = nil
+	}
+	k.surveys.raise()
+}
+
+// retire gives up a table's rows, and keeps its bucket for their reload. The caller holds mu.
+func (k *Keeper) retire(t *tracked) {
 	if t.held != nil {
 		k.ledger.retired = append(k.ledger.retired, t.held.Table.Name)
 	}
-	if t.bucket != nil {
-		t.bucket.Close()
-	}
-	t.held, t.bucket, t.verified, t.size = nil, nil, "", measured{}
-	k.surveys.raise()
+	t.held, t.verified, t.size = nil, "", measured{}
 }
 
 // oldest returns the table's first unapplied change. The caller holds mu.

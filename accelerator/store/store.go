@@ -91,11 +91,12 @@ func (s *Store) Tables() ([]string, error) {
 	return names, err
 }
 
-// Size implements table.Store. It counts whole blocks, and no row that is only in DuckDB's log.
+// Size implements table.Store. It counts whole blocks, and guesses 8 bytes for a value that is only in DuckDB's log.
 func (s *Store) Size(name string) (int64, error) {
-	rows, err := s.strings(`SELECT (count(DISTINCT block) * (SELECT max(block_size) FROM pragma_database_size()))::VARCHAR
-		FROM (SELECT unnest(list_append(additional_block_ids, block_id)) AS block FROM pragma_storage_info(` + literal(name) + `))
-		WHERE block >= 0`)
+	rows, err := s.strings(`WITH segments AS (FROM pragma_storage_info(` + literal(name) + `))
+		SELECT ((SELECT count(DISTINCT block) FROM segments, unnest(list_append(additional_block_ids, block_id)) u(block) WHERE block >= 0)
+		  * (SELECT max(block_size) FROM pragma_database_size())
+		  + (SELECT 8 * coalesce(sum(count), 0) FROM segments WHERE NOT persistent AND segment_type <> 'VALIDITY'))::VARCHAR`)
 	if err != nil {
 		return 0, err
 	}

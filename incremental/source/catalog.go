@@ -138,8 +138,9 @@ type Attribute struct {
 // Description is a table's definition at one moment.
 type Description struct {
 	Entry
-	// Contents changes whenever rows may have changed without the stream's saying so.
-	Contents     string
+	// File changes with a rewrite, and Membership whenever the stream may have omitted changes.
+	File         uint32
+	Membership   string
 	FullIdentity bool
 	// Attributes[i] has the number i+1.
 	Attributes []Attribute
@@ -149,7 +150,7 @@ type Description struct {
 }
 
 const describeSQL = `SELECT ` + entrySQL + `,
-	concat(c.relfilenode, (SELECT concat('/', r.oid, '/', p.xmin)` + membershipSQL + `)),
+	c.relfilenode, concat((SELECT concat(r.oid, '/', p.xmin)` + membershipSQL + `)),
 	c.relreplident = 'f',
 	(SELECT json_agg(json_build_object(
 	    'Number', a.attnum, 'Name', a.attname, 'Dropped', a.attisdropped, 'Declared', a.atttypid::int8,
@@ -199,6 +200,6 @@ func (db *DB) Describe(ctx context.Context, oid uint32) (Description, error) {
 
 func (s *Server) describe(ctx context.Context, q querier, oid uint32) (d Description, err error) {
 	err = q.QueryRow(ctx, describeSQL, s.Name, oid).Scan(slices.Concat(d.fields(),
-		[]any{&d.Contents, &d.FullIdentity, &d.Attributes, &d.Pages, &d.Estimate}, d.Moment.fields())...)
+		[]any{&d.File, &d.Membership, &d.FullIdentity, &d.Attributes, &d.Pages, &d.Estimate}, d.Moment.fields())...)
 	return d, err
 }
