@@ -138,7 +138,10 @@ func (e *execution) secure() (why string, err error) {
 	tx := e.tx
 	// Ending an implicit transaction loses nothing if all that it holds is this portal.
 	alone := !tx.worked && tx.binds <= 1 && e.names.current(e.portal)
+	_, declares := e.portal.source.Statement.(*declareStatement)
 	switch {
+	case fetches(e.portal.source.Statement):
+		return "", nil
 	case tx.unsure && alone:
 		if err := e.commands(); err != nil {
 			return "", err
@@ -152,7 +155,7 @@ func (e *execution) secure() (why string, err error) {
 		return "", e.commands() // The backend reports changed settings only at a Sync.
 	case tx.status == inBlock, alone:
 		return "", nil
-	case e.plainUntilSync():
+	case !declares && e.plainUntilSync():
 		return "", e.borrowBlock()
 	}
 	return whyEarlierWork, nil

@@ -26,6 +26,12 @@ type fetchStatement struct {
 	node *pg.FetchStmt
 }
 
+// fetches marks the one statement that needs no way back to the source: only the proxy has its cursor's place.
+func fetches(statement Statement) bool {
+	_, is := statement.(*fetchStatement)
+	return is
+}
+
 func (s *fetchStatement) SourceSQL() string     { return "" }
 func (s *fetchStatement) Relayed(time.Duration) {}
 

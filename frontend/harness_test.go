@@ -199,6 +199,7 @@ func (c *client) start(version uint32, db *pgtest.DB) *client {
 
 func (c *client) send(messages ...[]byte) {
 	c.tb.Helper()
+	require.NoError(c.tb, c.SetDeadline(time.Now().Add(30*time.Second)))
 	_, err := c.Write(slices.Concat(messages...))
 	require.NoError(c.tb, err)
 }
@@ -221,7 +222,7 @@ func (c *client) until(last byte) {
 	c.tb.Helper()
 	for {
 		message, err := readFrame(c, 1, maxMessage)
-		require.NoError(c.tb, err, "after %q", c.heard[max(0, len(c.heard)-5):])
+		require.NoError(c.tb, err, "at %s, after %q", c.address, c.heard[max(0, len(c.heard)-5):])
 		switch body := message[headerSize:]; message[0] {
 		case 'K':
 			c.key = body

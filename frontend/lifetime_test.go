@@ -52,6 +52,14 @@ func TestCancel(t *testing.T) {
 		cancel("I")
 	}
 
+	t.Log("only the statement that is running is cancelled")
+	c.send(query("SELECT pg_sleep(60)"), query(report))
+	awaitBackend(t, db, c, sleeping)
+	c.cancel()
+	c.until('E')
+	c.until('C')
+	c.until('Z')
+
 	t.Log("a statement that waits for a lock is not tried again")
 	locker := connect(t, db.Server.Address(), db)
 	locker.queries("CREATE TABLE locked ()", "BEGIN", "LOCK locked")

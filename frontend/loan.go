@@ -24,7 +24,9 @@ type loan struct {
 }
 
 // lend returns the Backend for a call of Run.
-func (h *hold) lend() *loan { return &loan{h: h, guarded: h.tx.status == inBlock, quiet: true} }
+func (h *hold) lend() *loan {
+	return &loan{h: h, guarded: h.tx.status == inBlock && !h.tx.unsure, quiet: true}
+}
 
 func (l *loan) Parameter(name string) string {
 	l.h.mu.Lock()

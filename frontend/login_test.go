@@ -124,9 +124,9 @@ func TestLogin(t *testing.T) {
 		assert.Equal(t, "t", psql(p, "scram", password, ""))
 	})
 
-	t.Run("bulk data and cancel over TLS", func(t *testing.T) {
+	t.Run("bulk data and cancel over direct TLS", func(t *testing.T) {
 		p := serve(t, source("require"), presenting(&ownPair))
-		conn := pgtest.Connect(t, fmt.Sprintf("postgres://postgres@%s/%s?sslmode=require", p.address, db.Name))
+		conn := pgtest.Connect(t, fmt.Sprintf("postgres://postgres@%s/%s?sslmode=require&sslnegotiation=direct", p.address, db.Name))
 		large := strings.Repeat("0123456789", 1<<20)
 		assert.True(t, pgtest.Value[string](t, conn, "SELECT $1::text", large) == large)
 		running := conn.PgConn().Exec(t.Context(), "SELECT /*wait*/ 1")

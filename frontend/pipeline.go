@@ -47,6 +47,11 @@ func (p *pipeline) len() int { return len(p.queue) - p.first }
 
 func (p *pipeline) atRest() bool { return p.len() == 0 && !p.open }
 
+// spansSync reports whether the client awaits a ReadyForQuery for messages already sent on.
+func (p *pipeline) spansSync() bool {
+	return slices.ContainsFunc(p.queue[p.first:], func(m pending) bool { return m.hidden == nil && (m.kind == 'S' || m.kind == 'Q') })
+}
+
 // push reports whether the backend will act on the message.
 func (p *pipeline) push(message pending) bool {
 	switch message.kind {

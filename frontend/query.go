@@ -6,15 +6,14 @@ import (
 
 // query serves a simple Query of one statement that has been held.
 func (h *hold) query(sql string, statement Statement) {
-	unsynced := h.pipeline.open
 	if h.drain(); h.pipeline.skipping {
 		return
 	}
 	var last []byte
 	var err error
-	if why := h.unfit(unsynced); why != "" {
+	if why := h.unfit(statement); why != "" {
 		err = h.decline(statement, why)
-	} else if last, err = h.answerQuery(sql, statement); last == nil && err == nil && h.pipeline.open {
+	} else if last, err = h.answerQuery(sql, statement); last == nil && err == nil && h.pipeline.open && !h.tx.worked {
 		h.sync(&exchange{})
 	}
 	switch {
@@ -29,12 +28,13 @@ func (h *hold) query(sql string, statement Statement) {
 }
 
 // unfit says why a Query cannot be answered from where the transaction stands.
-func (h *hold) unfit(unsynced bool) string {
+func (h *hold) unfit(statement Statement) string {
 	switch {
-	case h.tx.unsure, unsynced && h.tx.status == idle && h.tx.worked:
-		return whyEarlierWork
-	case h.tx.status == aborted:
+	case h.tx.status == aborted && !h.tx.unsure:
 		return whyAborted
+	case fetches(statement):
+	case h.tx.unsure, h.tx.status == idle && h.tx.worked:
+		return whyEarlierWork
 	}
 	return ""
 }

@@ -129,7 +129,6 @@ func (h *hold) runScript(s *script) {
 		h.query(s.text, s.statements[0])
 		return
 	}
-	unsynced := h.pipeline.open
 	if h.drain(); h.pipeline.skipping {
 		return
 	}
@@ -139,7 +138,7 @@ func (h *hold) runScript(s *script) {
 	switch {
 	case !ok:
 		h.declineScript(s, whyScript)
-	case h.unfit(unsynced) == whyEarlierWork:
+	case h.tx.unsure:
 		h.declineScript(s, whyEarlierWork)
 	default:
 		h.endScript(h.runEach(s, controls))

@@ -149,6 +149,9 @@ func (s *Server) cancel(key []byte) {
 	}
 	c.mu.Lock()
 	held := c.held
+	if c.pipeline.spansSync() {
+		held = nil // The backend is still at an earlier statement, whose failure does not touch the held one.
+	}
 	if held != nil {
 		held.cancelled = true
 	}

@@ -96,6 +96,9 @@ func (l *login) run(ctx context.Context, loop *link.Loop) error {
 // greet negotiates encryption and returns the start-up packet. It reads no byte beyond a packet, so
 // nothing sent in the clear can pass for part of a TLS session.
 func (l *login) greet(ctx context.Context) ([]byte, error) {
+	if err := l.directTLS(ctx); err != nil {
+		return nil, err
+	}
 	for asked := map[uint32]bool{}; ; {
 		message, err := readFrame(l.client.Conn(), 0, maxStartup)
 		if err != nil {
@@ -123,6 +126,21 @@ func (l *login) greet(ctx context.Context) ([]byte, error) {
 			return nil, err
 		}
 	}
+}
+
+// directTLS serves a client that opens with a handshake. ALPN shows that it meant to reach PostgreSQL.
+func (l *login) directTLS(ctx context.Context) error {
+	const handshake = 0x16
+	if first, err := l.client.Peek(); err != nil || first != handshake || l.server.config.TLS == nil {
+		return err
+	}
+	if err := l.client.Secure(ctx, tls.Server, l.server.config.TLS); err != nil {
+		return err
+	}
+	if l.client.TLS().ConnectionState().NegotiatedProtocol != alpn {
+		return fatal(protocolViolation, "received direct SSL connection request without ALPN protocol negotiation extension")
+	}
+	return nil
 }
 
 // startupOptions reads names and values as PostgreSQL does: the last of a name wins, and names of roles and

@@ -42,6 +42,20 @@ func (l *Link) Conn() net.Conn {
 // TLS is nil for a link in the clear.
 func (l *Link) TLS() *tls.Conn { return l.tls }
 
+// Peek waits for the first byte, before Watch, and leaves it to be read.
+func (l *Link) Peek() (first byte, err error) {
+	raw, err := l.socket.raw()
+	if err != nil {
+		return 0, err
+	}
+	var data [1]byte
+	err = raw.Read(func(fd uintptr) bool {
+		_, _, failure := unix.Recvfrom(int(fd), data[:], unix.MSG_PEEK)
+		return !errors.Is(failure, unix.EAGAIN) // The next read reports any other failure.
+	})
+	return data[0], err
+}
+
 // Secure runs a handshake. side is tls.Client or tls.Server.
 func (l *Link) Secure(ctx context.Context, side func(net.Conn, *tls.Config) *tls.Conn, config *tls.Config) error {
 	l.tls = side(&l.socket, config)

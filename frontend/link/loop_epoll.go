@@ -5,13 +5,19 @@ package link
 import (
 	"errors"
 	"os"
+	"runtime"
 	"sync"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
 const readEvents = unix.EPOLLIN | unix.EPOLLRDHUP | unix.EPOLLET
+
+// reschedule is well under the 10 ms after which Go's monitor thread steps in against a goroutine that never
+// yields, and then wakes every 20 µs for a while: more often than the loop itself.
+const reschedule = 4 * time.Millisecond
 
 // Loop serves many links from one goroutine.
 type Loop struct {
@@ -50,7 +56,11 @@ func (p *Loop) Close() {
 func (p *Loop) run() {
 	defer close(p.done)
 	events := make([]unix.EpollEvent, 256)
-	for {
+	for scheduled := time.Now(); ; {
+		if time.Since(scheduled) > reschedule {
+			runtime.Gosched()
+			scheduled = time.Now()
+		}
 		n, _ := unix.EpollWait(p.epoll, events, -1) // Only a signal can fail it, and then n is negative.
 		for _, event := range events[:max(n, 0)] {
 			if int(event.Fd) == p.stop {

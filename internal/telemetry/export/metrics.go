@@ -3,6 +3,7 @@ package export
 import (
 	"context"
 	"errors"
+	"sync"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
@@ -73,9 +74,22 @@ func instrument(meter metric.Meter, m *monitor.Monitor, h *history.History) erro
 	durations, err := meter.Float64Histogram("accelproxy.query.duration", metric.WithUnit("s"),
 		metric.WithDescription("Queries considered for acceleration, by route and reason."),
 		metric.WithExplicitBucketBoundaries(0.001, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 60, 300))
+	// Every relayed query passes here, and building a set of labels costs more than recording with it.
+	type verdict struct {
+		accelerated bool
+		reason      string
+	}
+	var mu sync.Mutex
+	labels := map[verdict][]metric.RecordOption{}
 	h.Observe(func(e history.Execution) {
-		durations.Record(context.Background(), e.Elapsed.Seconds(),
-			metric.WithAttributes(attribute.String("route", history.Route(e.Accelerated)), attribute.String("reason", e.Reason)))
+		mu.Lock()
+		options := labels[verdict{e.Accelerated, e.Reason}]
+		if options == nil {
+			options = append(options, metric.WithAttributes(attribute.String("route", history.Route(e.Accelerated)), attribute.String("reason", e.Reason)))
+			labels[verdict{e.Accelerated, e.Reason}] = options
+		}
+		mu.Unlock()
+		durations.Record(context.Background(), e.Elapsed.Seconds(), options...)
 	})
 	return errors.Join(append(failures, appliedErr, err)...)
 }
