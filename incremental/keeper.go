@@ -28,6 +28,7 @@ type Keeper struct {
 	store   table.Store
 	space   *bucket.Space
 	capture *capture.Capture // nil when another process fills the topic
+	topics  []*changelog.Topic
 	copier  copier
 	ledger  ledger
 
@@ -121,8 +122,7 @@ func (k *Keeper) start() (err error) {
 			return err
 		}
 		log = writer
-		context.AfterFunc(k.ctx, reader.Close)
-		context.AfterFunc(k.ctx, writer.Close)
+		k.topics = []*changelog.Topic{reader, writer}
 		k.tasks.Go(func() { k.follow(reader) })
 	}
 	if !k.Follow {
@@ -141,6 +141,9 @@ func (k *Keeper) Close() {
 	k.stop()
 	k.mu.Unlock()
 	k.tasks.Wait()
+	for _, topic := range k.topics {
+		topic.Close()
+	}
 	k.db.Close()
 	k.mu.Lock()
 	defer k.mu.Unlock()
