@@ -56,24 +56,8 @@ func (s session) with(settings ...string) session {
 	return s
 }
 
-// transact is the only way in which a user's SQL runs: read-only, one statement to a message, and rolled back.
-func (s session) transact(ctx context.Context, begin string, work func() error) error {
-	// The source's side is idle while the accelerator works.
-	_, err := s.conn.Exec(ctx, begin+"; SET LOCAL idle_in_transaction_session_timeout = 0")
-	if err == nil {
-		_, err = direct.Backend(ctx, s.conn).Exec(s.settings...)
-	}
-	if err == nil {
-		err = work()
-	}
-	if _, failed := s.conn.Exec(ctx, "ROLLBACK"); failed != nil {
-		return fmt.Errorf("the connection failed: %w", failed)
-	}
-	return err
-}
-
 func (s session) hold(ctx context.Context, item *Item, query frontend.Request) (p pin, err error) {
-	err = s.transact(ctx, "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY", func() (err error) {
+	err = direct.ReadOnly(ctx, s.conn, "", s.settings, func() (err error) {
 		if err = s.conn.QueryRow(ctx, "SELECT current_user").Scan(&item.Role); err == nil {
 			p, err = s.pin(ctx, query)
 		}
@@ -104,8 +88,7 @@ func (s session) attempt(ctx context.Context, item *Item, query frontend.Request
 	}
 	item.Tables = slices.Sorted(maps.Keys(held.Versions))
 	same := false
-	join := "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT '" + strings.ReplaceAll(held.Snapshot, "'", "''") + "'"
-	err = s.transact(ctx, join, func() (err error) {
+	err = direct.ReadOnly(ctx, s.conn, held.Snapshot, s.settings, func() (err error) {
 		same, err = compare(held)
 		return err
 	})

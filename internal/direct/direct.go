@@ -3,6 +3,8 @@ package direct
 
 import (
 	"context"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -34,6 +36,27 @@ func Connect(ctx context.Context, url, application string) (*pgx.Conn, error) {
 		return &pgconn.CancelRequestContextWatcherHandler{Conn: conn, DeadlineDelay: cancelTimeout}
 	}
 	return pgx.ConnectConfig(ctx, config)
+}
+
+// ReadOnly runs settings and then work in a read-only transaction, and rolls it back. It joins an exported snapshot
+// if one is named. Together with Send, which takes one statement, it keeps a user's SQL from changing data.
+func ReadOnly(ctx context.Context, conn *pgx.Conn, snapshot string, settings []frontend.Request, work func() error) error {
+	begin := "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY"
+	if snapshot != "" {
+		begin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT '" + strings.ReplaceAll(snapshot, "'", "''") + "'"
+	}
+	// The connection is idle while the accelerator works. The SELECT fixes the transaction as read-only.
+	_, err := conn.Exec(ctx, begin+"; SET LOCAL idle_in_transaction_session_timeout = 0; SELECT")
+	if err == nil {
+		_, err = Backend(ctx, conn).Exec(settings...)
+	}
+	if err == nil {
+		err = work()
+	}
+	if _, failed := conn.Exec(ctx, "ROLLBACK"); failed != nil {
+		return fmt.Errorf("the connection failed: %w", failed)
+	}
+	return err
 }
 
 // Backend runs requests until ctx ends.
