@@ -24,26 +24,26 @@ type planNode struct {
 // plan returns the planner's cost for any values of the parameters, and notes the indexes that it would use.
 func (a *assessor) plan(ctx context.Context, s *Statement, sql string, params []frontend.Param) (cost float64, err error) {
 	var plans []struct{ Plan planNode }
+	// Going by way of one name keeps each plan from taking an entry in pg_stat_statements.
+	explain := "EXPLAIN (VERBOSE, FORMAT JSON) EXECUTE " + prepared
+	var types []uint32
+	for _, p := range params {
+		types = append(types, p.OID)
+	}
+	if types != nil {
+		explain += "(NULL" + strings.Repeat(", NULL", len(types)-1) + ")"
+	}
 	err = direct.ReadOnly(ctx, a.conn, "", s.settings, func() error {
-		if len(params) > 0 {
-			var types []uint32
-			for _, p := range params {
-				types = append(types, p.OID)
-			}
-			if _, err := a.conn.PgConn().Prepare(ctx, prepared, sql, types); err != nil {
-				return err
-			}
-			sql = "EXECUTE " + prepared + "(NULL" + strings.Repeat(", NULL", len(params)-1) + ")"
+		if _, err := a.conn.PgConn().Prepare(ctx, prepared, sql, types); err != nil {
+			return err
 		}
-		result := direct.Send(ctx, a.conn, frontend.Request{SQL: "EXPLAIN (VERBOSE, FORMAT JSON) " + sql}).Read()
+		result := direct.Send(ctx, a.conn, frontend.Request{SQL: explain}).Read()
 		if result.Err != nil {
 			return result.Err
 		}
 		return json.Unmarshal(result.Rows[0][0], &plans)
 	})
-	if len(params) > 0 {
-		err = errors.Join(err, a.conn.PgConn().Deallocate(ctx, prepared))
-	}
+	err = errors.Join(err, a.conn.PgConn().Deallocate(ctx, prepared))
 	for _, p := range plans {
 		cost += p.Plan.Cost
 		s.indexes = p.Plan.indexes(s.indexes, "")

@@ -2,17 +2,13 @@ package advise
 
 import (
 	"cmp"
-	"errors"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 	pg "github.com/pganalyze/pg_query_go/v6"
 
-	"accelproxy/frontend"
 	"accelproxy/internal/sqltext"
 )
 
@@ -28,16 +24,25 @@ type draft struct {
 }
 
 // place is where a parameter stands.
-type place struct{ index, at int }
+type place struct {
+	index, at int
+	// compared is set where the other operand gives the type.
+	compared bool
+}
 
-const sampleDate = "2024-01-01"
+const (
+	value      = "?value"
+	sampleDate = "2024-01-01"
+)
 
 // after has the literal that can follow some words.
 var after = map[string]string{
 	"interval": "'1'", "date": "'" + sampleDate + "'", "timestamp": "'" + sampleDate + "'", "timestamptz": "'" + sampleDate + "'",
 	"with time zone": "'" + sampleDate + "'", "without time zone": "'" + sampleDate + "'", "at time zone": "'UTC'", "time": "'12:00'",
-	"extract (": "'day'", "date_trunc (": "'day'", "date_part (": "'day'", "numeric": "'1'", "text": "'a'", "jsonb": "'{}'", "escape": "'!'",
+	"extract (": "'day'", "date_trunc (": "'day'", "date_part (": "'day'", "numeric": "'1'", "text": "'a'", "escape": "'!'",
 }
+
+var comparisons = []string{"=", "<>", "!=", "when", "like"}
 
 var samples = map[uint32]string{
 	pgtype.Int2OID: "1", pgtype.Int4OID: "1", pgtype.Int8OID: "1", pgtype.NumericOID: "1", pgtype.Float4OID: "1", pgtype.Float8OID: "1",
@@ -50,38 +55,39 @@ func newDraft(sql string) (*draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	words := make([]string, len(tokens))
+	// words have one mark for all values, and texts what is written.
+	words, texts := make([]string, len(tokens)), make([]string, len(tokens))
 	for i, t := range tokens {
-		if words[i] = strings.ToLower(sql[t.Start:t.End]); t.Token == pg.Token_PARAM || isLiteral(t) {
-			words[i] = "?"
+		texts[i] = sql[t.Start:t.End]
+		if words[i] = strings.ToLower(texts[i]); t.Token == pg.Token_PARAM || t.Token == pg.Token_SCONST || t.Token == pg.Token_ICONST || t.Token == pg.Token_FCONST {
+			words[i] = value
 		}
 	}
-	// A GROUP BY keeps its literals where it repeats the select list, and the two must match again.
-	around := func(i int) string { return strings.Join(words[max(i-2, 0):min(i+2, len(words))], " ") }
-	twins := map[string]string{}
-	for i, t := range tokens {
-		if isLiteral(t) && i > 0 && words[i-1] != "by" && (t.Token == pg.Token_SCONST || words[max(i-2, 0)] != "?") {
-			twins[around(i)] = sql[t.Start:t.End]
-		}
-	}
+	rejoin(words, texts)
+	before := func(i, n int) string { return strings.Join(words[max(i-n, 0):i], " ") }
 	d := &draft{}
 	var text strings.Builder
 	var end int32
 	for i, t := range tokens {
-		number, _ := strconv.Atoi(strings.TrimPrefix(sql[t.Start:t.End], "$"))
-		if t.Token != pg.Token_PARAM || number < 1 || number > mostParams {
+		if words[i] != value {
 			continue
 		}
-		text.WriteString(sql[end:t.Start])
-		end, d.types = t.End, append(d.types, make([]uint32, max(number-len(d.types), 0))...)
-		literal := twins[around(i)]
-		for n := 1; n <= min(3, i); n++ {
-			literal = cmp.Or(literal, after[strings.Join(words[i-n:i], " ")])
+		start, number := t.Start, paramOf(texts[i])
+		literal := cmp.Or(after[before(i, 3)], after[before(i, 2)], after[before(i, 1)])
+		if number > 0 && literal != "" {
+			texts[i], number = literal, 0
+		} else if number > 0 && i > 0 && tokens[i-1].Token == pg.Token_IDENT {
+			// A type's name, as in inet $1.
+			start = tokens[i-1].Start
+			texts[i] += "::" + texts[i-1]
 		}
-		if literal == "" {
-			d.params = append(d.params, place{number - 1, text.Len()})
+		text.WriteString(sql[end:start])
+		if number > 0 {
+			d.types = append(d.types, make([]uint32, max(number-len(d.types), 0))...)
+			d.params = append(d.params, place{number - 1, text.Len(), slices.Contains(comparisons, before(i, 1))})
 		}
-		text.WriteString(cmp.Or(literal, sql[t.Start:t.End]))
+		text.WriteString(texts[i])
+		end = t.End
 	}
 	// A number that is no longer used still needs a type.
 	for i := range d.types {
@@ -94,63 +100,62 @@ func newDraft(sql string) (*draft, error) {
 	return d, nil
 }
 
-func isLiteral(t *pg.ScanToken) bool {
-	return t.Token == pg.Token_SCONST || t.Token == pg.Token_ICONST || t.Token == pg.Token_FCONST
+// paramOf is a parameter's number, or 0 for anything else.
+func paramOf(text string) int {
+	digits, marked := strings.CutPrefix(text, "$")
+	if number, err := strconv.Atoi(digits); marked && err == nil && number <= mostParams {
+		return number
+	}
+	return 0
 }
 
-const (
-	// mostGuesses bounds the errors that one statement leaves in the source's log.
-	mostGuesses = 24
-	neighbours  = 4
+// mostKeys bounds the expressions that rejoin searches for.
+const mostKeys = 200
 
-	indeterminateType = "42P18"
-)
+var keyEnds = []string{",", ")", ";", "asc", "desc", "nulls", "having", "order", "limit", "offset", "fetch", "window", "union", "except", "intersect", "rows", "range"}
 
-var (
-	paramNumber = regexp.MustCompile(`\$(\d+)`)
-	// typeErrors are a missing or ambiguous function or operator, and types that cannot be matched or cast.
-	typeErrors = []string{"42883", "42725", "42804", "42846", indeterminateType}
-)
-
-// describe finds types for the parameters. Where PostgreSQL cannot infer one, it tries some on the parameters
-// nearest to the error, and keeps the first with which that error goes away.
-func (d *draft) describe(try func(sql string, types []uint32) (frontend.Call, error)) (frontend.Call, error) {
-	call, err := try(d.sql, d.types)
-	for guesses := 0; ; {
-		stuck, ok := errors.AsType[*pgconn.PgError](err)
-		if !ok || !slices.Contains(typeErrors, stuck.Code) {
-			return call, err
-		}
-		moved := false
-		for _, types := range d.guesses(stuck) {
-			if guesses++; guesses > mostGuesses {
-				break
+// rejoin makes each expression of a GROUP BY or an ORDER BY the same as its repeats again. Recording gave each its
+// own parameters, and left some their literals.
+func rejoin(words, texts []string) {
+	keys := 0
+	for at := 0; at < len(words) && keys < mostKeys; at++ {
+		for more := words[at] == "by"; more; more = at < len(words) && words[at] == "," {
+			start := at + 1
+			for depth := 0; ; {
+				if at++; at == len(words) || depth == 0 && slices.Contains(keyEnds, words[at]) {
+					break
+				}
+				depth += strings.Count(words[at], "(") - strings.Count(words[at], ")")
 			}
-			next, failure := try(d.sql, types)
-			if again, ok := errors.AsType[*pgconn.PgError](failure); !ok || again.Position > stuck.Position || again.Code == indeterminateType && *again != *stuck {
-				call, err, d.types, moved = next, failure, types, true
-				break
+			if key := words[start:at]; len(key) > 1 && slices.Contains(key, value) && keys < mostKeys {
+				keys++
+				unify(words, texts, key)
 			}
-		}
-		if !moved {
-			return call, err
+			for at < len(words) && slices.Contains([]string{"asc", "desc", "nulls", "first", "last"}, words[at]) {
+				at++
+			}
 		}
 	}
 }
 
-func (d *draft) guesses(stuck *pgconn.PgError) (all [][]uint32) {
-	open := slices.DeleteFunc(slices.Clone(d.params), func(p place) bool { return d.types[p.index] != 0 })
-	if match := paramNumber.FindStringSubmatch(stuck.Message); match != nil {
-		open = slices.DeleteFunc(open, func(p place) bool { return strconv.Itoa(p.index+1) != match[1] })
-	}
-	distance := func(p place) int { return max(p.at-int(stuck.Position), 2*(int(stuck.Position)-p.at)) }
-	slices.SortFunc(open, func(a, b place) int { return distance(a) - distance(b) })
-	for _, p := range open[:min(len(open), neighbours)] {
-		for _, oid := range []uint32{pgtype.Int4OID, pgtype.TextOID} {
-			types := slices.Clone(d.types)
-			types[p.index] = oid
-			all = append(all, types)
+func unify(words, texts, key []string) {
+	var repeats []int
+	for at := range len(words) - len(key) + 1 {
+		if slices.Equal(words[at:at+len(key)], key) {
+			repeats = append(repeats, at)
 		}
 	}
-	return all
+	for i, word := range key {
+		chosen := texts[repeats[0]+i]
+		for _, at := range repeats {
+			if paramOf(texts[at+i]) == 0 {
+				chosen = texts[at+i]
+			}
+		}
+		for _, at := range repeats {
+			if word == value && paramOf(texts[at+i]) > 0 {
+				texts[at+i] = chosen
+			}
+		}
+	}
 }

@@ -56,9 +56,10 @@ type Blocker struct {
 	TimeShare  float64 `json:"time_share"`
 }
 
-// sessionSQL keeps the study from waiting behind the application, or holding it up.
+// sessionSQL keeps the study from waiting behind the application, and where it may, out of the statistics.
 const sessionSQL = `SET default_transaction_read_only = on; SET lock_timeout = '2s'; SET plan_cache_mode = force_generic_plan;
-	SET accel.mode = 'none'`
+	SET accel.mode = 'none';
+	SELECT set_config('pg_stat_statements.track', 'none', false) WHERE current_setting('is_superuser')::bool`
 
 // Run makes a study.
 func Run(ctx context.Context, config Config) (*Study, error) {

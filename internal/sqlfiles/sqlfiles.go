@@ -75,11 +75,16 @@ func readFile(path, name string) ([]Statement, error) {
 	return statements, nil
 }
 
-var nameComment = regexp.MustCompile(`(?i)^--\s*name:\s*(\S+)`)
+var (
+	nameComment = regexp.MustCompile(`(?i)^--\s*name:\s*(\S+)`)
+	// prose is what psql prints as it is. A lone apostrophe in it would open a string.
+	prose = regexp.MustCompile(`(?m)^[ \t]*\\(q?echo|warn) .*$`)
+)
 
 // split cuts at the semicolons outside parentheses. As in psql, a backslash command runs to the end of its line,
 // and \g ends a statement.
 func split(file, text string) (statements []Statement, _ error) {
+	text = prose.ReplaceAllString(text, "")
 	tokens, err := sqltext.Scan(text)
 	if err != nil {
 		return nil, errors.New(clip(err.Error()))

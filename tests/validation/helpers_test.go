@@ -25,7 +25,7 @@ CREATE TABLE "Visit.Log" (page text, hits int);
 ALTER TABLE "Visit.Log" REPLICA IDENTITY FULL;
 INSERT INTO "Visit.Log" VALUES ('home', 1), ('home', 1), ('cart', NULL)`
 
-func folder(t *testing.T, sql string) string {
+func folder(t testing.TB, sql string) string {
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "reports.sql"), []byte(sql), 0o600))
 	return dir
@@ -39,7 +39,7 @@ func as(t *testing.T, address, role string) string {
 }
 
 // runJSON returns a command's report, and its exit status.
-func runJSON[Report any](t *testing.T, args ...string) (report Report, status int) {
+func runJSON[Report any](t testing.TB, args ...string) (report Report, status int) {
 	t.Helper()
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(t.Context(), e2e.Binary(t), append(args, "--format", "json")...)

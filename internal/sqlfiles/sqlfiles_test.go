@@ -1,0 +1,57 @@
+package sqlfiles
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
+)
+
+const script = `\echo don't stop
+-- name: first
+SELECT ';', 'é' /* ; */ FROM t;;
+
+SET search_path = a; SET accel.mode = 'none';
+SELECT E'\\', $$
+\keep
+$$ \gx
+SELECT 3
+-- the end`
+
+func read(t *testing.T, name, text string) ([]Statement, error) {
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "._"+name), []byte{0}, 0o600))
+	return Read(dir)
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(script)
+	require.NoError(t, err)
+	path := []string{"SET search_path = a"}
+	for name, text := range map[string]string{"plain": script, "BOM": "\ufeff" + script, "UTF-16": wide, "CRLF": strings.ReplaceAll(script, "\n", "\r\n")} {
+		statements, err := read(t, "R.SQL", text)
+		require.NoError(t, err, name)
+		for i := range statements {
+			statements[i].SQL = strings.ReplaceAll(statements[i].SQL, "\r", "")
+		}
+		assert.Equal(t, []Statement{
+			{"R.SQL:3 first", "SELECT ';', 'é' /* ; */ FROM t", nil},
+			{"R.SQL:5", "SET accel.mode = 'none'", path},
+			{"R.SQL:6", "SELECT E'\\\\', $$\n\\keep\n$$", path},
+			{"R.SQL:9", "SELECT 3", path},
+		}, statements, name)
+	}
+}
+
+func TestBadFilesAreNamed(t *testing.T) {
+	for text, message := range map[string]string{"SELECT '\xe9'": "not UTF-8", "SELECT 'a": "unterminated", strings.Repeat(" ", 2<<20): "larger than"} {
+		_, err := read(t, "bad.sql", text)
+		assert.ErrorContains(t, err, "bad.sql")
+		assert.ErrorContains(t, err, message)
+	}
+}
