@@ -34,6 +34,9 @@ type pipeline struct {
 	skipping bool
 	// copying is set during COPY FROM STDIN, in which the backend ignores a Sync.
 	copying bool
+	// freed is when the latest execution ended with others behind it. The replies to Parse and Bind say nothing of
+	// time: the backend holds them back until it sends the result.
+	freed time.Duration
 	// open is set while messages of the extended protocol await a Sync.
 	open bool
 }
@@ -88,6 +91,9 @@ func (p *pipeline) head() *pending {
 var unprompted pending
 
 func (p *pipeline) pop() {
+	if kind := p.head().kind; p.len() > 1 && (kind == 'E' || kind == 'Q') {
+		p.freed = clock()
+	}
 	for ok := p.len() > 0; ok; ok = p.head().kind == copyEnd {
 		p.queue[p.first] = pending{}
 		p.first++
@@ -101,7 +107,7 @@ func (p *pipeline) pop() {
 		p.queue, p.first = slices.Delete(p.queue, 0, p.first), 0
 	}
 	if next := p.head(); next.statement != nil {
-		next.since = clock() // Time spent behind other messages is not its own.
+		next.since = max(next.since, p.freed) // Time spent behind other executions is not its own.
 	}
 }
 
