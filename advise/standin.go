@@ -42,6 +42,8 @@ var after = map[string]string{
 	"extract (": "'day'", "date_trunc (": "'day'", "date_part (": "'day'", "numeric": "'1'", "text": "'a'", "escape": "'!'",
 }
 
+var valueTokens = []pg.Token{pg.Token_PARAM, pg.Token_SCONST, pg.Token_ICONST, pg.Token_FCONST}
+
 var comparisons = []string{"=", "<>", "!=", "when", "like"}
 
 var samples = map[uint32]string{
@@ -59,7 +61,7 @@ func newDraft(sql string) (*draft, error) {
 	words, texts := make([]string, len(tokens)), make([]string, len(tokens))
 	for i, t := range tokens {
 		texts[i] = sql[t.Start:t.End]
-		if words[i] = strings.ToLower(texts[i]); t.Token == pg.Token_PARAM || t.Token == pg.Token_SCONST || t.Token == pg.Token_ICONST || t.Token == pg.Token_FCONST {
+		if words[i] = strings.ToLower(texts[i]); slices.Contains(valueTokens, t.Token) || i > 1 && words[i-2] == "extract" {
 			words[i] = value
 		}
 	}
