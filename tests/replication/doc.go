@@ -1,0 +1,2 @@
+// Package replication tests replication in the real binary.
+package replication
