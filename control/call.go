@@ -21,6 +21,8 @@ type Procedure struct {
 	Variadic bool
 	// Run gets the arguments as text, and returns lines for the client.
 	Run func(ctx context.Context, args []string) ([]string, error)
+	// RunOn stands in for Run where the arguments are to be read in the caller's session.
+	RunOn func(ctx context.Context, backend frontend.Backend, args []string) ([]string, error)
 }
 
 func (p Procedure) String() string {
@@ -90,7 +92,12 @@ func (s *session) perform(ctx context.Context, backend frontend.Backend, p Proce
 	if len(found) != 1 || slices.Contains(found[0].Args, "") {
 		return nil, failure(invalidValue, "each argument of %s must be one value, neither NULL nor empty", p)
 	}
-	lines, err := p.Run(ctx, found[0].Args)
+	var lines []string
+	if p.RunOn != nil {
+		lines, err = p.RunOn(ctx, backend, found[0].Args)
+	} else {
+		lines, err = p.Run(ctx, found[0].Args)
+	}
 	s.Logger.Info("procedure called", "procedure", p.Name, "role", viewer.Role, "succeeded", err == nil)
 	return lines, err
 }

@@ -6,6 +6,7 @@ import (
 
 	"accelproxy/incremental/source"
 	"accelproxy/incremental/table"
+	"accelproxy/internal/replica"
 )
 
 // Copy is a table that the store holds, for those who reorganize it.
@@ -13,6 +14,8 @@ type Copy struct {
 	Source source.Description
 	Table  table.Table
 	Rows   int64
+	// Pinned is the table as a snapshot would describe it now.
+	Pinned replica.Table
 }
 
 // Copies lists the tables that are loaded.
@@ -52,7 +55,7 @@ func (k *Keeper) Hold(ctx context.Context, oid uint32, work func(Copy) error) er
 
 // copy describes a table that is held. The caller holds mu.
 func (t *tracked) copy() Copy {
-	c := Copy{t.held.Source, t.held.Table, t.held.Rows}
+	c := Copy{t.held.Source, t.held.Table, t.held.Rows, t.held.pinned}
 	c.Source.Entry = t.entry
 	return c
 }

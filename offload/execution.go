@@ -14,6 +14,7 @@ import (
 	"accelproxy/internal/settings"
 	"accelproxy/internal/telemetry"
 	"accelproxy/offload/ducksql"
+	"accelproxy/offload/summary"
 	"accelproxy/priority"
 )
 
@@ -31,6 +32,7 @@ type execution struct {
 	estimate time.Duration
 	catalog  *catalog.Catalog
 	snapshot replica.Snapshot
+	rewriter summary.Rewriter
 	// pinned is set once the accelerator has taken the query: only then can it fail.
 	pinned bool
 }
@@ -142,7 +144,7 @@ func (x *execution) prepare(ctx context.Context, bound *tree.Query) (_ *ducksql.
 		return nil, err
 	}
 	x.pinned = true
-	return ducksql.Print(bound, x.snapshot.Pinned(), x.snapshot.Handle(), x.source)
+	return x.print(bound)
 }
 
 func (x *execution) pinRequest(bound *tree.Query) replica.PinRequest {

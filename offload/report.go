@@ -113,6 +113,9 @@ func (q *query) explain(ctx context.Context, backend frontend.Backend, call fron
 		verdict := []string{"Route: source", "Reason: " + refusal.Error(), "Advice: " + refusal.Reason.Advice()}
 		return slices.Concat(verdict, lines, []string{"PostgreSQL: " + q.sql}), nil
 	}
+	for _, name := range x.rewriter.Used {
+		lines = append(lines, "Materialized query table: "+name)
+	}
 	lines = slices.Concat([]string{"Route: accelerator", "Reason: eligible"}, lines, []string{"DuckDB: " + plan.SQL})
 	for i, ask := range plan.Asks {
 		lines = append(lines, fmt.Sprintf("PostgreSQL, for ask %d: SELECT %s", i, ask.SQL))

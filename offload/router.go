@@ -11,6 +11,7 @@ import (
 	"accelproxy/internal/replica"
 	"accelproxy/internal/settings"
 	"accelproxy/internal/sqltext"
+	"accelproxy/offload/summary"
 	"accelproxy/priority"
 )
 
@@ -19,6 +20,8 @@ type Config struct {
 	Accelerator replica.Accelerator
 	History     *history.History
 	Rules       priority.Rules
+	// Summaries hears which summaries the queries use and want. It can be nil.
+	Summaries *summary.Service
 	// SpoolDir takes the results that are too large for memory.
 	SpoolDir string
 	Logger   *slog.Logger

@@ -136,6 +136,7 @@ func (*rows) Tag() string { return "" }
 func (r *rows) Close() {
 	if x := r.x; r.unlist != nil {
 		x.shape.RanAccelerated(x.cost, r.spent)
+		x.noteSummaries()
 		x.record(history.Execution{Accelerated: true, Elapsed: r.spent, Estimate: x.estimate})
 	}
 	r.abandon()

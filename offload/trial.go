@@ -95,7 +95,7 @@ func (t *Trial) Run(ctx context.Context, backend frontend.Backend, sql string, c
 	x.snapshot = borrowed{t.snapshot}
 	r := newRows(x)
 	err = r.attend(ctx, func(ctx context.Context) error {
-		plan, err := ducksql.Print(bound, t.Pinned(), t.snapshot.Handle(), x.source)
+		plan, err := x.print(bound)
 		if err != nil {
 			return err
 		}
@@ -123,6 +123,10 @@ func (r unrecorded) Close() { r.abandon() }
 
 // Rehearse prints a query as if its tables were in the copy, with ordinary values in every column.
 func Rehearse(backend frontend.Backend, bound *tree.Query, params []frontend.Param) (*ducksql.Plan, error) {
+	return ducksql.Print(bound, imagined(bound), 0, untabulated{&source{backend: backend, params: params}})
+}
+
+func imagined(bound *tree.Query) replica.Pinned {
 	pinned := replica.Pinned{Tables: map[uint32]replica.Table{}}
 	for _, table := range bound.Tables {
 		for _, leaf := range table.Leaves {
@@ -133,7 +137,7 @@ func Rehearse(backend frontend.Backend, bound *tree.Query, params []frontend.Par
 			pinned.Tables[leaf.OID] = replica.Table{Name: "t", Columns: columns}
 		}
 	}
-	return ducksql.Print(bound, pinned, 0, untabulated{&source{backend: backend, params: params}})
+	return pinned
 }
 
 // untabulated spares the source the tables of time zones, which only a run would read.

@@ -58,6 +58,13 @@ func add(total *replica.Status, tables map[uint32]replica.TableStatus, node repl
 		total.Running[level] += node.Running[level]
 		queries += node.Queued[level] + node.Running[level]
 	}
+	for _, s := range node.Summaries {
+		if at := slices.IndexFunc(total.Summaries, func(o replica.SummaryStatus) bool { return o.Name == s.Name }); at < 0 {
+			total.Summaries = append(total.Summaries, s)
+		} else if s.State == replica.SummaryReady {
+			total.Summaries[at] = s
+		}
+	}
 	for _, t := range node.Tables {
 		best, known := tables[t.OID]
 		if !known || cmp.Or(slices.Index(usefulness, t.State)-slices.Index(usefulness, best.State), cmp.Compare(t.Lag, best.Lag)) < 0 {

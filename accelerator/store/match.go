@@ -58,14 +58,27 @@ func matching(t table.Table) string {
 	return strings.Join(conditions, " AND ")
 }
 
-func (x *tx) Delete(t table.Table, rows []table.Deletion) (deleted int64, err error) {
+func (x *tx) Delete(t table.Table, rows []table.Deletion) (int64, error) {
+	return x.delete(t, rows, "%s")
+}
+
+func (x *tx) DeleteInto(t table.Table, rows []table.Deletion, log table.Table) (int64, error) {
+	values := "-1"
+	for _, c := range log.Columns[1:] {
+		values += ", " + replica.ColumnName(c.Number)
+	}
+	return x.delete(t, rows, "WITH gone AS (%s RETURNING "+values+") INSERT INTO "+log.Name+" FROM gone")
+}
+
+// delete runs its statement within a format.
+func (x *tx) delete(t table.Table, rows []table.Deletion, within string) (deleted int64, err error) {
 	sql := fmt.Sprintf("DELETE FROM %s t USING keys k WHERE %s", t.Name, matching(t))
 	if t.Duplicates {
 		sql = fmt.Sprintf(`DELETE FROM %[1]s WHERE rowid IN (SELECT t.rowid FROM %[1]s t JOIN keys k ON %s
 			QUALIFY row_number() OVER (PARTITION BY k.rowid) <= k.c0)`, t.Name, matching(t))
 	}
 	err = x.withKeys(t, len(rows), func(i int) (table.Row, int) { return rows[i].Key, rows[i].Count }, func() (err error) {
-		deleted, err = x.exec(sql)
+		deleted, err = x.exec(fmt.Sprintf(within, sql))
 		return err
 	})
 	return deleted, err

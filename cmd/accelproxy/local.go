@@ -8,10 +8,12 @@ import (
 	"accelproxy/accelerator/duck"
 	"accelproxy/accelerator/groom"
 	"accelproxy/accelerator/store"
+	"accelproxy/accelerator/summary"
 	"accelproxy/accelerator/supervisor"
 	"accelproxy/incremental"
 	"accelproxy/internal/config"
 	"accelproxy/internal/replica"
+	"accelproxy/offload"
 	"accelproxy/priority"
 )
 
@@ -50,7 +52,8 @@ func runNode(ctx context.Context, in nodeInput, listener net.Listener) error {
 		if err != nil {
 			return nil, nil, err
 		}
-		observed := groom.Observe(tables, queue)
+		logged := summary.Observe(tables)
+		observed := groom.Observe(logged, queue)
 		keeper, err := incremental.Open(ctx, in.Replication, observed, logger)
 		if err != nil {
 			tables.Close()
@@ -62,6 +65,13 @@ func runNode(ctx context.Context, in nodeInput, listener net.Listener) error {
 			stop()
 			return nil, nil, err
 		}
-		return groomer, func() { groomer.Close(); stop() }, nil
+		summaries, err := summary.Open(summary.Config{DB: db, Store: logged, Inner: groomer, Copies: keeper,
+			Planner: offload.PlanSummaries(in.Replication.Source), Queue: queue, DataDir: in.Node.DataDir, Logger: logger})
+		if err != nil {
+			groomer.Close()
+			stop()
+			return nil, nil, err
+		}
+		return summaries, func() { summaries.Close(); groomer.Close(); stop() }, nil
 	}, logger)
 }

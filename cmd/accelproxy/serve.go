@@ -19,6 +19,7 @@ import (
 	"accelproxy/internal/monitor"
 	"accelproxy/internal/replica"
 	"accelproxy/offload"
+	"accelproxy/offload/summary"
 	"accelproxy/priority"
 	"accelproxy/validate"
 )
@@ -32,6 +33,8 @@ type serveCommand struct {
 	AdminRole    string                        `group:"Clients" placeholder:"ROLE" help:"Its members may call the accel procedures, as superusers may."`
 	Rule         config.Records[priority.Rule] `group:"Clients" placeholder:"{...}" help:"Importance by connection, such as '{role=\"etl\", importance=5}'. The first match decides."`
 	DrainTimeout time.Duration                 `group:"Clients" default:"10s" help:"How long open transactions may go on after SIGTERM."`
+
+	AutomaticMQTs bool `group:"Accelerator" name:"automatic-mqts" default:"true" negatable:"" help:"Give aggregates that recur a materialized query table."`
 
 	nodeFlags
 	poolFlags
@@ -54,6 +57,7 @@ type proxy struct {
 	history     *history.History
 	monitor     *monitor.Monitor
 	validation  *validate.Service
+	summaries   *summary.Service
 	logger      *slog.Logger
 }
 
@@ -76,9 +80,10 @@ func (c *serveCommand) serve(ctx context.Context, logging logFlags, listening fu
 		p.logger.Error("acceleration is off until CALL accel.start_acceleration()", "error", err)
 	}
 	p.accelerator, p.monitor = accelerator, monitor.New(accelerator, p.history)
+	p.summaries = &summary.Service{Nodes: accelerator, Automatic: c.AutomaticMQTs}
 	p.validation = validate.Open(validate.Config{Options: c.validation(), Source: c.Source, Dir: filepath.Join(c.Data, "validations"), Logger: p.logger,
 		Offload: offload.New(offload.Config{
-			Accelerator: p.accelerator, History: p.history, Rules: priority.Rules(c.Rule), SpoolDir: c.Data, Logger: p.logger,
+			Accelerator: p.accelerator, History: p.history, Rules: priority.Rules(c.Rule), Summaries: p.summaries, SpoolDir: c.Data, Logger: p.logger,
 		})})
 	router := c.router(p)
 
@@ -97,6 +102,7 @@ func (c *serveCommand) serve(ctx context.Context, logging logFlags, listening fu
 	listening(server.Addr().String(), web.url)
 	group.Go(func() error { p.monitor.Run(ctx); return nil })
 	group.Go(func() error { p.validation.Run(ctx); return nil })
+	group.Go(func() error { p.summaries.Run(ctx); return nil })
 	group.Go(func() error { return server.Serve(ctx) })
 	return group.Wait()
 }
@@ -127,7 +133,8 @@ func (c *serveCommand) router(p *proxy) frontend.Router {
 	rules := priority.Rules(c.Rule)
 	controls := control.New(control.Config{
 		Copy: p.accelerator, History: p.history, AdminRole: c.AdminRole, Logger: p.logger,
-		Views: []control.View{p.validation.View()}, Procedures: []control.Procedure{p.validation.Procedure()},
+		Views:      []control.View{p.validation.View(), p.summaries.View()},
+		Procedures: append(p.summaries.Procedures(p.validation.Offload.DefineSummary), p.validation.Procedure()),
 		Importance: func(client frontend.Client) string {
 			return rules.For(client.User, client.Database, client.Application, client.Address).Default.String()
 		},

@@ -6,6 +6,8 @@ type Query struct {
 	// Tables are the scans, and Constants the largest expressions that read no row.
 	Tables    []*Table
 	Constants []*Expr
+	// Groupings are the blocks that group.
+	Groupings []*Select
 }
 
 // Analyze marks the columns that the result depends on, and collects what they read.
@@ -20,6 +22,7 @@ func (q *Query) source(s Source) {
 	switch s := s.(type) {
 	case *Select:
 		if s.Group != nil {
+			q.Groupings = append(q.Groupings, s)
 			q.columns(s.Group.Keys)
 		}
 	case *Table:

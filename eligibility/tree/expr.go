@@ -32,6 +32,7 @@ const (
 	Exists              // Query
 	Scalar              // Query
 	Compare             // Args[0] Func ANY, or ALL, of Query
+	Combine             // the aggregate Func from a Summary's partial results: Args are a count and, if needed, a sum
 )
 
 // Expr is a typed expression.

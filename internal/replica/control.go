@@ -42,6 +42,8 @@ type Command struct {
 	Patterns []string
 	// Columns is SetOrganizingKeys' list of names, with commas between.
 	Columns string
+	// Summaries serves the actions on summaries, which take no patterns.
+	Summaries []SummaryNote
 }
 
 // State is a table's state in accel.tables.
@@ -68,6 +70,7 @@ type Status struct {
 	// Queued and Running count queries, by priority.Level.
 	Queued, Running [4]int
 	Tables          []TableStatus
+	Summaries       []SummaryStatus
 	// Nodes is set where several accelerators stand behind one.
 	Nodes []NodeStatus
 }

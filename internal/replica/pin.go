@@ -44,6 +44,8 @@ type Want struct {
 type Pinned struct {
 	Tables   map[uint32]Table
 	Position uint64
+	// Summaries lists each table's.
+	Summaries map[uint32][]Summary
 	// Exported is the name for SET TRANSACTION SNAPSHOT, valid while the snapshot is open.
 	Exported string
 }

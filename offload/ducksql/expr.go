@@ -35,6 +35,8 @@ func (p *printer) translate(e *tree.Expr) value {
 		return p.conditional(e)
 	case tree.Aggregate:
 		return p.aggregate(e)
+	case tree.Combine:
+		return p.combined(e)
 	case tree.Pick:
 		return pick(p.expr(e.Args[0]))
 	case tree.Grouping:

@@ -67,8 +67,8 @@ type printer struct {
 	secretive, sealed bool
 }
 
-// Print translates a query for one snapshot.
-func Print(query *tree.Query, pinned replica.Pinned, handle int64, source Source) (plan *Plan, err error) {
+// Print translates a query for one snapshot. Rewrites may change the query first.
+func Print(query *tree.Query, pinned replica.Pinned, handle int64, source Source, rewrites ...func(*Speller)) (plan *Plan, err error) {
 	defer eligibility.Catch(&err)
 	p := &printer{
 		source: source, pinned: pinned, handle: handle,
@@ -79,6 +79,9 @@ func Print(query *tree.Query, pinned replica.Pinned, handle int64, source Source
 		eligibility.Unsupportedf("an empty select list")
 	}
 	p.fold(query.Constants)
+	for _, rewrite := range rewrites {
+		rewrite(&Speller{p})
+	}
 	p.plan.SQL = p.selectBlock(query.Root, true, func() []string {
 		var items []string
 		for _, c := range query.Root.Out {

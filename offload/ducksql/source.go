@@ -17,6 +17,8 @@ func (p *printer) from(s tree.Source) string {
 		return p.nested(s)
 	case *tree.Table:
 		return p.table(s)
+	case *tree.Summary:
+		return p.summary(s)
 	case *tree.Join:
 		return p.join(s)
 	case *tree.SetOp:

@@ -1,0 +1,154 @@
+package summary
+
+import (
+	"slices"
+
+	"accelproxy/eligibility/tree"
+)
+
+// fact is a table beneath a grouping, and the way down to it. Each of the table's rows reaches the grouping with
+// its own values, or not at all: no outer join stands NULLs in for it.
+type fact struct {
+	block *tree.Select
+	table *tree.Table
+	// path holds the joins and the plain blocks between the two, outermost first.
+	path []tree.Source
+}
+
+// facts lists the tables that a summary could stand in for. Sealed views are not looked into.
+func facts(block *tree.Select, sealed bool) (found []fact) {
+	var descend func(s tree.Source, path []tree.Source)
+	descend = func(s tree.Source, path []tree.Source) {
+		below := append(slices.Clip(path), s)
+		switch s := s.(type) {
+		case *tree.Table:
+			if s.Borrowed == "" {
+				found = append(found, fact{block, s, path})
+			}
+		case *tree.Select:
+			computesWindow := slices.ContainsFunc(s.Out, func(c *tree.Column) bool {
+				return c.Def.Find(func(e *tree.Expr) bool { return e.Op == tree.Aggregate })
+			})
+			if s.Group == nil && s.Limit == nil && s.Offset == nil && !computesWindow && (s.View == nil || !sealed) {
+				descend(s.From, below)
+			}
+		case *tree.Join:
+			if _, scan := s.Right.(*tree.FunctionScan); scan || s.Lateral {
+				return
+			}
+			if s.Kind == "INNER" || s.Kind == "LEFT" {
+				descend(s.Left, below)
+			}
+			if s.Kind == "INNER" || s.Kind == "RIGHT" {
+				descend(s.Right, below)
+			}
+		}
+	}
+	descend(block.From, nil)
+	return found
+}
+
+// conditions lists those of the grouping and of the path.
+func (f fact) conditions() []*tree.Expr {
+	list := []*tree.Expr{f.block.Where}
+	for _, s := range f.path {
+		switch s := s.(type) {
+		case *tree.Select:
+			list = append(list, s.Where)
+		case *tree.Join:
+			list = append(list, s.On)
+		}
+	}
+	return slices.DeleteFunc(list, func(e *tree.Expr) bool { return e == nil })
+}
+
+// defines reports whether a block on the path computes the column.
+func (f fact) defines(c *tree.Column) bool {
+	return c.Def != nil && slices.ContainsFunc(f.path, func(s tree.Source) bool {
+		block, ok := s.(*tree.Select)
+		return ok && slices.Contains(block.Out, c)
+	})
+}
+
+// inline states an expression without the columns that the path computes. Subqueries are left as they are.
+func (f fact) inline(e *tree.Expr) *tree.Expr {
+	return e.Replace(func(part *tree.Expr, nested bool) *tree.Expr {
+		switch {
+		case nested:
+			return part
+		case part.Op == tree.Ref && f.defines(part.Column):
+			return f.inline(part.Column.Def)
+		}
+		return nil
+	})
+}
+
+// reads reports whether an inlined expression reads the fact, outside its subqueries.
+func (f fact) reads(e *tree.Expr) bool {
+	return e.Find(func(part *tree.Expr) bool {
+		return part.Op == tree.Ref && slices.Contains(f.table.Columns, part.Column)
+	})
+}
+
+// correlates reports whether a subquery within an expression reads the fact or the path.
+func (f fact) correlates(e *tree.Expr) (found bool) {
+	e.Replace(func(part *tree.Expr, nested bool) *tree.Expr {
+		found = found || nested && part.Op == tree.Ref && (slices.Contains(f.table.Columns, part.Column) || f.defines(part.Column))
+		return nil
+	})
+	return found
+}
+
+// storable reports whether an inlined expression has one value for a row of the fact, whenever it is computed.
+// It admits no user's code, since the node has PostgreSQL evaluate its constants as the replication role.
+func (f fact) storable(e *tree.Expr) bool {
+	return f.reads(e) && !e.Find(func(part *tree.Expr) bool {
+		switch part.Op {
+		case tree.Ref:
+			return !slices.Contains(f.table.Columns, part.Column)
+		case tree.Param, tree.Keyword:
+			return true
+		case tree.Literal:
+			return part.Type.Builtin == "" && !part.Type.IsEnum()
+		case tree.Cast:
+			return part.Type.Builtin == "" || part.Constant && part.Args[0].Type.Builtin == ""
+		}
+		return part.Op >= tree.Aggregate || part.Func != nil && (!part.Func.Builtin || part.Constant && part.Func.Volatility != "i")
+	})
+}
+
+// groupable refuses a key whose equal values can print differently, such as 0 and -0, or a month and 30 days.
+func groupable(e *tree.Expr) bool {
+	return !e.Type.Is("float4", "float8", "interval") || e.Op == tree.Call && e.Func.Name == "date_part"
+}
+
+// conjuncts splits a condition, which may be nil, at each AND.
+func conjuncts(e *tree.Expr) (list []*tree.Expr) {
+	switch {
+	case e == nil:
+		return nil
+	case e.Op != tree.And || e.Constant:
+		return []*tree.Expr{e}
+	}
+	for _, arg := range e.Args {
+		list = append(list, conjuncts(arg)...)
+	}
+	return list
+}
+
+// conjunction is nil for no conditions.
+func conjunction(list []*tree.Expr) *tree.Expr {
+	switch len(list) {
+	case 0:
+		return nil
+	case 1:
+		return list[0]
+	}
+	return derived(tree.Expr{Op: tree.And, Type: boolType, Args: list})
+}
+
+// derived seals an expression that reads rows. If it is made of constants, they are still evaluated one by one.
+func derived(e tree.Expr) *tree.Expr {
+	e.Sealed().Constant = false
+	return &e
+}

@@ -1,0 +1,2 @@
+// Package summary tests materialized query tables end to end.
+package summary
