@@ -1,6 +1,7 @@
 package offload
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -17,16 +18,20 @@ import (
 // trialWait is how long a trial waits for the copy to reach the exported snapshot.
 const trialWait = 15 * time.Second
 
+var errNotPinned error = eligibility.Refuse(eligibility.Altered, "the query does not read what was pinned")
+
 // Trial holds the copy at a snapshot that the source has exported, so that both can answer at one commit.
 // Its queries skip the mode, the benefit test and any bar, and are not recorded.
 type Trial struct {
-	// Tables are those that the pinned query reads.
+	// Tables are those of the copy that the pinned query reads.
 	Tables []replica.Want
 
 	session  *session
 	snapshot replica.Snapshot
 	// asked is the query whose asks the snapshot has remembered, by their numbers alone.
 	asked string
+	// lacking is the refusal over tables that are not in the copy, if the query reads any.
+	lacking error
 }
 
 // Pin starts a trial of the tables that a query reads. The backend is in a READ COMMITTED transaction, and has
@@ -40,13 +45,59 @@ func (r *Router) Pin(ctx context.Context, client frontend.Client, backend fronte
 	if err != nil {
 		return nil, t.refusal(ctx, err)
 	}
-	request := x.pinRequest(bound)
-	request.Export, request.Fence, request.MaxAge, request.Wait = true, x.probe.fence, 0, trialWait
-	if t.snapshot, err = r.Accelerator.Pin(ctx, request); err != nil {
+	if err = t.pin(ctx, x, bound); lacksTable(err) {
+		// The tables that are left may be small enough to borrow.
+		status, _ := r.Accelerator.Status(ctx)
+		copied := *bound
+		copied.Tables = slices.DeleteFunc(slices.Clone(bound.Tables), func(table *tree.Table) bool {
+			return !covers(status.Tables, table, func(s replica.TableStatus, leaf tree.Leaf) bool { return s.OID == leaf.OID && s.State == replica.Ready })
+		})
+		if t.lacking = err; len(copied.Tables) > 0 {
+			err = t.pin(ctx, x, &copied)
+		}
+	}
+	if err != nil {
 		return nil, t.refusal(ctx, err)
 	}
-	t.Tables = request.Tables
 	return t, nil
+}
+
+func (t *Trial) pin(ctx context.Context, x *execution, bound *tree.Query) (err error) {
+	request := x.pinRequest(bound)
+	request.Export, request.Fence, request.MaxAge, request.Wait = true, x.probe.fence, 0, trialWait
+	t.Tables = request.Tables
+	t.snapshot, err = t.session.router.Accelerator.Pin(ctx, request)
+	return err
+}
+
+// covers reports whether a list has a match for each leaf of a table.
+func covers[T any](list []T, table *tree.Table, matches func(T, tree.Leaf) bool) bool {
+	return !slices.ContainsFunc(table.Leaves, func(leaf tree.Leaf) bool {
+		return !slices.ContainsFunc(list, func(item T) bool { return matches(item, leaf) })
+	})
+}
+
+// borrow reads from the source, which is at the same commit, the tables that are not pinned.
+func (t *Trial) borrow(x *execution, bound *tree.Query) error {
+	for _, table := range bound.Tables {
+		if covers(t.Tables, table, func(w replica.Want, leaf tree.Leaf) bool {
+			return w.OID == leaf.OID && w.Fingerprint == leaf.Fingerprint
+		}) {
+			continue
+		}
+		sql, ok := ducksql.BorrowSQL(table)
+		if !ok || t.lacking == nil {
+			return cmp.Or(t.lacking, errNotPinned)
+		}
+		rows, err := x.source.firstRows([]frontend.Request{{SQL: sql}})
+		if err != nil {
+			return err
+		}
+		if table.Borrowed = rows[0][0]; table.Borrowed == "" {
+			return t.lacking
+		}
+	}
+	return nil
 }
 
 func (t *Trial) bind(backend frontend.Backend, sql string, call frontend.Call) (x *execution, bound *tree.Query, err error) {
@@ -87,10 +138,11 @@ func (t *Trial) Run(ctx context.Context, backend frontend.Backend, sql string, c
 	if err != nil {
 		return nil, t.refusal(ctx, err)
 	}
-	for _, want := range x.pinRequest(bound).Tables {
-		if !slices.Contains(t.Tables, want) || t.asked != "" && t.asked != sql {
-			return nil, eligibility.Refuse(eligibility.Altered, "the query does not read what was pinned")
-		}
+	if t.asked != "" && t.asked != sql {
+		return nil, errNotPinned
+	}
+	if err := t.borrow(x, bound); err != nil {
+		return nil, t.refusal(ctx, err)
 	}
 	x.snapshot = borrowed{t.snapshot}
 	r := newRows(x)

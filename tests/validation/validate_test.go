@@ -70,7 +70,7 @@ func TestScheduledRunHeals(t *testing.T) {
 
 func TestGradesAndGuards(t *testing.T) {
 	db := pgtest.New(t)
-	db.Exec(t, sales, `CREATE SEQUENCE tickets; CREATE TABLE keyless (n int);
+	db.Exec(t, sales, `CREATE SEQUENCE tickets; CREATE TABLE keyless AS SELECT 7 AS n;
 		CREATE FUNCTION wipe() RETURNS int LANGUAGE sql AS 'DELETE FROM sales RETURNING 1';
 		CREATE FUNCTION sly(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN wipe(); END';
 		CREATE ROLE operators; CREATE ROLE dba LOGIN IN ROLE operators; GRANT SELECT (id, region) ON sales TO dba; CREATE ROLE clerk LOGIN`)
@@ -90,6 +90,8 @@ func TestGradesAndGuards(t *testing.T) {
 			SELECT id % 100 FROM sales GROUP BY 1 LIMIT 5;
 			-- name: first
 			SELECT DISTINCT ON (region) region, id FROM sales;
+			-- name: borrowing
+			SELECT sum(amount) FROM sales JOIN keyless ON id = n;
 			-- name: clock
 			SELECT now(), count(*) FROM sales;
 			SET TIME ZONE 'Asia/Tokyo';
@@ -100,7 +102,7 @@ func TestGradesAndGuards(t *testing.T) {
 			-- name: inner
 			SELECT sum(k) FROM (SELECT id % 100 k FROM sales GROUP BY 1 LIMIT 5) s;`))
 		assert.Zero(t, status)
-		assert.Len(t, items, 10)
+		assert.Len(t, items, 11)
 		for name, item := range items {
 			if name != "floats" && name != "inner" || item.Grade != validate.ProbablyOK {
 				assert.Equal(t, validate.OK, item.Grade, "%s: %s", name, item.Reason)
