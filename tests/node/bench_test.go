@@ -52,7 +52,7 @@ func sales(b *testing.B) *e2e.Proxy {
 	db.Exec(b, `CREATE TABLE sales AS SELECT i AS id, abs(hashint4(i) % 1000) AS shop, (i / 7.0)::numeric(15, 2) AS price, i / 3::float8 AS ratio,
 		timestamp '2020-01-01' + i * interval '1 s' AS sold, md5(i::text) AS note FROM generate_series(1, 5000000) i`,
 		"ALTER TABLE sales REPLICA IDENTITY FULL", "VACUUM ANALYZE sales")
-	return e2e.Serve(b, db)
+	return e2e.Serve(b, db, "--no-automatic-mqts")
 }
 
 // BenchmarkPriority times a CRITICAL query alone, then beside 8 clients that loop LOW scans.
@@ -107,7 +107,7 @@ func BenchmarkOrganizingKeys(b *testing.B) {
 	db := pgtest.New(b)
 	db.Exec(b, fmt.Sprintf(`CREATE TABLE points AS SELECT i AS id, (random() * 1e9)::int AS x, (random() * 1e9)::int AS y, i %% 1000 AS v
 		FROM generate_series(1, %d) i`, *pointRows), "ALTER TABLE points ADD PRIMARY KEY (id)")
-	p := e2e.Serve(b, db)
+	p := e2e.Serve(b, db, "--no-automatic-mqts")
 	require.NoError(b, call(b, p, "set_organizing_keys('public.points', 'none')"))
 	conn, writer, random := client(b, p, "4"), db.Connect(b), rand.New(rand.NewPCG(1, 1))
 	measure := func(when string) {

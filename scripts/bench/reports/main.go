@@ -99,7 +99,7 @@ func serve(ctx context.Context, source, work string) (*exec.Cmd, string, error) 
 	}
 	front.Host = fmt.Sprintf("127.0.0.1:%d", port)
 	proxy := exec.CommandContext(ctx, binary, "serve", "--source", source, "--listen", front.Host, "--http", "127.0.0.1:0",
-		"--data", filepath.Join(work, "data"), "--tables", "*.*", "--log-level", "warn")
+		"--data", filepath.Join(work, "data"), "--tables", "*.*", "--log-level", "warn", "--no-automatic-mqts")
 	proxy.Stderr = os.Stderr
 	return proxy, front.String(), proxy.Start()
 }
