@@ -22,8 +22,6 @@ type measure struct {
 	name, kind string
 	// aggregate computes it over rows of the table, and signed over one row of the log.
 	aggregate, signed string
-	// count is the measure without which a sum is NULL.
-	count string
 }
 
 func (p *part) view() string { return p.name + "_now" }
@@ -46,7 +44,7 @@ func (p *part) measures() []measure {
 	for _, s := range p.recipe.Sums {
 		kind := replica.Storage{Kind: replica.Decimal, Precision: replica.MaxPrecision, Scale: s.Scale}.String()
 		list = append(list, measure{name: replica.Term(replica.AsSum, s.SQL), kind: kind, aggregate: "sum(" + s.SQL + ")",
-			signed: fmt.Sprintf("CAST(%s AS %s) * %s", s.SQL, kind, by), count: replica.Term(replica.AsCount, s.SQL)})
+			signed: fmt.Sprintf("CAST(%s AS %s) * %s", s.SQL, kind, by)})
 	}
 	return list
 }
@@ -70,17 +68,6 @@ func (p *part) logged() string {
 	return p.selecting(items, func(m measure) string { return m.signed }) + p.from(p.log.table.Name)
 }
 
-// living adds up partial rows, and leaves out the groups that have been emptied.
-func (p *part) living(partials string) string {
-	names, _ := p.keys()
-	return p.selecting(names, func(m measure) string {
-		if m.count != "" {
-			return fmt.Sprintf("CASE WHEN sum(r.%s) > 0 THEN sum(r.%s) END", m.count, m.name)
-		}
-		return "sum(r." + m.name + ")"
-	}) + fmt.Sprintf(" FROM (%s) AS r GROUP BY (%s) HAVING sum(r.%s) > 0", partials, strings.Join(names, ", "), replica.GroupRows)
-}
-
 func (p *part) estimateSQL() string {
 	return "SELECT approx_count_distinct(hash(" + strings.Join(append([]string{"0"}, p.recipe.Keys...), ", ") + "))::VARCHAR" + p.from(p.log.of)
 }
@@ -89,7 +76,7 @@ func (p *part) buildSQL() string {
 	_, items := p.keys()
 	return fmt.Sprintf("CREATE TABLE %s AS %s%s GROUP BY ALL; CREATE VIEW %s AS %s", p.name,
 		p.selecting(items, func(m measure) string { return m.aggregate }), p.from(p.log.of),
-		p.view(), p.living("FROM "+p.name+" UNION ALL "+p.logged()))
+		p.view(), "FROM "+p.name+" UNION ALL "+p.logged())
 }
 
 // foldSQL appends the log's net effect on each group.
@@ -101,7 +88,11 @@ func (p *part) foldSQL() string {
 
 // compactSQL is only right just after a fold, when the table alone is the whole summary.
 func (p *part) compactSQL() string {
-	return fmt.Sprintf("CREATE OR REPLACE TABLE %s AS %s", p.name, p.living("FROM "+p.name))
+	var sums []string
+	for _, s := range p.recipe.Sums {
+		sums = append(sums, s.SQL)
+	}
+	return fmt.Sprintf("CREATE OR REPLACE TABLE %s AS %s", p.name, replica.Regroup(p.recipe.Keys, p.recipe.Counts, sums, p.name))
 }
 
 func (p *part) dropSQL() string {

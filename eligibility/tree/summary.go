@@ -9,6 +9,9 @@ type Summary struct {
 	Rows *Column
 	// Keys are the values that a group's rows share. Counts and Sums are aggregates of them.
 	Keys, Counts, Sums []Stored
+	// Where picks the rows before they are grouped. It reads Tested, which are keys of the stored groups.
+	Where  *Expr
+	Tested []Stored
 }
 
 // Stored is a column of a Summary, and the expression over the Table that it holds or aggregates.

@@ -4,6 +4,9 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -64,7 +67,7 @@ type Planner func(ctx context.Context, definitions []Definition, tables map[uint
 // Role is what a summary does with an expression.
 type Role string
 
-// The roles. A count is a BIGINT. A sum is a DECIMAL of MaxPrecision, and NULL if its count is zero.
+// The roles. A count is a BIGINT, and a sum a DECIMAL of MaxPrecision.
 const (
 	AsKey    Role = "k"
 	AsFilter Role = "f"
@@ -72,7 +75,7 @@ const (
 	AsSum    Role = "s"
 )
 
-// GroupRows is the column that counts a group's rows. It is never zero.
+// GroupRows is the column that counts a group's rows.
 const GroupRows = "n"
 
 // Term names an expression in a role. Except for a filter, that is its column in the summary.
@@ -81,10 +84,27 @@ func Term(role Role, sql string) string {
 	return string(role) + hex.EncodeToString(digest[:16])
 }
 
+// Regroup adds up a summary's rows by some of its keys. It leaves out the groups that have been emptied, and
+// makes a sum NULL when its last value has gone. All three lists are of expressions, and from may end in a WHERE.
+func Regroup(keys, counts, sums []string, from string) string {
+	var by []string
+	for _, sql := range keys {
+		by = append(by, Term(AsKey, sql))
+	}
+	items := append(slices.Clone(by), fmt.Sprintf("CAST(sum(%s) AS BIGINT) AS %[1]s", GroupRows))
+	for _, sql := range counts {
+		items = append(items, fmt.Sprintf("CAST(sum(%s) AS BIGINT) AS %[1]s", Term(AsCount, sql)))
+	}
+	for _, sql := range sums {
+		items = append(items, fmt.Sprintf("CASE WHEN sum(%s) > 0 THEN sum(%s) END AS %[2]s", Term(AsCount, sql), Term(AsSum, sql)))
+	}
+	return fmt.Sprintf("SELECT %s FROM %s GROUP BY (%s) HAVING sum(%s) > 0", strings.Join(items, ", "), from, strings.Join(by, ", "), GroupRows)
+}
+
 // Summary is a summary of one leaf table that agrees with a snapshot's rows.
 type Summary struct {
 	Name string
-	// Relation is its identifier in DuckDB. It has one row for each group.
+	// Relation is its identifier in DuckDB. A group may have several rows there, some of them negative: see Regroup.
 	Relation         string
 	Columns, Filters []string
 	// Groups is roughly its size.

@@ -2,7 +2,7 @@ package ducksql
 
 import (
 	"errors"
-	"fmt"
+	"slices"
 	"strings"
 
 	"accelproxy/eligibility"
@@ -84,32 +84,53 @@ func (p *printer) summary(s *tree.Summary) string {
 	// The changes that are not yet folded in are computed on as they are read.
 	p.plan.CanFail = true
 	columns := []*tree.Column{s.Rows}
-	cells := []func(tree.Leaf) value{func(tree.Leaf) value { return value{sql: replica.GroupRows, typ: int8Type} }}
-	add := func(list []tree.Stored, read func(value) value) {
-		for _, stored := range list {
-			columns, cells = append(columns, stored.Column), append(cells, func(leaf tree.Leaf) value {
-				v := eligibility.Must(p.overLeaf(s.Table, leaf, stored.Of))
-				if v.scaleSQL != "" {
-					v.scaleSQL = replica.Term(replica.AsKey, v.scaleSQL)
-				}
-				v = read(v)
-				v.typ = stored.Column.Type
-				return v
-			})
-		}
+	for _, stored := range slices.Concat(s.Keys, s.Counts, s.Sums) {
+		columns = append(columns, stored.Column)
 	}
-	add(s.Keys, func(v value) value { return v.with(replica.Term(replica.AsKey, v.sql)) })
-	add(s.Counts, func(v value) value { return value{sql: replica.Term(replica.AsCount, v.sql)} })
-	add(s.Sums, func(v value) value {
-		digits := min(max(v.digits, integerDigits[v.typ.Builtin])+rowDigits, replica.MaxPrecision-v.scale)
-		return value{sql: replica.Term(replica.AsSum, v.sql), number: number{digits: digits, scale: v.scale, scaleSQL: v.scaleSQL}}
-	})
-	items := p.combine(columns, len(s.Relations), func(column, leaf int) value { return cells[column](s.Table.Leaves[leaf]) })
-	arms := make([]string, len(items))
-	for i, relation := range s.Relations {
-		arms[i] = fmt.Sprintf("%s FROM %s", p.selectList(items[i]), relation)
+	arms, cells := make([]string, len(s.Relations)), make([][]value, len(s.Relations))
+	for leaf := range arms {
+		arms[leaf], cells[leaf] = p.summaryOfLeaf(s, leaf)
+	}
+	for leaf, items := range p.combine(columns, len(arms), func(column, leaf int) value { return cells[leaf][column] }) {
+		arms[leaf] = p.selectList(items) + " FROM " + arms[leaf]
 	}
 	return p.derived(strings.Join(arms, " UNION ALL "))
+}
+
+// summaryOfLeaf returns a FROM item, and its values: the count of rows, the keys, the counts and the sums.
+func (p *printer) summaryOfLeaf(s *tree.Summary, leaf int) (string, []value) {
+	var keys, counts, sums []string
+	// read notes the expressions that a column is made of, and returns the column's value.
+	read := func(stored tree.Stored, role replica.Role, list, scales *[]string) value {
+		v := eligibility.Must(p.overLeaf(s.Table, s.Table.Leaves[leaf], stored.Of))
+		if *list = append(*list, v.sql); v.scaleSQL != "" {
+			*scales, v.scaleSQL = append(*scales, v.scaleSQL), replica.Term(replica.AsKey, v.scaleSQL)
+		}
+		return v.with(replica.Term(role, v.sql))
+	}
+	cells, ignored := []value{{sql: replica.GroupRows, typ: int8Type}}, new([]string)
+	for _, stored := range s.Keys {
+		cells = append(cells, read(stored, replica.AsKey, &keys, &keys))
+	}
+	for _, stored := range s.Counts {
+		cells = append(cells, value{sql: read(stored, replica.AsCount, &counts, ignored).sql, typ: int8Type})
+	}
+	for _, stored := range s.Sums {
+		v := read(stored, replica.AsSum, &sums, &keys)
+		v.digits = min(max(v.digits, integerDigits[v.typ.Builtin])+rowDigits, replica.MaxPrecision-v.scale)
+		cells = append(cells, value{sql: v.sql, typ: stored.Column.Type, number: v.number})
+	}
+	from := s.Relations[leaf]
+	if s.Where != nil {
+		for _, stored := range s.Tested {
+			v := read(stored, replica.AsKey, ignored, ignored)
+			v.depth = p.correlated
+			p.values[stored.Column] = v
+		}
+		from += " WHERE " + p.expr(s.Where).sql
+	}
+	distinct := func(list []string) []string { return slices.Compact(slices.Sorted(slices.Values(list))) }
+	return p.derived(replica.Regroup(distinct(keys), distinct(counts), distinct(sums), from)), cells
 }
 
 // combined adds up partial counts and sums.

@@ -127,7 +127,7 @@ func (c *cover) condition(where *tree.Expr) *tree.Expr {
 	for _, e := range conjuncts(c.flatten(where)) {
 		if c.has(replica.AsFilter, e) {
 			c.filters = append(c.filters, e)
-		} else {
+		} else if !c.testEarly(e) {
 			rest = append(rest, c.express(e))
 		}
 	}

@@ -12,6 +12,8 @@ import (
 const (
 	// A grouping asks for a summary only of a table with leastRows, in no more than mostLeaves partitions.
 	leastRows, mostLeaves = 100_000, 256
+	// A group takes as long to read as groupCost rows, so a finer summary is passed over, unless it has fewGroups.
+	groupCost, fewGroups = 10, 10_000
 	// mostNodes bounds the expressions of a block that is looked into: each part is printed to be matched.
 	mostNodes = 500
 )
@@ -64,14 +66,15 @@ func (r *Rewriter) use(f fact) bool {
 	for _, first := range offered {
 		var parts []replica.Summary
 		var relations []string
+		var groups int64
 		for _, leaf := range f.table.Leaves {
 			for _, part := range r.Pinned.Summaries[leaf.OID] {
 				if part.Name == first.Name {
-					parts, relations = append(parts, part), append(relations, part.Relation)
+					parts, relations, groups = append(parts, part), append(relations, part.Relation), groups+part.Groups
 				}
 			}
 		}
-		if len(parts) < len(f.table.Leaves) {
+		if len(parts) < len(f.table.Leaves) || groups > max(fewGroups, r.rows(f)/groupCost) {
 			continue
 		}
 		c := &cover{fact: f, speller: r.speller, ids: &r.ids}
