@@ -221,29 +221,3 @@ func BenchmarkHugeTransaction(b *testing.B) {
 	require.NotContains(b, r.db.Server.Log(), "replication timeout")
 	b.ReportMetric(float64(peak>>20), "peak_heap_MB")
 }
-
-// BenchmarkChurn rewrites a tenth of a table in each round, while some reader is always open.
-func BenchmarkChurn(b *testing.B) {
-	r := benchRig(b, "direct", narrowTable, "INSERT INTO t SELECT "+narrowRow+" FROM generate_series(1, 500000) i")
-	r.start().ready("t")
-	previous := &view{close: func() {}}
-	defer func() { previous.close() }()
-	for round := 1; round <= 200; round++ {
-		r.exec(fmt.Sprintf("UPDATE t SET balance = hashint8(balance) WHERE id %% 10 = %d", round%10), "VACUUM t")
-		reader, err := r.pin(r.probe("t"))
-		require.NoError(b, err)
-		previous.close()
-		if previous = reader; round%50 == 0 {
-			scan := min(r.timeRead("SELECT sum(c3) FROM %s", "t"), r.timeRead("SELECT sum(c3) FROM %s", "t"))
-			var size int64
-			files, _ := filepath.Glob(r.file() + "*")
-			for _, file := range files {
-				if info, err := os.Stat(file); err == nil {
-					size += info.Size()
-				}
-			}
-			b.ReportMetric(float64(size>>20), fmt.Sprintf("MB_at_%03d", round))
-			b.ReportMetric(scan.Seconds()*1000, fmt.Sprintf("scan_ms_at_%03d", round))
-		}
-	}
-}

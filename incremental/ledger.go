@@ -81,7 +81,7 @@ func (k *Keeper) restoreTable(savedLayout, savedProgress []byte) bool {
 		return false
 	}
 	t := k.track(l.Source.Entry)
-	t.membership = l.Source.Membership
+	t.membership, t.disabled = l.Source.Membership, k.choices.disables(t.entry)
 	t.held, t.verified, t.bucket = newHeld(&l, p), l.Source.Fingerprint, bucket.New(k.space)
 	return true
 }

@@ -15,7 +15,7 @@ import (
 const (
 	lookEvery = time.Second
 	// Dead rows are counted on every countEvery-th look.
-	countEvery = 60
+	countEvery = 10
 	// rowGroup is what one zone map covers. Fewer stray or dead rows are never worth a grooming.
 	rowGroup = 122_880
 	// A table is due when 1 row in strayPart lies outside the order, or there is 1 dead row for deadPart live ones.
@@ -122,7 +122,8 @@ func (g *Groomer) isDue(c incremental.Copy, stored int64) bool {
 	if s.dueSince.IsZero() {
 		s.dueSince = now
 	}
-	return now.After(s.restUntil) && (unsorted && chosen || now.Sub(g.lastQuery) > quietFor || now.Sub(s.dueSince) > overdue)
+	// A table that is mostly dead rows slows the queries more than its grooming would.
+	return now.After(s.restUntil) && (unsorted && chosen || stored > 2*c.Rows || now.Sub(g.lastQuery) > quietFor || now.Sub(s.dueSince) > overdue)
 }
 
 // groom waits for its turn only if it was called for: what the schedule wants may be what is being done.

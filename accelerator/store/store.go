@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"accelproxy/accelerator/duck"
 )
@@ -19,6 +20,9 @@ type Store struct {
 	db   *duck.DB
 	mu   sync.Mutex
 	idle []*duck.Conn
+	// open is shared by the open transactions.
+	open  sync.RWMutex
+	saves atomic.Int64
 }
 
 // New prepares a database for replication.
@@ -69,6 +73,20 @@ func (s *Store) strings(sql string) ([][]string, error) {
 	}
 	defer s.put(conn)
 	return conn.Strings(context.Background(), sql)
+}
+
+// compactAfter is how many dead rows savedTable may gather.
+const compactAfter = 20_000
+
+// compactSaved rewrites savedTable between transactions, since DuckDB reclaims no row while readers overlap.
+func (s *Store) compactSaved(conn *duck.Conn) error {
+	if s.saves.Load() < compactAfter || !s.open.TryLock() {
+		return nil
+	}
+	defer s.open.Unlock()
+	s.saves.Store(0)
+	_, err := conn.Exec(context.Background(), "CREATE OR REPLACE TABLE "+savedTable+" AS FROM "+savedTable)
+	return err
 }
 
 // Saved implements table.Store.

@@ -24,6 +24,7 @@ func (s *Store) Begin(ctx context.Context) (table.Tx, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.open.RLock()
 	t := &tx{ctx: ctx, store: s, conn: conn}
 	if err := t.run("BEGIN"); err != nil {
 		t.Close()
@@ -47,7 +48,8 @@ func (x *tx) Commit() error {
 }
 
 func (x *tx) Close() {
-	if x.committed {
+	x.store.open.RUnlock()
+	if x.committed && x.store.compactSaved(x.conn) == nil {
 		x.store.put(x.conn)
 	} else {
 		x.conn.Close()
@@ -97,10 +99,9 @@ func (x *tx) Alter(from, to table.Table) error {
 
 func (x *tx) Truncate(t table.Table) error { return x.run("DELETE FROM " + t.Name) }
 
+// Save avoids UPDATE, after which DuckDB cannot checkpoint for as long as any older reader is open.
 func (x *tx) Save(name string, value []byte) error {
-	changed, err := x.exec(fmt.Sprintf("UPDATE %s SET value = %s WHERE name = %s", savedTable, literal(string(value)), literal(name)))
-	if err != nil || changed > 0 {
-		return err
-	}
-	return x.run(fmt.Sprintf("INSERT INTO %s VALUES (%s, %s)", savedTable, literal(name), literal(string(value))))
+	x.store.saves.Add(1)
+	return x.run(fmt.Sprintf("DELETE FROM %s WHERE name = %s; INSERT INTO %[1]s VALUES (%[2]s, %s)",
+		savedTable, literal(name), literal(string(value))))
 }
