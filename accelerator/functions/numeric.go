@@ -19,6 +19,13 @@ func numericFunctions() []duck.Function {
 		textFunction("num_key", func(room []byte, in []duck.Vector, row int) ([]byte, error) {
 			return numeric.AppendKey(room, in[0].Bytes(row))
 		}),
+		textFunction("num_sqrt", func(room []byte, in []duck.Vector, row int) ([]byte, error) {
+			n, err := numeric.Parse(in[0].Bytes(row))
+			if err != nil {
+				return nil, err
+			}
+			return numeric.Root(n).Append(room)
+		}),
 		textFunction("num_sum", func(room []byte, in []duck.Vector, row int) ([]byte, error) {
 			list := in[0].Bytes(row)
 			if len(list) == 0 {

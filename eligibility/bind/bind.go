@@ -51,7 +51,10 @@ func Query(catalog Catalog, statement *pg.SelectStmt, params []uint32) (query *t
 	defer eligibility.Catch(&err)
 	b := &binder{catalog: catalog, params: params}
 	result := b.subquery(statement, nil)
-	root := &tree.Select{From: result.source, Order: result.order}
+	root := &tree.Select{From: result.source}
+	if !result.sorted {
+		root.Order = result.order
+	}
 	for _, f := range result.fields {
 		root.Out = append(root.Out, b.define(f.expr))
 	}
@@ -77,6 +80,9 @@ func (b *binder) column(t *tree.Type, collation *tree.Collation) *tree.Column {
 }
 
 func (b *binder) define(e *tree.Expr) *tree.Column {
+	if e.Type.Is("record") {
+		eligibility.Unsupportedf("a record as a column")
+	}
 	c := b.column(e.Type, e.Collation)
 	c.Def = e
 	return c

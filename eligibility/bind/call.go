@@ -40,6 +40,9 @@ func (b *binder) operator(name []string, args ...*tree.Expr) *tree.Expr {
 func (b *binder) function(name []string, args []*tree.Expr, argNames []string) *tree.Expr {
 	candidates := b.candidates(name, false, len(args), argNames)
 	if len(args) == 1 && len(withParams(candidates, typesOf(args))) == 0 && slices.Contains(castLike, name[len(name)-1]) {
+		if to := eligibility.Must(b.catalog.TypeNamed(name)); args[0].Type == to || args[0].Type.Category == "S" || to.Category == "S" || args[0].Type.Is("unknown") {
+			return b.coerce(args[0], to)
+		}
 		eligibility.Unsupportedf("a cast written as the function %s", name[len(name)-1])
 	}
 	return b.apply(name, candidates, args, argNames)
@@ -118,7 +121,7 @@ func (b *binder) funcCall(call *pg.FuncCall, s *scope) *tree.Expr {
 		args = append(args, over.Order[0].Expr)
 	}
 	e := b.function(names(call.Funcname), args, argNames)
-	if e.Func.Kind == "f" {
+	if e.Op != tree.Call || e.Func.Kind == "f" {
 		return e
 	}
 	if over.Within {
@@ -132,6 +135,13 @@ func (b *binder) funcCall(call *pg.FuncCall, s *scope) *tree.Expr {
 		checkLevel(aggregate, s)
 	}
 	return inheritOrder(aggregate, s)
+}
+
+// aggregate calls a built-in aggregate or window function.
+func (b *binder) aggregate(name string, over *tree.Over, args ...*tree.Expr) *tree.Expr {
+	e := b.function([]string{"pg_catalog", name}, args, nil)
+	e.Op, e.Over = tree.Aggregate, over
+	return e.Sealed()
 }
 
 // checkLevel refuses an aggregate that reads only an outer query's columns, and so belongs to that query.

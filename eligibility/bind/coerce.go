@@ -155,6 +155,11 @@ func (b *binder) typeCast(c *pg.TypeCast, s *scope) *tree.Expr {
 	if len(c.TypeName.ArrayBounds) > 0 {
 		to = b.arrayOf(to)
 	}
+	if base, _ := b.base(to.OID, -1); base != to && base.Collation == to.Collation {
+		return b.node(tree.Expr{
+			Op: tree.Cast, Type: base, Element: to, Args: []*tree.Expr{b.coerce(b.expr(c.Arg, s), base)},
+		})
+	}
 	if to.Base != 0 || to.IsPseudo() {
 		eligibility.Unsupportedf("a cast to %s", to.SQL)
 	}

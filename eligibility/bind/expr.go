@@ -16,7 +16,17 @@ import (
 func (b *binder) expr(node *pg.Node, s *scope) *tree.Expr {
 	switch n := node.Node.(type) {
 	case *pg.Node_ColumnRef:
-		return s.resolve(n.ColumnRef)
+		return b.columnRef(n.ColumnRef, s)
+	case *pg.Node_RowExpr:
+		var fields []field
+		for i, e := range b.exprs(n.RowExpr.Args, s) {
+			if e.Op == tree.Row {
+				// It may be t.*, whose fields take its place.
+				eligibility.Unsupportedf("a row inside a row")
+			}
+			fields = append(fields, field{fmt.Sprintf("f%d", i+1), b.known(e)})
+		}
+		return b.row(fields)
 	case *pg.Node_AConst:
 		return b.literal(n.AConst)
 	case *pg.Node_ParamRef:
@@ -91,7 +101,7 @@ func (b *binder) logic(op tree.Op, args ...*tree.Expr) *tree.Expr {
 
 // test takes the parser's name for it, such as IS_NOT_NULL.
 func (b *binder) test(arg *tree.Expr, name string) *tree.Expr {
-	if arg.Type.Kind == "c" {
+	if arg.Type.Kind == "c" || arg.Op == tree.Row {
 		eligibility.Unsupportedf("IS NULL on a composite value")
 	}
 	words := strings.NewReplacer("IS_", "", "_", " ", "UNKNOWN", "NULL").Replace(name)
@@ -192,6 +202,13 @@ func (b *binder) array(a *pg.A_ArrayExpr, to *tree.Type, s *scope) *tree.Expr {
 
 func (b *binder) subscript(a *pg.A_Indirection, s *scope) *tree.Expr {
 	container := b.expr(a.Arg, s)
+	if container.Type.Is("jsonb") {
+		var path []*tree.Expr
+		for _, step := range a.Indirection {
+			path = append(path, b.coerce(b.expr(step.GetAIndices().GetUidx(), s), b.typeOf(pgtype.TextOID)))
+		}
+		return b.operator([]string{"pg_catalog", "#>"}, container, b.node(tree.Expr{Op: tree.Array, Type: b.typeOf(pgtype.TextArrayOID), Args: path}))
+	}
 	index := a.Indirection[0].GetAIndices()
 	if len(a.Indirection) > 1 || container.Type.Element == 0 || index.GetUidx() == nil || index.IsSlice && index.Lidx == nil {
 		eligibility.Unsupportedf("this subscript or field selection")

@@ -122,6 +122,9 @@ func (b *binder) join(j *pg.JoinExpr, s *scope) relation {
 		}
 	}
 	r := relation{source: join, items: slices.Concat(left.items, right.items)}
+	for i := range r.items {
+		r.items[i].optional = r.items[i].optional || join.Kind != "INNER"
+	}
 	var conditions []*tree.Expr
 	for _, name := range using {
 		l, rt := findField(left.fields, name), findField(right.fields, name)

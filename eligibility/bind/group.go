@@ -108,7 +108,7 @@ func expandSet(node *pg.Node, key func(*pg.Node) int) [][]int {
 }
 
 // distinct groups by every field.
-func (b *binder) distinct(r *relation) {
+func (b *binder) distinct(r *relation) *tree.Select {
 	block := &tree.Select{From: r.source}
 	for i, f := range r.fields {
 		r.fields[i].expr = b.output(block, b.known(f.expr))
@@ -125,4 +125,5 @@ func (b *binder) distinct(r *relation) {
 		r.order[i].Expr = block.Out[at].Ref()
 	}
 	r.source = block
+	return block
 }

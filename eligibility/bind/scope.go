@@ -3,6 +3,7 @@ package bind
 import (
 	"slices"
 
+	"github.com/jackc/pgx/v5/pgtype"
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"accelproxy/eligibility"
@@ -22,6 +23,8 @@ type relation struct {
 	// order is the ORDER BY that its rows arrive in. SQL does not promise it to an outer query, but
 	// PostgreSQL keeps it and reports rely on that.
 	order []tree.Sort
+	// sorted is set when a LIMIT has just sorted them, and nothing after it can move a row.
+	sorted bool
 	// items are the names that qualify its fields.
 	items []item
 }
@@ -31,6 +34,8 @@ type item struct {
 	fields       []field
 	// scalar marks a function of one column, for which the name alone stands too.
 	scalar bool
+	// optional marks a side of an outer join, whose whole row may be NULL.
+	optional bool
 }
 
 // scope is one query level.
@@ -71,40 +76,58 @@ func findField(fields []field, name string) *tree.Expr {
 	return nil
 }
 
-// qualified returns the fields that a qualifier stands for.
-func (s *scope) qualified(qualifier []string) []field {
+// qualified returns the item that a qualifier stands for.
+func (s *scope) qualified(qualifier []string) item {
 	name := qualifier[len(qualifier)-1]
 	for ; s != nil; s = s.parent {
 		for _, it := range s.from.items {
 			if it.name == name && (len(qualifier) == 1 || it.schema == qualifier[len(qualifier)-2]) {
-				return it.fields
+				return it
 			}
 		}
 	}
-	return nil
+	return item{}
 }
 
-func (s *scope) resolve(ref *pg.ColumnRef) *tree.Expr {
+func (b *binder) columnRef(ref *pg.ColumnRef, s *scope) *tree.Expr {
 	path := names(ref.Fields)
-	name := path[len(path)-1]
+	qualifier, name := path[:len(path)-1], path[len(path)-1]
+	if len(path) > 1 && name == "" {
+		return b.wholeRow(s.qualified(qualifier), name)
+	}
 	if len(path) > 1 {
-		if e := findField(s.qualified(path[:len(path)-1]), name); e != nil {
+		if e := findField(s.qualified(qualifier).fields, name); e != nil {
 			return e
 		}
+		eligibility.Unsupportedf("the system column or function %s", name)
 	}
-	for level := s; level != nil && len(path) == 1; level = level.parent {
+	for level := s; level != nil; level = level.parent {
 		if e := findField(level.from.fields, name); e != nil {
 			return e
 		}
 		if slices.Contains(systemColumns, name) {
-			break
+			eligibility.Unsupportedf("the system column %s", name)
 		}
 	}
-	if at := slices.IndexFunc(s.from.items, func(it item) bool { return it.name == name }); at >= 0 && s.from.items[at].scalar && len(path) == 1 {
-		return s.from.items[at].fields[0].expr
+	return b.wholeRow(s.qualified(path), name)
+}
+
+func (b *binder) wholeRow(it item, name string) *tree.Expr {
+	switch {
+	case it.scalar:
+		return it.fields[0].expr
+	case it.fields == nil || it.optional:
+		eligibility.Unsupportedf("the whole row %s", name)
 	}
-	eligibility.Unsupportedf("whole-row or system column %s", name)
-	return nil
+	return b.row(it.fields)
+}
+
+func (b *binder) row(fields []field) *tree.Expr {
+	e := tree.Expr{Op: tree.Row, Type: b.typeOf(pgtype.RecordOID)}
+	for _, f := range fields {
+		e.Names, e.Args = append(e.Names, f.name), append(e.Args, f.expr)
+	}
+	return e.Sealed()
 }
 
 var systemColumns = []string{"ctid", "xmin", "xmax", "cmin", "cmax", "tableoid"}

@@ -57,7 +57,7 @@ func (b *binder) query(stmt *pg.SelectStmt, outer *scope) relation {
 	}
 	b.clauses(stmt, &l, s)
 	top.From, top.Where = l.source, l.filter
-	r := relation{source: top}
+	r := relation{source: top, sorted: l.sorted}
 	for _, f := range l.fields {
 		if !f.expr.Type.Is("unknown") {
 			c := b.define(f.expr)
@@ -84,12 +84,19 @@ func (b *binder) clauses(stmt *pg.SelectStmt, l *level, s *scope) {
 	}
 	grouped := len(stmt.GroupClause) > 0 || l.having != nil || l.has(isAggregate)
 	if grouped {
+		if slices.ContainsFunc(stmt.GroupClause, func(n *pg.Node) bool {
+			return n.GetGroupingSet() == nil && n.GetRowExpr() == nil && b.targetOrExpr(n, l.fields, s, true).Find(returnsSet)
+		}) {
+			b.expandSets(l)
+		}
 		b.group(stmt, l, s)
 	} else if l.order == nil && !plainDistinct {
 		l.order = slices.Clone(s.from.order)
 	}
 	b.windows(l)
-	b.expandSets(l)
+	if alone, scan := l.source == nil, b.expandSets(l); scan != nil && !plainDistinct && (alone || l.order != nil) {
+		l.order = append(l.order, tree.Sort{Expr: scan.Ordinality.Ref()})
+	}
 	if plainDistinct {
 		l.source, l.filter = b.passing(l), nil
 		b.distinct(&l.relation)
@@ -141,7 +148,7 @@ func (b *binder) targets(list []*pg.Node, s *scope) []field {
 		case len(path) == 1 && path[0].GetAStar() != nil:
 			fields = append(fields, s.from.fields...)
 		case len(path) > 1 && path[len(path)-1].GetAStar() != nil:
-			fields = append(fields, s.qualified(names(path[:len(path)-1]))...)
+			fields = append(fields, s.qualified(names(path[:len(path)-1])).fields...)
 		case target.Name != "":
 			fields = append(fields, field{target.Name, b.expr(target.Val, s)})
 		default:
@@ -210,14 +217,15 @@ func (b *binder) limit(stmt *pg.SelectStmt, l *level, s *scope) {
 	block := b.passing(l)
 	block.Limit, block.Offset, block.Order = limit, offset, slices.Clone(l.order)
 	l.source, l.filter = block, nil
+	l.sorted = !l.has(func(e *tree.Expr) bool { return e.Query != nil })
 }
 
+func returnsSet(e *tree.Expr) bool { return e.Op == tree.Call && e.Func.ReturnsSet }
+
 // expandSets turns a set-returning function among the targets into a lateral join.
-func (b *binder) expandSets(l *level) {
-	var scan *tree.FunctionScan
-	returnsSet := func(e *tree.Expr) bool { return e.Op == tree.Call && e.Func.ReturnsSet }
+func (b *binder) expandSets(l *level) (scan *tree.FunctionScan) {
 	if !l.has(returnsSet) {
-		return
+		return nil
 	}
 	l.replace(func(e *tree.Expr, nested bool) *tree.Expr {
 		if nested || !returnsSet(e) {
@@ -231,8 +239,6 @@ func (b *binder) expandSets(l *level) {
 		}
 		return scan.Columns[0].Ref()
 	})
-	if l.source == nil || l.order != nil {
-		l.order = append(l.order, tree.Sort{Expr: scan.Ordinality.Ref()})
-	}
-	l.source, l.filter = &tree.Join{Kind: "INNER", Left: b.passing(l), Right: scan}, nil
+	l.source, l.filter = &tree.Join{Kind: "INNER", Left: b.passing(l), Right: scan, Lateral: true}, nil
+	return scan
 }

@@ -2,7 +2,9 @@ package bind
 
 import (
 	"fmt"
+	"slices"
 
+	"github.com/jackc/pgx/v5/pgtype"
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"accelproxy/eligibility/tree"
@@ -13,6 +15,12 @@ var setKinds = map[pg.SetOperation]string{
 }
 
 func (b *binder) setOperation(kind string, all bool, left, right relation) relation {
+	// Grouping knows which values are equal where DuckDB's INTERSECT and EXCEPT do not.
+	if kind != "UNION" && !all && slices.ContainsFunc(slices.Concat(left.fields, right.fields), func(f field) bool {
+		return f.expr.Type.Is("numeric", "interval", "jsonb", "bpchar")
+	}) {
+		return b.byGrouping(kind, left, right)
+	}
 	op := &tree.SetOp{Kind: kind, All: all || kind == "UNION", Arms: []*tree.Select{{From: left.source}, {From: right.source}}}
 	r := relation{source: op}
 	for i, f := range left.fields {
@@ -28,6 +36,22 @@ func (b *binder) setOperation(kind string, all bool, left, right relation) relat
 	if kind == "UNION" && !all {
 		b.distinct(&r)
 	}
+	return r
+}
+
+// byGrouping is INTERSECT or EXCEPT as a grouping of both arms, which notes the arms that each row came from.
+func (b *binder) byGrouping(kind string, left, right relation) relation {
+	left.fields = append(slices.Clone(left.fields), field{expr: b.typed(pgtype.BoolOID, "true")})
+	right.fields = append(slices.Clone(right.fields), field{expr: b.typed(pgtype.BoolOID, "false")})
+	r := b.setOperation("UNION", true, left, right)
+	fromLeft := r.fields[len(r.fields)-1].expr
+	r.fields = r.fields[:len(r.fields)-1]
+	block := b.distinct(&r)
+	keep := b.output(block, b.aggregate("bool_and", &tree.Over{}, fromLeft))
+	if kind == "INTERSECT" {
+		keep = b.logic(tree.And, b.logic(tree.Not, keep), b.output(block, b.aggregate("bool_or", &tree.Over{}, fromLeft)))
+	}
+	r.source = &tree.Select{From: block, Where: keep, Pass: true}
 	return r
 }
 

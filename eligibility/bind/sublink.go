@@ -15,9 +15,8 @@ func (b *binder) subLink(link *pg.SubLink, s *scope) *tree.Expr {
 	case pg.SubLinkType_EXPR_SUBLINK:
 		return b.scalar(&tree.Select{From: r.source}, r.fields[0].expr)
 	case pg.SubLinkType_ARRAY_SUBLINK:
-		gathered := b.function([]string{"pg_catalog", "array_agg"}, []*tree.Expr{r.fields[0].expr}, nil)
-		gathered.Op, gathered.Over = tree.Aggregate, &tree.Over{Order: r.order}
-		array := b.scalar(&tree.Select{From: r.source, Group: &tree.Group{}}, gathered.Sealed())
+		gathered := b.aggregate("array_agg", &tree.Over{Order: r.order}, r.fields[0].expr)
+		array := b.scalar(&tree.Select{From: r.source, Group: &tree.Group{}}, gathered)
 		return b.node(tree.Expr{Op: tree.Coalesce, Type: array.Type, Args: []*tree.Expr{array, b.typed(array.Type.OID, "{}")}})
 	case pg.SubLinkType_ANY_SUBLINK, pg.SubLinkType_ALL_SUBLINK:
 		return b.quantified(link, r, s)

@@ -31,11 +31,10 @@ func (b *binder) keepFirst(l *level, ranking string, partition []*tree.Expr, cou
 	order := slices.DeleteFunc(slices.Clone(l.order), func(key tree.Sort) bool {
 		return slices.ContainsFunc(partition, key.Expr.Equal)
 	})
-	place := b.function([]string{"pg_catalog", ranking}, nil, nil)
-	place.Op, place.Over = tree.Aggregate, &tree.Over{Window: &tree.Window{Partition: partition, Order: order}}
+	place := b.aggregate(ranking, &tree.Over{Window: &tree.Window{Partition: partition, Order: order}})
 	block := b.passing(l)
 	l.source = block
-	l.filter = b.operator([]string{"pg_catalog", "<="}, b.output(block, place.Sealed()), count)
+	l.filter = b.operator([]string{"pg_catalog", "<="}, b.output(block, place), count)
 }
 
 func (b *binder) window(def *pg.WindowDef, s *scope) *tree.Window {

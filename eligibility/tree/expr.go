@@ -25,6 +25,7 @@ const (
 	Coalesce            // Args
 	Extreme             // Text is GREATEST or LEAST of Args
 	Array               // ARRAY[Args]
+	Row                 // a record of Args, whose fields are Names
 	Subscript           // Args[0][Args[1]], or the slice up to Args[2]
 	Aggregate           // Func(Args) with Over, as an aggregate or a window function
 	Pick                // Args[0] from any row of the group
@@ -53,7 +54,7 @@ type Expr struct {
 	All      bool
 	Over     *Over
 	Query    *Select
-	// Element is the type of the items of the array in an Any.
+	// Element is the type of the items of the array in an Any, or the domain that a Cast checks.
 	Element *Type
 	// Constant expressions read no row.
 	Constant bool
@@ -173,7 +174,7 @@ func (e *Expr) Equal(o *Expr) bool {
 		return true
 	}
 	return e.Op == o.Op && e.Type == o.Type && e.Collation == o.Collation && e.Column == o.Column &&
-		e.Func == o.Func && e.Text == o.Text && e.Number == o.Number && e.All == o.All && e.Query == o.Query &&
+		e.Func == o.Func && e.Text == o.Text && e.Number == o.Number && e.All == o.All && e.Element == o.Element && e.Query == o.Query &&
 		len(e.Args) == len(o.Args) && slices.Equal(e.Mods, o.Mods) && slices.Equal(e.Names, o.Names) &&
 		e.Over.alike(o.Over) &&
 		slices.EqualFunc(e.Operands(), o.Operands(), func(a, b **Expr) bool { return (*a).Equal(*b) })

@@ -202,7 +202,11 @@ func arrayAgg(g gathering) (value, bool) {
 func (g gathering) asked() value {
 	var sent []*tree.Expr
 	var cells []string
-	read := func(e *tree.Expr) string {
+	var read func(e *tree.Expr) string
+	read = func(e *tree.Expr) string {
+		if e.Op == tree.Row {
+			return pgsql.Apply(e, mapped(e.Args, read))
+		}
 		if e.Constant {
 			return pgsql.Constant(e)
 		}

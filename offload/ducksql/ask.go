@@ -67,7 +67,7 @@ func (r *remote) print(sent *[]value, inline bool) string {
 		switch {
 		case v.known != nil && v.known.expr != nil:
 			return pgsql.Constant(v.known.expr)
-		case v.remote != nil && inline:
+		case v.remote != nil && (inline || v.typ.IsPseudo()):
 			return v.remote.print(sent, inline)
 		}
 		at := slices.IndexFunc(*sent, func(o value) bool { return o.sql == v.sql && o.typ == v.typ && o.number == v.number && o.pad == v.pad })

@@ -38,6 +38,7 @@ func (p *printer) let(sql string) string {
 // distinct values once, and DuckDB joins the places back to the rows.
 func (p *printer) rank(v value) string {
 	b := p.block
+	p.checkTravels(v.typ)
 	text := p.let(v.plain())
 	order := fromPortable("x", v.typ, v.collation)
 	if place := b.ranked[text+order]; place != "" {
@@ -67,6 +68,9 @@ func (p *printer) sortable(v value) string {
 }
 
 func (p *printer) groupable(v value) string {
+	if v.typ.IsPseudo() {
+		return call("row", mapped(v.remote.args, p.groupable)...)
+	}
 	if key, ok := equalityKey(v); ok {
 		return key
 	}

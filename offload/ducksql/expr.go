@@ -14,6 +14,12 @@ func (p *printer) expr(e *tree.Expr) value {
 	if e.Collation != nil && !e.Collation.Deterministic {
 		eligibility.Unsupportedf("the nondeterministic collation %s", e.Collation.SQL)
 	}
+	if e.Func != nil && e.Func.ReturnsSet {
+		eligibility.Unsupportedf("the set-returning %s in this place", e.Func.Name)
+	}
+	if e.Op != tree.Row && e.Type.IsPseudo() {
+		eligibility.Unsupportedf("a value of type %s", e.Type.SQL)
+	}
 	v := p.translate(e)
 	if len(v.sql)+len(v.scaleSQL) > maxSQL {
 		eligibility.Abandon(eligibility.Refuse(eligibility.TooComplex, "an expression longer than %d bytes", maxSQL))
@@ -33,6 +39,10 @@ func (p *printer) translate(e *tree.Expr) value {
 		return value{sql: pgsql.Conditional(e, mapped(p.exprs(e.Args), sqlOf))}
 	case tree.Case, tree.Coalesce:
 		return p.conditional(e)
+	case tree.Row:
+		// DuckDB has no form for it: it can only be an operand of an ask, or be counted.
+		fields := p.exprs(e.Args)
+		return value{sql: call("row", mapped(fields, sqlOf)...), remote: &remote{func(a []string) string { return pgsql.Apply(e, a) }, fields}}
 	case tree.Aggregate:
 		return p.aggregate(e)
 	case tree.Combine:

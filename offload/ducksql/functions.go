@@ -40,13 +40,11 @@ var Rules = []Rule{
 	{"round", "float", whole("float_round(%s)")},
 	{"sqrt", "float", squareRoot},
 
-	{"+", "numeric numeric", additive("num_add")},
-	{"-", "numeric numeric", additive("num_sub")},
-	{"%", "numeric numeric", additive("num_mod")},
+	{"+ - %", "numeric numeric", additive},
 	{"*", "numeric numeric", multiply},
 	{"/", "numeric numeric", divide},
-	{"-", "numeric", keepScale("(- %s)")},
-	{"abs @", "numeric", keepScale("abs(%s)")},
+	{"-", "numeric", keepScale("(- %s)", "num_sub('0', %s)")},
+	{"abs @", "numeric", keepScale("abs(%s)", "ltrim(%s, '-')")},
 	{"round", "numeric", rounding("round")},
 	{"round", "numeric int", rounding("round")},
 	{"trunc", "numeric", rounding("trunc")},
@@ -158,7 +156,7 @@ func (r Rule) takes(args []value) bool {
 
 func (c invocation) native() (value, bool) {
 	switch e := c.e; {
-	case e.Op == tree.Cast:
+	case e.Op == tree.Cast && e.Element == nil:
 		return c.convert()
 	case e.Op == tree.Extreme:
 		return c.extreme()

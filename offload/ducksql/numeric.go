@@ -11,7 +11,7 @@ import (
 // number is the form of a numeric. PostgreSQL keeps a scale with each value, which a DECIMAL does not:
 //
 //   - fixed: a DECIMAL, and every value has its scale;
-//   - scaled: a DECIMAL, and scaleSQL gives each value's own scale, which is no greater;
+//   - scaled: a DECIMAL, and scaleSQL gives each value's own scale, past which its digits are zeros;
 //   - spelled: PostgreSQL's text, computed on by the num_ functions. It holds anything, and is slow.
 type number struct {
 	spelled  bool
@@ -151,11 +151,9 @@ func numberKeys(values []value) []string {
 }
 
 // arithmetic prints an operator whose result has the given bounds, in DECIMAL if they fit.
-func (c invocation) arithmetic(function string, bounds number, ownScale func(a, b string) string) (value, bool) {
-	a, b := c.args[0], c.args[1]
+func arithmetic(a value, op string, b value, bounds number, ownScale func(a, b string) string) value {
 	if !bounds.fits() {
-		v := spelled(call(function, a.asText().sql, b.asText().sql), anySpecial(c.args))
-		return v, true
+		return spelled(call(numberFunctions[op], a.asText().sql, b.asText().sql), a.special || b.special)
 	}
 	a, b = a.asDecimal(), b.asDecimal()
 	if bounds.digits+bounds.scale > narrow {
@@ -165,38 +163,32 @@ func (c invocation) arithmetic(function string, bounds number, ownScale func(a, 
 	if a.scaleSQL != "" || b.scaleSQL != "" {
 		bounds.scaleSQL = ownScale(a.ownScale(), b.ownScale())
 	}
-	return value{sql: infix(a.sql, c.e.Func.Name, b.sql), number: bounds}, true
+	return value{sql: infix(a.sql, op, b.sql), typ: a.typ, number: bounds}
 }
+
+var numberFunctions = map[string]string{"+": "num_add", "-": "num_sub", "*": "num_mul", "%": "num_mod"}
 
 func greaterScale(a, b string) string { return call("greatest", a, b) }
 
 // additive serves +, - and %, whose scale is the greater of the two.
-func additive(function string) translation {
-	return func(c invocation) (value, bool) {
-		bounds := span(c.args)
-		bounds.digits++
-		return c.arithmetic(function, bounds, greaterScale)
-	}
+func additive(c invocation) (value, bool) {
+	bounds := span(c.args)
+	bounds.digits++
+	return arithmetic(c.args[0], c.e.Func.Name, c.args[1], bounds, greaterScale), true
 }
 
-func multiply(c invocation) (value, bool) {
-	a, b := c.args[0], c.args[1]
+func times(a, b value) value {
 	bounds := number{digits: a.digits + b.digits, scale: a.scale + b.scale}
-	return c.arithmetic("num_mul", bounds, func(a, b string) string { return infix(a, "+", b) })
+	return arithmetic(a, "*", b, bounds, func(a, b string) string { return infix(a, "+", b) })
 }
 
-// quotient's scale depends on the leading digits of each operand, so it has no DECIMAL form.
-func quotient(a, b value) value {
-	return spelled(call("num_div", a.asText().sql, b.asText().sql), a.special || b.special)
-}
-
-func divide(c invocation) (value, bool) { return quotient(c.args[0], c.args[1]), true }
+func multiply(c invocation) (value, bool) { return times(c.args[0], c.args[1]), true }
 
 // keepScale serves negation and abs.
-func keepScale(format string) translation {
+func keepScale(format, onText string) translation {
 	return func(c invocation) (value, bool) {
-		if !c.args[0].fits() {
-			return value{}, false
+		if v := c.args[0]; !v.fits() {
+			return v.with(fmt.Sprintf(onText, v.sql)), true
 		}
 		v := c.args[0].asDecimal()
 		return v.with(fmt.Sprintf(format, v.sql)), true

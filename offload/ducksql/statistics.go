@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	"accelproxy/eligibility/tree"
 	"accelproxy/offload/pgsql"
 )
 
@@ -34,7 +33,7 @@ func spread(g gathering) (value, bool) {
 	if v.special {
 		return value{}, false
 	}
-	squares, _ := multiply(invocation{g.p, &tree.Expr{Func: &tree.Function{Name: "*"}}, []value{v, v}})
+	squares := times(v, v)
 	squares.typ = v.typ
 	total, _ := g.total(v)
 	totalSquares, _ := g.total(squares)
@@ -45,10 +44,8 @@ func spread(g gathering) (value, bool) {
 	}
 	excess := call("num_sub", call("num_mul", n, totalSquares.asText().sql), call("num_mul", x, x))
 	result := spelled(call("num_div", excess, call("num_mul", n, cast(call("nullif", others, "0"), "VARCHAR"))), false)
-	if result.typ = g.e.Type; root {
-		// The root has the variance's scale. With three times the digits, rounding twice changes nothing.
-		result = g.p.ask(g.e.Type, nil, template("pg_catalog.round(pg_catalog.sqrt(pg_catalog.round(%[1]s, "+
-			"pg_catalog.int4mul(3, pg_catalog.length(%[1]s::pg_catalog.text)))), pg_catalog.scale(%[1]s))"), result)
+	if root {
+		result.sql = call("num_sqrt", result.sql)
 	}
 	zero := infix(infix(others, ">", "0"), "AND", infix(call("num_key", excess), "=", "num_key('0')"))
 	return spelled(choose(zero, "'0'", result.sql), false), true

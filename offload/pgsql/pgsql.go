@@ -74,6 +74,9 @@ func Apply(e *tree.Expr, operands []string) string {
 	case tree.Call:
 		return call(e, args)
 	case tree.Cast:
+		if e.Element != nil {
+			args[0] = "CAST(" + args[0] + " AS " + e.Element.SQL + ")"
+		}
 		return "CAST(" + args[0] + " AS " + e.Type.SQL + modifiers(e.Mods) + ")"
 	case tree.Distinct:
 		return fmt.Sprintf("COALESCE(NOT %[1]s %[3]s %[2]s, NOT (%[1]s IS NULL AND %[2]s IS NULL))", args[0], args[1], Name(e.Func))
@@ -85,6 +88,12 @@ func Apply(e *tree.Expr, operands []string) string {
 		return e.Text + "(" + list + ")"
 	case tree.Array:
 		return "ARRAY[" + list + "]::" + e.Type.SQL
+	case tree.Row:
+		fields := make([]string, len(args))
+		for i, arg := range args {
+			fields[i] = Collate(arg, e.Args[i].Type, e.Args[i].Collation) + " AS " + pgx.Identifier{e.Names[i]}.Sanitize()
+		}
+		return "(SELECT whole.*::pg_catalog.record FROM (SELECT " + strings.Join(fields, ", ") + ") AS whole)"
 	case tree.Subscript:
 		return "((" + args[0] + ")[" + strings.Join(args[1:], ":") + "])"
 	default:

@@ -15,6 +15,7 @@ var grammar = map[string]string{
 		coalesce(<int>, <int>); nullif(<int>, <int>); greatest(<int>, <int>); cardinality(tags); CASE <int> WHEN 1 THEN <int> WHEN 2 THEN <int> END;
 		(SELECT count(*) FROM e s WHERE s.g = x.g); (SELECT max(s.i4) FROM e s WHERE s.id < x.id)`,
 	"num": `d; u; frac; 1.50; 0.001; 100::numeric; NULL::numeric | (<num> + <num>); (<num> - <int>); (<num> * <num>); (<num> / <num>); (<num> % <num>);
+		(<num> / 2); (<num> / 100.0); (<int> / -0.25); (<num> / 10000);
 		(- <num>); abs(<num>); round(<num>); round(<num>, 3); round(<num>, g); trunc(<num>, 1); floor(<num>); ceil(<num>); <int>::numeric; <num>::numeric(9,3);
 		<float>::numeric; sqrt(abs(<num>)); extract(<unit> FROM <ts>); extract(<unit> FROM <tz>); extract(epoch FROM <span>); coalesce(<num>, <num>);
 		least(<num>, <num>); nullif(<num>, <num>); CASE WHEN <bool> THEN <num> ELSE <int> END; (doc ->> 'n')::numeric;

@@ -21,7 +21,7 @@ var columnsOf = map[string][]string{
 var constantsOf = map[string][]string{
 	"int":         {"2", "0", "1", "(-1)", "3", "20", "NULL::int", "3000000000"},
 	"float":       {"2::float8", "0.5::float8", "0::float8", "(-3)::float8"},
-	"numeric":     {"3.0", "0.10", "0::numeric", "(-7.125)", "1e-20", "12345678901234567890123456789012345678.9"},
+	"numeric":     {"3.0", "1000::numeric", "(-0.5)", "0.10", "0::numeric", "(-7.125)", "1e-20", "12345678901234567890123456789012345678.9"},
 	"text":        {"'a'", "''", "' '", "'k'", "'é'", "'12'", "NULL::text"},
 	"interval":    {"interval '1 day'", "interval '-1 month 1 day 1 hour'", "interval '15 minutes'", "interval '14 days'"},
 	"timestamp":   {"timestamp '2024-01-01 00:07'"},

@@ -72,8 +72,14 @@ SELECT count(*) FROM wild WHERE i4 + 1 > 5;
 SELECT count(*) FROM e WHERE random() >= 0;
 -- name: system_column unsupported_expression
 SELECT count(ctid) FROM e;
--- name: whole_row unsupported_expression
-SELECT count(e) FROM e;
+-- name: whole_row
+SELECT count(e), json_agg(e ORDER BY id), count(DISTINCT (g, u)), min(row_to_json(e.*)::text), max((id, c)::text) FROM e;
+-- name: whole_row_that_may_be_missing unsupported_expression
+SELECT count(w) FROM e LEFT JOIN wild w ON w.id = e.id + 3;
+-- name: series_as_a_key
+SELECT generate_series(1, g) AS n, count(*) FROM e GROUP BY n ORDER BY n;
+-- name: series_spelled_twice unsupported_expression
+SELECT count(*) FROM e GROUP BY generate_series(1, g) ORDER BY 1;
 -- name: relative_literal unsupported_expression
 SELECT count(*) FROM e WHERE day < 'today';
 -- name: sample unsupported_expression

@@ -1,0 +1,79 @@
+package ducksql
+
+import (
+	"fmt"
+	"math/big"
+	"strings"
+)
+
+// PostgreSQL holds a numeric in groups of four digits, and gives a quotient at least 16 significant ones.
+const (
+	groupDigits    = 4
+	quotientDigits = 16
+)
+
+// quotient's scale depends on the leading digits of each operand, so it has no DECIMAL form.
+func quotient(a, b value) value {
+	return spelled(call("num_div", a.asText().sql, b.asText().sql), a.special || b.special)
+}
+
+func divide(c invocation) (value, bool) {
+	if v, ok := byRoundConstant(c.args[0], c.args[1]); ok {
+		return v, true
+	}
+	return quotient(c.args[0], c.args[1]), true
+}
+
+// byRoundConstant divides by a constant such as 2 or 1000, whose reciprocal ends. The value is then a
+// product, and only its scale needs PostgreSQL's rule.
+func byRoundConstant(a, b value) (value, bool) {
+	text, _ := b.text()
+	divisor, ok := new(big.Rat).SetString(text)
+	if !ok || divisor.Sign() == 0 || !a.fits() {
+		return value{}, false
+	}
+	reciprocal := new(big.Rat).Inv(divisor)
+	places, ends := reciprocal.FloatPrec()
+	if !ends {
+		return value{}, false
+	}
+	factor := decode(nil, b.typ, []byte(reciprocal.FloatString(places)))
+	a = a.asDecimal()
+	product := times(a, factor)
+	if product.spelled || a.scale+places == 0 {
+		return value{}, false
+	}
+	// The quotient gains a group each time the dividend's first group passes the divisor's.
+	weight, first := leadingGroup(divisor)
+	scaleAt := func(groups int) int { return max(quotientDigits-groupDigits*(groups-weight), b.scale, 0) }
+	top, bottom := a.digits/groupDigits, -(a.scale+groupDigits-1)/groupDigits
+	var scale strings.Builder
+	fmt.Fprintf(&scale, "CASE WHEN %s = 0 THEN %d", a.sql, scaleAt(-1))
+	for groups := top; groups >= bottom; groups-- {
+		least := new(big.Rat).Mul(big.NewRat(first+1, 1), groupPower(groups))
+		shown, _ := least.FloatPrec()
+		fmt.Fprintf(&scale, " WHEN abs(%s) >= %s THEN %d", a.sql, decode(nil, b.typ, []byte(least.FloatString(shown))).sql, scaleAt(groups))
+	}
+	fmt.Fprintf(&scale, " ELSE %d END", scaleAt(bottom-1))
+	product.scaleSQL = greaterScale(scale.String(), a.ownScale())
+	roomy := number{digits: a.digits + groupDigits + 1, scale: a.scale + groupDigits}.fits()
+	return product, roomy && scaleAt(top) >= product.scale
+}
+
+func groupPower(n int) *big.Rat {
+	power, _ := new(big.Rat).SetString(fmt.Sprintf("1e%d", groupDigits*n))
+	return power
+}
+
+// leadingGroup returns the place and the value of a number's first group that is not zero.
+func leadingGroup(x *big.Rat) (weight int, first int64) {
+	x = new(big.Rat).Abs(x)
+	for x.Cmp(groupPower(weight)) < 0 {
+		weight--
+	}
+	for x.Cmp(groupPower(weight+1)) >= 0 {
+		weight++
+	}
+	x.Quo(x, groupPower(weight))
+	return weight, new(big.Int).Quo(x.Num(), x.Denom()).Int64()
+}
