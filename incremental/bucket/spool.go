@@ -78,7 +78,7 @@ func (s *Space) release(c chunk) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if c.file.chunks--; c.file.chunks == 0 {
-		go c.file.Close() //nolint:errcheck // Freeing a large file is slow, and nothing in it is needed.
+		go c.file.Close() // Freeing a large file is slow, and nothing in it is needed.
 		if s.current == c.file {
 			s.current = nil
 		}
