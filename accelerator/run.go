@@ -21,6 +21,8 @@ import (
 	"accelproxy/priority"
 )
 
+const spareProcessors = 8
+
 // Config says where a node keeps its copy, and what it may use.
 type Config struct {
 	DataDir string
@@ -60,6 +62,8 @@ func Run(ctx context.Context, config Config, listener net.Listener, open OpenKee
 	}
 	defer db.Close()
 	queue := priority.NewQueue(priority.Limits{Waiting: config.QueueLength})
+	// A preempted thread can sit on one of Go's processors for a long time, so there must be some to spare.
+	runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + spareProcessors)
 	defer queue.Employ(config.Threads, func() priority.Worker { return db.NewWorker() })()
 	keeper, stop, err := open(ctx, db, queue)
 	if err != nil {

@@ -19,7 +19,7 @@ type Worker interface {
 	Stop()
 }
 
-// crew keeps a team of workers for each query at the top level. No task then waits for a worker, so that
+// crew keeps a team of workers for each query. No task then waits for a worker, so that
 // the fresh workers of a query that preempts others find only its own.
 type crew struct {
 	mutex *sync.Mutex
@@ -61,7 +61,7 @@ func (c *crew) resize(queries int) {
 	for len(c.members) < c.wanted {
 		worker := c.hire()
 		c.members[worker] = nil
-		go onThread(func(th *thread) { c.work(worker, th) })
+		go onThread(func(th *thread) { c.show(worker, th) }, worker.Run, func() { c.hide(worker) })
 	}
 	if len(c.members) > c.wanted && c.shrink == nil {
 		c.shrink = time.AfterFunc(linger, func() {
@@ -73,13 +73,15 @@ func (c *crew) resize(queries int) {
 	}
 }
 
-func (c *crew) work(worker Worker, th *thread) {
+func (c *crew) show(worker Worker, th *thread) {
 	c.mutex.Lock()
+	defer c.mutex.Unlock()
 	if _, ok := c.members[worker]; ok {
 		c.members[worker] = th
 	}
-	c.mutex.Unlock()
-	worker.Run()
+}
+
+func (c *crew) hide(worker Worker) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	delete(c.leaving, worker)

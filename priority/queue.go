@@ -14,6 +14,8 @@ const (
 	levels          = int(Critical) + 1
 	defaultWaiting  = 256
 	defaultPatience = 250 * time.Millisecond
+	// Beside a higher level, work starts one piece at a time, unless it has waited longWait times the patience.
+	longWait = 20
 )
 
 // Limits bound a Queue. Zero is the default.
@@ -94,7 +96,7 @@ func (q *Queue) admit() {
 	for level := Critical; level >= Low; level-- {
 		for len(q.waiting[level]) > 0 && len(q.running[level]) < q.limits.Slots {
 			t, top := q.waiting[level][0], q.top()
-			if level < top && !t.overdue {
+			if t.late = level < top; t.late && (t.waits == 0 || len(q.running[level]) > 0 && t.waits < longWait) {
 				break
 			}
 			q.preempt(level)
@@ -102,7 +104,16 @@ func (q *Queue) admit() {
 			close(t.admitted)
 		}
 	}
-	q.crew.resize(len(q.running[q.top()]) + q.paused)
+	// Late work gets no workers of its own, since they could not be told from those of the level above.
+	teams := q.paused
+	for _, running := range q.running {
+		for _, t := range running {
+			if !t.late {
+				teams++
+			}
+		}
+	}
+	q.crew.resize(teams)
 }
 
 // preempt demotes what work that is about to start outranks. Workers take any query's tasks, so they are

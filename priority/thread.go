@@ -23,15 +23,25 @@ type thread struct {
 	steps int
 }
 
-// onThread must be all that its goroutine does, and work must hide the thread from the queue before it returns.
-// Only a privileged process can undo a demotion, so a demoted thread stays locked, and ends with the goroutine.
-func onThread(work func(*thread)) {
-	runtime.LockOSThread()
-	th := &thread{id: threadID()}
-	work(th)
-	if th.steps == 0 {
-		runtime.UnlockOSThread()
-	}
+// onThread runs work on a thread that show makes known to the queue and hide withdraws. Both run on the caller's
+// goroutine, so that a demoted thread does not hold the queue's mutex.
+func onThread(show func(*thread), work, hide func()) {
+	started, finished, hidden := make(chan *thread, 1), make(chan struct{}), make(chan struct{})
+	go func() {
+		runtime.LockOSThread()
+		th := &thread{id: threadID()}
+		started <- th
+		work()
+		close(finished)
+		// Only a privileged process can undo a demotion, so a demoted thread stays locked, and ends here.
+		if <-hidden; th.steps == 0 {
+			runtime.UnlockOSThread()
+		}
+	}()
+	show(<-started)
+	<-finished
+	hide()
+	close(hidden)
 }
 
 func (th *thread) demote(steps int) {

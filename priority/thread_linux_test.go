@@ -17,10 +17,18 @@ func niceness(t *testing.T, id int) int {
 
 func TestOutrankedThreadsAreDemoted(t *testing.T) {
 	q, base := NewQueue(Limits{}), niceness(t, 0)
-	low := (<-submit(t, q, Low).started).thread
+	start := func(level Level) (th *thread) {
+		ticket := <-submit(t, q, level).started
+		for th == nil {
+			q.mutex.Lock()
+			th = ticket.thread
+			q.mutex.Unlock()
+		}
+		return th
+	}
+	low := start(Low)
 	require.Equal(t, base, niceness(t, low.id))
-	critical := (<-submit(t, q, Critical).started).thread
-	late := (<-submit(t, q, High).started).thread
+	critical, late := start(Critical), start(High)
 	require.Greater(t, niceness(t, low.id), base)
 	require.Greater(t, niceness(t, late.id), base)
 	require.Equal(t, base, niceness(t, critical.id))
@@ -30,13 +38,16 @@ func TestLoadsYieldOnlyToHigherLevels(t *testing.T) {
 	q, base := NewQueue(Limits{}), niceness(t, 0)
 	var seen []bool
 	require.NoError(t, q.RunBeside(Normal, func() (err error) {
-		for _, level := range []Level{Low, Normal, High} {
+		for _, level := range []Level{Low, Normal} {
 			err = errors.Join(err, q.Run(t.Context(), level, func(*Ticket) error { return nil }))
 			seen = append(seen, niceness(t, 0) > base)
 		}
+		for niceness(t, 0) == base {
+			err = errors.Join(err, q.Run(t.Context(), High, func(*Ticket) error { return nil }))
+		}
 		return err
 	}))
-	require.Equal(t, []bool{false, false, true}, seen)
+	require.Equal(t, []bool{false, false}, seen)
 }
 
 // spinningWorker is always in a task.

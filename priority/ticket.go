@@ -13,8 +13,11 @@ type Ticket struct {
 	thread *thread
 	// admitted is nil without a claim, open while the ticket waits, and closed while it runs.
 	admitted chan struct{}
-	overdue  bool
-	pauses   int
+	// waits counts the times that the queue's patience has run out.
+	waits  int
+	pauses int
+	// late is set if it started beside a higher level.
+	late bool
 }
 
 // Pause gives up the slot until Resume, which must come before the work ends. Pauses nest.
@@ -37,7 +40,7 @@ func (t *Ticket) Resume(ctx context.Context) error {
 		return context.Cause(ctx)
 	}
 	q.paused--
-	t.overdue = true
+	t.waits = longWait
 	admitted := t.claim(0)
 	q.mutex.Unlock()
 	return t.wait(ctx, admitted)
@@ -52,7 +55,7 @@ func (t *Ticket) claim(place int) <-chan struct{} {
 
 func (t *Ticket) wait(ctx context.Context, admitted <-chan struct{}) error {
 	q := t.queue
-	for patience := time.After(q.limits.Patience); ; {
+	for {
 		select {
 		case <-admitted:
 			q.mutex.Lock()
@@ -61,24 +64,18 @@ func (t *Ticket) wait(ctx context.Context, admitted <-chan struct{}) error {
 			return context.Cause(ctx)
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case <-patience:
+		case <-time.After(q.limits.Patience):
 			q.mutex.Lock()
-			t.overdue = true
+			t.waits++
 			q.admit()
 			q.mutex.Unlock()
 		}
 	}
 }
 
-func (t *Ticket) run(work func() error) error {
-	done := make(chan error, 1)
-	go onThread(func(th *thread) {
-		t.adopt(th)
-		err := work()
-		t.leave()
-		done <- err
-	})
-	return <-done
+func (t *Ticket) run(work func() error) (err error) {
+	onThread(t.adopt, func() { err = work() }, t.leave)
+	return err
 }
 
 func (t *Ticket) adopt(th *thread) {
