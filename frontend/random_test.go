@@ -64,6 +64,8 @@ func TestRandomConversations(t *testing.T) {
 	for _, c := range []*client{direct, proxied} {
 		c.queries("CREATE TEMP TABLE w (x int)")
 	}
+	// PostgreSQL 18 loses track of its own transaction when a Query interrupts a pipeline.
+	syncFirst := pgtest.Value[bool](t, db.Connect(t), "SELECT current_setting('server_version_num')::int >= 180000")
 	var sent strings.Builder
 	defer func() {
 		if t.Failed() {
@@ -75,11 +77,16 @@ func TestRandomConversations(t *testing.T) {
 			c.queries("ROLLBACK", "DEALLOCATE ALL", "DELETE FROM w", []string{"", "BEGIN; SAVEPOINT s"}[seed%2])
 			c.heard = nil
 			sent.Reset()
+			fmt.Fprintln(&sent, "proxied:", c == proxied)
 			random := rand.New(rand.NewPCG(seed, 0))
 			for range 4 {
 				var messages []byte
 				for range 1 + random.IntN(4) {
-					messages = append(messages, randomMessages(random)...)
+					next := randomMessages(random)
+					if next[0] == 'Q' && syncFirst {
+						messages = append(messages, syncMessage...)
+					}
+					messages = append(messages, next...)
 				}
 				fmt.Fprintf(&sent, "%q\n", strings.Map(printable, string(messages)))
 				c.send(messages)

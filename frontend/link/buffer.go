@@ -44,7 +44,7 @@ func (b *Buffer) Discard(n int) {
 // reserve returns room for at least n more bytes.
 func (b *Buffer) reserve(n int) []byte {
 	if b.data == nil {
-		b.data = chunks.Get().(*[Chunk]byte)[:0] //nolint:errcheck,forcetypeassert // The pool holds one type.
+		b.data = chunks.Get().(*[Chunk]byte)[:0]
 	}
 	if cap(b.data)-len(b.data) < n {
 		// Sliding down only when that frees half keeps the cost linear.

@@ -93,8 +93,10 @@ func (l *Link) Fill() {
 	if l.tls == nil {
 		n, err = l.socket.Read(room)
 	} else {
-		for more := 0; err == nil && n < len(room); n += more {
+		for err == nil && n < len(room) {
+			var more int
 			more, err = l.tls.Read(room[n:])
+			n += more
 		}
 		l.buffered = err == nil
 	}
