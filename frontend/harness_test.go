@@ -29,7 +29,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // echoRouter answers each query that has a /*mark*/ by running it through the Backend.
 type echoRouter struct {
-	answered, declined, relayed atomic.Int64
+	answered, declined, relayed, elapsed atomic.Int64
 	// sessions and rows count what is open, running the calls of Run that wait, and batches those of Next.
 	sessions, rows, running, batches atomic.Int64
 }
@@ -58,8 +58,11 @@ func (s *echoStatement) SourceSQL() string {
 	}
 	return ""
 }
-func (s *echoStatement) Intercept() bool       { return s.mark != "swap" && s.mark != "watch" }
-func (s *echoStatement) Relayed(time.Duration) { s.router.relayed.Add(1) }
+func (s *echoStatement) Intercept() bool { return s.mark != "swap" && s.mark != "watch" }
+func (s *echoStatement) Relayed(d time.Duration) {
+	s.router.relayed.Add(1)
+	s.router.elapsed.Store(int64(d))
+}
 func (s *echoStatement) Declined(string) error { s.router.declined.Add(1); return nil }
 
 func (s *echoStatement) Run(ctx context.Context, backend Backend, call Call) (Rows, error) {

@@ -200,3 +200,15 @@ func TestDrain(t *testing.T) {
 	<-p.stopped
 	awaitBackend(t, db, stuck, "count(*) = 0")
 }
+
+func TestRelayedCountsTheWholeExecution(t *testing.T) {
+	const slow = "SELECT /*watch*/ pg_sleep(0.02)"
+	db := pgtest.New(t)
+	p := serve(t, db.URL)
+	c := connect(t, p.address, db)
+	for _, messages := range [][]byte{query(slow), query("SELECT 1; " + slow), append(steps(slow), syncMessage...), append(steps("BEGIN", slow), syncMessage...)} {
+		p.elapsed.Store(0)
+		c.say(messages)
+		require.GreaterOrEqual(t, time.Duration(p.elapsed.Load()), 20*time.Millisecond, "%q", messages)
+	}
+}

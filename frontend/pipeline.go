@@ -34,8 +34,8 @@ type pipeline struct {
 	skipping bool
 	// copying is set during COPY FROM STDIN, in which the backend ignores a Sync.
 	copying bool
-	// freed is when the latest execution ended with others behind it. The replies to Parse and Bind say nothing of
-	// time: the backend holds them back until it sends the result.
+	// freed is when the latest ReadyForQuery came with other messages behind it. Other replies say nothing of
+	// time: the backend holds them back until it has to send.
 	freed time.Duration
 	// open is set while messages of the extended protocol await a Sync.
 	open bool
@@ -91,7 +91,7 @@ func (p *pipeline) head() *pending {
 var unprompted pending
 
 func (p *pipeline) pop() {
-	if kind := p.head().kind; p.len() > 1 && (kind == 'E' || kind == 'Q') {
+	if kind := p.head().kind; p.len() > 1 && (kind == 'S' || kind == 'Q') {
 		p.freed = clock()
 	}
 	for ok := p.len() > 0; ok; ok = p.head().kind == copyEnd {
