@@ -80,7 +80,7 @@ func (k *Keeper) generate(ctx context.Context, l *layout, rows []table.Row, boun
 		}
 		values, err := k.db.Generate(ctx, l.Source, a, inputs, len(rows))
 		if pg, ok := errors.AsType[*pgconn.PgError](err); ok && (pg.Code[:2] == "22" || pg.Code[:2] == "42") {
-			k.logger.Warn("a generated column is no longer accelerated", "table", l.Source.Names[0], "column", a.Name, "cause", err)
+			k.logger.Warn("a generated column is no longer accelerated", "table", l.Source.Names[0].String(), "column", a.Name, "cause", err)
 			bounds[i].Unfit = true
 		} else if err != nil {
 			return err

@@ -144,7 +144,7 @@ func (k *Keeper) due() (tables []*tracked) {
 // fail records why work on a table failed, and delays the next try. The caller holds mu.
 func (k *Keeper) fail(t *tracked, err error) {
 	if t.trouble != err.Error() {
-		k.logger.Warn("cannot update a table", "table", t.entry.Names[0], "cause", err)
+		k.logger.Warn("cannot update a table", "table", t.entry.Names[0].String(), "cause", err)
 	}
 	t.trouble, t.unfit = err.Error(), errors.Is(err, errUnfit)
 	t.retryAt = time.Now().Add(50 * time.Millisecond << min(t.failures, 7))

@@ -14,7 +14,7 @@ import (
 // tend brings a table in line with the catalog, and keeps its rows if it can.
 func (k *Keeper) tend(ctx context.Context, t *tracked) error {
 	k.mu.Lock()
-	loaded, name := t.held != nil, t.entry.Names[0]
+	loaded, name := t.held != nil, t.entry.Names[0].String()
 	k.mu.Unlock()
 	if loaded {
 		err := k.heal(ctx, t, nil)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
@@ -110,8 +111,7 @@ func (k *Keeper) copyTable(ctx context.Context, t *tracked, awaited source.Descr
 		return nil, err
 	}
 	defer lane.Release(1)
-	k.setCopying(t, 1)
-	defer k.setCopying(t, -1)
+	defer k.startCopying(t.job)()
 	reader, d, err := k.db.Read(ctx, awaited.Entry)
 	if err != nil {
 		return nil, err
@@ -136,11 +136,18 @@ func (k *Keeper) copyTable(ctx context.Context, t *tracked, awaited source.Descr
 	return &firstCopy{newHeld(l, c.progress), d.Moment}, nil
 }
 
-func (k *Keeper) setCopying(t *tracked, change int) {
+func (k *Keeper) startCopying(j *job) (end func()) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.copier.running += change
-	t.job.copying = change > 0
+	k.copier.running++
+	j.copying = true
+	start := time.Now()
+	return func() {
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		k.copier.running--
+		j.copying, j.spent = false, time.Since(start)
+	}
 }
 
 // copyParts copies ranges of pages side by side, all in the reader's snapshot.

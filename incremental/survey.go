@@ -129,6 +129,7 @@ func (k *Keeper) startJobs() {
 func (k *Keeper) endJob(ctx context.Context, t *tracked, err error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
+	spent := t.job.spent
 	if t.job = nil; t.held == nil {
 		k.dropCopy(t)
 	}
@@ -141,7 +142,9 @@ func (k *Keeper) endJob(ctx context.Context, t *tracked, err error) {
 	case errors.Is(err, errChanged):
 		k.catalog.stale, t.retryAt = true, time.Now().Add(surveyEvery)
 	default:
+		// A copy that keeps failing, as on a full disk, must not keep the source busy.
 		k.fail(t, err)
+		t.retryAt = t.retryAt.Add(spent * time.Duration(min(t.failures-1, 4)))
 	}
 }
 

@@ -46,6 +46,8 @@ type job struct {
 	// copying is set while it holds a lock on the source, and finishing once its bucket must survive a crash.
 	copying, finishing bool
 	progress           float64
+	// spent is the time that it has read the source.
+	spent time.Duration
 }
 
 // held is a table in the store. It never changes; an apply makes another.
