@@ -20,6 +20,14 @@ const (
 	retryEvery = 256
 )
 
+// What an ask costs both engines together, as measured on the shop's reports.
+const (
+	askPrice     = 200 * time.Microsecond
+	askRowPrice  = 2 * time.Microsecond
+	askBytePrice = 40 * time.Nanosecond
+	fullBatch    = 1000
+)
+
 var (
 	tooCheap = &Refusal{NoGain, "the planner's cost is under accel.min_cost"}
 	slower   = &Refusal{NoGain, "the source has been as fast"}
@@ -94,13 +102,30 @@ func (s *Shape) Weigh(cost, minCost float64) (time.Duration, error) {
 	return estimate, nil
 }
 
-// Tolerates gives up on an execution once PostgreSQL has spent on its asks a good part of what the whole
-// query would take it. A zero estimate means that there is no benefit test.
-func (s *Shape) Tolerates(cost float64, estimate, asking time.Duration) error {
-	if estimate == 0 || asking < max(estimate/2, slow) {
+// Budget limits what one execution may ask of PostgreSQL, so that giving up costs little.
+type Budget struct {
+	shape         *Shape
+	cost          float64
+	estimate      time.Duration
+	spent, onFull time.Duration
+}
+
+// Budget starts one. A zero estimate means that there is no benefit test, and so no limit.
+func (s *Shape) Budget(cost float64, estimate time.Duration) *Budget {
+	return &Budget{shape: s, cost: cost, estimate: estimate}
+}
+
+// Spend is called before an ask. Where the operands are few, batches soon shrink to nothing; full ones mean
+// that nearly every row is being shipped, and are tolerated far less.
+func (b *Budget) Spend(rows, bytes int) error {
+	price := askPrice + time.Duration(rows)*askRowPrice + time.Duration(bytes)*askBytePrice
+	if b.spent += price; rows >= fullBatch {
+		b.onFull += price
+	}
+	if b.estimate == 0 || b.spent < max(b.estimate/2, slow) && b.onFull < max(b.estimate/12, slow) {
 		return nil
 	}
-	s.RanAccelerated(cost, 2*asking)
+	b.shape.RanAccelerated(b.cost, 2*b.estimate)
 	return asksMuch
 }
 

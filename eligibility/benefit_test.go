@@ -62,3 +62,15 @@ func TestSlowRunOutweighsAHopefulPlanner(t *testing.T) {
 	_, err := s.Weigh(50, 100)
 	require.Error(t, err, "a threshold that the user chose stands")
 }
+
+func TestShippingEveryRowIsGivenUpEarly(t *testing.T) {
+	spend := func(estimate time.Duration, rows int) (batches int) {
+		for budget := shapeOf("SELECT f(v) FROM t").Budget(1e5, estimate); batches < 1000 && budget.Spend(rows, 10*rows) == nil; {
+			batches++
+		}
+		return batches
+	}
+	require.Less(t, spend(time.Second, 2048), 20)
+	require.Equal(t, 1000, spend(time.Second, 20))
+	require.Equal(t, 1000, spend(0, 2048))
+}

@@ -78,13 +78,12 @@ func (r *rows) open(ctx context.Context, plan *ducksql.Plan) (err error) {
 	if r.finish, err = planFinish(plan.Columns, x.call.Fields, x.source.Parameter); err != nil {
 		return err
 	}
-	var asking time.Duration
+	budget := x.shape.Budget(x.cost, x.estimate)
 	r.cursor, err = x.snapshot.Query(replica.Query{
 		SQL: plan.SQL, Columns: r.finish.encodings, Priority: x.priority(),
 		Ask: func(call int, arguments wire.Batch) (wire.Batch, error) {
 			defer telemetry.Begin(ctx, telemetry.Finish)()
-			defer func(began time.Time) { asking += time.Since(began) }(time.Now())
-			if err := x.shape.Tolerates(x.cost, x.estimate, asking); err != nil {
+			if err := budget.Spend(arguments.Rows, len(arguments.Data)); err != nil {
 				return wire.Batch{}, err
 			}
 			ask := plan.Asks[call]

@@ -1,0 +1,2 @@
+// Package mixed runs reports through the proxy while pgbench writes.
+package mixed
