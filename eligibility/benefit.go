@@ -28,6 +28,9 @@ const (
 	fullBatch    = 1000
 )
 
+// largestAsk keeps the memory that a backend needs for one within reason.
+const largestAsk = 128 << 20
+
 var (
 	tooCheap = &Refusal{NoGain, "the planner's cost is under accel.min_cost"}
 	slower   = &Refusal{NoGain, "the source has been as fast"}
@@ -118,6 +121,9 @@ func (s *Shape) Budget(cost float64, estimate time.Duration) *Budget {
 // Spend is called before an ask. Where the operands are few, batches soon shrink to nothing; full ones mean
 // that nearly every row is being shipped, and are tolerated far less.
 func (b *Budget) Spend(rows, bytes int) error {
+	if bytes > largestAsk {
+		return Refuse(TooComplex, "PostgreSQL would have to be sent over %d MB at once", largestAsk>>20)
+	}
 	price := askPrice + time.Duration(rows)*askRowPrice + time.Duration(bytes)*askBytePrice
 	if b.spent += price; rows >= fullBatch {
 		b.onFull += price

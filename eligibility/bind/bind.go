@@ -30,6 +30,8 @@ type binder struct {
 	ids     int
 	// view is the view whose definition is being bound.
 	view *tree.Relation
+	// recurs and stopsEarly together may mean a recursion that only a LIMIT ends.
+	recurs, stopsEarly bool
 }
 
 // Parse returns the SELECT that is the whole of sql.
@@ -57,6 +59,9 @@ func Query(catalog Catalog, statement *pg.SelectStmt, params []uint32) (query *t
 	}
 	for _, f := range result.fields {
 		root.Out = append(root.Out, b.define(f.expr))
+	}
+	if b.recurs && b.stopsEarly {
+		eligibility.Unsupportedf("WITH RECURSIVE with a LIMIT that has no ORDER BY")
 	}
 	query = tree.Analyze(root)
 	if len(query.Tables) == 0 {

@@ -4,11 +4,10 @@ import (
 	"errors"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
-	"google.golang.org/protobuf/reflect/protopath"
-	"google.golang.org/protobuf/reflect/protorange"
-	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/proto"
 
 	"accelproxy/eligibility"
+	"accelproxy/internal/sqltext"
 )
 
 // OnlyReadsUserData reports whether a statement writes nothing and names a table or a view of the user's.
@@ -20,12 +19,8 @@ func OnlyReadsUserData(catalog Catalog, sql string) bool {
 		return errors.As(err, &refusal) && refusal.Reason != eligibility.NotReadOnly
 	}
 	reads, writes := false, false
-	_ = protorange.Range(statement.ProtoReflect(), func(path protopath.Values) error {
-		message, ok := path.Index(-1).Value.Interface().(protoreflect.Message)
-		if !ok {
-			return nil
-		}
-		switch n := message.Interface().(type) {
+	sqltext.Walk(statement, func(part proto.Message) {
+		switch n := part.(type) {
 		case *pg.IntoClause, *pg.InsertStmt, *pg.UpdateStmt, *pg.DeleteStmt, *pg.MergeStmt:
 			writes = true
 		case *pg.RangeVar:
@@ -34,7 +29,6 @@ func OnlyReadsUserData(catalog Catalog, sql string) bool {
 			// A name that is missing is a CTE's.
 			reads = reads || err == nil && !relation.System || errors.As(err, &refusal) && refusal.Reason != eligibility.Unsupported
 		}
-		return nil
 	})
 	return reads && !writes
 }

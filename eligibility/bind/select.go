@@ -214,6 +214,7 @@ func (b *binder) limit(stmt *pg.SelectStmt, l *level, s *scope) {
 	if limit == nil && offset == nil {
 		return
 	}
+	b.stopsEarly = b.stopsEarly || limit != nil && stmt.SortClause == nil
 	block := b.passing(l)
 	block.Limit, block.Offset, block.Order = limit, offset, slices.Clone(l.order)
 	l.source, l.filter = block, nil

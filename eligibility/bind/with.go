@@ -86,6 +86,7 @@ func (b *binder) recursiveUnion(n *pg.CommonTableExpr, c *cte, s *scope) relatio
 	if !c.def.Recursive {
 		return b.setOperation("UNION", body.All, first, second)
 	}
+	b.recurs = true
 	for _, arm := range []relation{first, second} {
 		block := &tree.Select{From: arm.source}
 		for i, column := range working.Columns {

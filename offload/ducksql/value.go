@@ -124,7 +124,7 @@ func align(values []value) ([]value, value) {
 			form.pad = 0
 		}
 	}
-	if form.typ.Is("numeric") {
+	if form.number = (number{}); form.typ.Is("numeric") {
 		form.number = commonNumber(present)
 	}
 	for i, v := range values {

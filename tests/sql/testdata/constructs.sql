@@ -68,6 +68,8 @@ SELECT count(*) FROM e WHERE ts > timestamp '2024-06-01' - interval '1' year;
 SELECT a.id, b.id, a.span, b.span FROM e a JOIN e b ON a.span = b.span ORDER BY 1, 2;
 -- name: overflow_behind_a_comparison data_error
 SELECT count(*) FROM wild WHERE i4 + 1 > 5;
+-- name: recursion_that_a_limit_ends unsupported_expression
+WITH RECURSIVE r (n) AS (SELECT min(id) FROM e UNION ALL SELECT n % 5 + 1 FROM r) SELECT n FROM r LIMIT 7;
 -- name: volatile unsupported_expression
 SELECT count(*) FROM e WHERE random() >= 0;
 -- name: system_column unsupported_expression
