@@ -95,7 +95,7 @@ func lacksTable(err error) bool {
 
 // firstRows runs queries of one row each.
 func (s *source) firstRows(requests []frontend.Request) ([][]string, error) {
-	batches, err := s.execAll(requests...)
+	batches, err := s.Exec(requests...)
 	rows := make([][]string, len(batches))
 	for i, batch := range batches {
 		for row := range batch.All() {

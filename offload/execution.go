@@ -2,6 +2,7 @@ package offload
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -58,13 +59,24 @@ func (x *execution) start(ctx context.Context) (frontend.Rows, error) {
 		return nil, err
 	}
 	r := newRows(x)
-	return r, r.attend(ctx, func(ctx context.Context) error {
+	run := func(ctx context.Context) error {
 		plan, err := x.prepare(ctx, bound)
 		if err != nil {
 			return err
 		}
 		defer telemetry.Begin(ctx, telemetry.Execute)()
 		return r.open(ctx, plan)
+	}
+	return r, r.attend(ctx, func(ctx context.Context) error {
+		if err = run(ctx); !errors.Is(err, errBulky) {
+			return err
+		}
+		x.release()
+		if bound, err = x.bind(); err != nil {
+			return err
+		}
+		bound.Bulky = true
+		return run(ctx)
 	})
 }
 
@@ -108,7 +120,7 @@ func (x *execution) bind() (*tree.Query, error) {
 	if err != nil {
 		return nil, err
 	}
-	if x.catalog, err = x.session.router.catalogs.Open(x.source.backend); err != nil {
+	if x.catalog, err = x.session.router.catalogs.Open(x.source); err != nil {
 		return nil, err
 	}
 	var types []uint32

@@ -120,7 +120,13 @@ func (q *query) explain(ctx context.Context, backend frontend.Backend, call fron
 	for i, ask := range plan.Asks {
 		lines = append(lines, fmt.Sprintf("PostgreSQL, for ask %d: SELECT %s", i, ask.SQL))
 	}
-	if plan.Asks == nil {
+	if plan.Sort != nil {
+		for _, key := range plan.Sort.Keys {
+			if key.Order != "" {
+				lines = append(lines, "PostgreSQL, for the order: SELECT "+key.RankSQL())
+			}
+		}
+	} else if plan.Asks == nil {
 		lines = append(lines, "PostgreSQL: nothing is left to compute")
 	}
 	return lines, nil

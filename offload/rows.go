@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"accelproxy/eligibility"
 	"accelproxy/frontend"
 	"accelproxy/internal/history"
 	"accelproxy/internal/replica"
@@ -79,8 +80,12 @@ func (r *rows) open(ctx context.Context, plan *ducksql.Plan) (err error) {
 		return err
 	}
 	budget := x.shape.Budget(x.cost, x.estimate)
+	encodings := r.finish.encodings
+	if plan.Sort != nil {
+		encodings = append(encodings, make([]replica.Encoding, len(plan.Sort.Keys))...)
+	}
 	r.cursor, err = x.snapshot.Query(replica.Query{
-		SQL: plan.SQL, Columns: r.finish.encodings, Priority: x.priority(),
+		SQL: plan.SQL, Columns: encodings, Priority: x.priority(),
 		Ask: func(call int, arguments wire.Batch) (wire.Batch, error) {
 			defer telemetry.Begin(ctx, telemetry.Finish)()
 			if err := budget.Spend(arguments.Rows, len(arguments.Data)); err != nil {
@@ -90,6 +95,9 @@ func (r *rows) open(ctx context.Context, plan *ducksql.Plan) (err error) {
 			return x.source.over(ask.SQL, []int16{ducksql.Format(ask.Result)}, ask.Args, nil, arguments)
 		},
 	})
+	if err == nil && plan.Sort != nil {
+		return r.sort(ctx, plan.Sort, budget)
+	}
 	for more := true; more && err == nil; more = plan.CanFail {
 		var batch wire.Batch
 		if batch, err = r.fetch(ctx); err == nil {
@@ -102,12 +110,40 @@ func (r *rows) open(ctx context.Context, plan *ducksql.Plan) (err error) {
 	return err
 }
 
-func (r *rows) fetch(ctx context.Context) (wire.Batch, error) {
+// sort reads the whole result, and spools it in order.
+func (r *rows) sort(ctx context.Context, order *ducksql.LateSort, budget *eligibility.Budget) error {
+	var all wire.Batch
+	for r.cursor != nil {
+		batch, err := r.read(ctx)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		if all.Extend(batch); len(all.Data) > lateSortBytes {
+			return errBulky
+		}
+	}
+	defer telemetry.Begin(ctx, telemetry.Finish)()
+	sorted, err := sortLate(r.x.source, budget, order, all)
+	if err == nil {
+		sorted, err = r.finish.apply(r.x.source, sorted)
+	}
+	if err != nil || sorted.Rows == 0 {
+		return err
+	}
+	return r.spool.put(sorted)
+}
+
+func (r *rows) read(ctx context.Context) (wire.Batch, error) {
 	batch, err := r.cursor.Next(ctx)
 	if errors.Is(err, io.EOF) {
 		r.cursor = nil
 		r.x.release()
 	}
+	return batch, err
+}
+
+func (r *rows) fetch(ctx context.Context) (wire.Batch, error) {
+	batch, err := r.read(ctx)
 	if err != nil {
 		return batch, err
 	}

@@ -29,7 +29,7 @@ type source struct {
 	lastUsed time.Time
 }
 
-func (s *source) execAll(requests ...frontend.Request) ([]wire.Batch, error) {
+func (s *source) Exec(requests ...frontend.Request) ([]wire.Batch, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	defer func() { s.lastUsed = time.Now() }()
@@ -37,7 +37,7 @@ func (s *source) execAll(requests ...frontend.Request) ([]wire.Batch, error) {
 }
 
 func (s *source) exec(request frontend.Request) (wire.Batch, error) {
-	batches, err := s.execAll(request)
+	batches, err := s.Exec(request)
 	if err != nil {
 		return wire.Batch{}, err
 	}

@@ -53,10 +53,7 @@ func Query(catalog Catalog, statement *pg.SelectStmt, params []uint32) (query *t
 	defer eligibility.Catch(&err)
 	b := &binder{catalog: catalog, params: params}
 	result := b.subquery(statement, nil)
-	root := &tree.Select{From: result.source}
-	if !result.sorted {
-		root.Order = result.order
-	}
+	root := &tree.Select{From: result.source, Order: result.order}
 	for _, f := range result.fields {
 		root.Out = append(root.Out, b.define(f.expr))
 	}
@@ -64,6 +61,7 @@ func Query(catalog Catalog, statement *pg.SelectStmt, params []uint32) (query *t
 		eligibility.Unsupportedf("WITH RECURSIVE with a LIMIT that has no ORDER BY")
 	}
 	query = tree.Analyze(root)
+	query.Cut = result.cut
 	if len(query.Tables) == 0 {
 		return nil, &eligibility.Refusal{Reason: eligibility.NoTable}
 	}

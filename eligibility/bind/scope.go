@@ -23,8 +23,8 @@ type relation struct {
 	// order is the ORDER BY that its rows arrive in. SQL does not promise it to an outer query, but
 	// PostgreSQL keeps it and reports rely on that.
 	order []tree.Sort
-	// sorted is set when a LIMIT has just sorted them, and nothing after it can move a row.
-	sorted bool
+	// cut is the block whose LIMIT has just sorted them, if nothing after it can move a row.
+	cut *tree.Select
 	// items are the names that qualify its fields.
 	items []item
 }

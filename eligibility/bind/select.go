@@ -57,7 +57,7 @@ func (b *binder) query(stmt *pg.SelectStmt, outer *scope) relation {
 	}
 	b.clauses(stmt, &l, s)
 	top.From, top.Where = l.source, l.filter
-	r := relation{source: top, sorted: l.sorted}
+	r := relation{source: top, cut: l.cut}
 	for _, f := range l.fields {
 		if !f.expr.Type.Is("unknown") {
 			c := b.define(f.expr)
@@ -218,7 +218,9 @@ func (b *binder) limit(stmt *pg.SelectStmt, l *level, s *scope) {
 	block := b.passing(l)
 	block.Limit, block.Offset, block.Order = limit, offset, slices.Clone(l.order)
 	l.source, l.filter = block, nil
-	l.sorted = !l.has(func(e *tree.Expr) bool { return e.Query != nil })
+	if !l.has(func(e *tree.Expr) bool { return e.Query != nil }) {
+		l.cut = block
+	}
 }
 
 func returnsSet(e *tree.Expr) bool { return e.Op == tree.Call && e.Func.ReturnsSet }

@@ -3,6 +3,10 @@ package tree
 // Query is a whole bound query.
 type Query struct {
 	Root *Select
+	// Cut is the block that sorts the result and applies its LIMIT, if nothing above it can move a row.
+	Cut *Select
+	// Bulky says that the result has proved large.
+	Bulky bool
 	// Tables are the scans, and Constants the largest expressions that read no row.
 	Tables    []*Table
 	Constants []*Expr

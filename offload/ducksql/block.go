@@ -175,10 +175,15 @@ func (p *printer) selectBlock(s *tree.Select, sorted bool, items func() []string
 	p.block = b
 	defer func() { p.block = outer }()
 	head, tail := p.selectList(items()), b.grouping(s.Group)
+	limit, offset := p.count(s.Limit), p.count(s.Offset)
+	if p.cutsLate(s) {
+		p.plan.Sort.Limit, p.plan.Sort.Offset = limit, offset
+		rows, ctes := p.contenders(head+input, ctes, s.Order, limit+max(offset, 0))
+		return withClause(ctes, recursive) + rows
+	}
 	if sorted {
 		tail += p.orderBy(s.Order)
 	}
-	limit, offset := p.count(s.Limit), p.count(s.Offset)
 	if limit >= 0 {
 		tail += fmt.Sprintf(" LIMIT %d", limit)
 	}
@@ -196,13 +201,17 @@ func (p *printer) selectBlock(s *tree.Select, sorted bool, items func() []string
 	case b.items != nil:
 		input = " FROM " + p.derived(widened)
 	}
+	return withClause(ctes, recursive) + head + input + tail
+}
+
+func withClause(ctes []string, recursive bool) string {
 	switch {
 	case recursive:
-		head = "WITH RECURSIVE " + list(ctes) + " " + head
+		return "WITH RECURSIVE " + list(ctes) + " "
 	case ctes != nil:
-		head = "WITH " + list(ctes) + " " + head
+		return "WITH " + list(ctes) + " "
 	}
-	return head + input + tail
+	return ""
 }
 
 // count is the value of a LIMIT or an OFFSET, or -1 for none.

@@ -37,6 +37,8 @@ type Plan struct {
 	Columns []*tree.Type
 	// Asks are numbered as the ask_ calls in SQL.
 	Asks []Ask
+	// Sort, if set, is still to be applied.
+	Sort *LateSort
 	// CanFail is false when no value can make the query raise an error.
 	CanFail bool
 }
@@ -58,6 +60,8 @@ type printer struct {
 	constants map[string]value
 	names     int
 	block     *block
+	// cutLate is the block whose LIMIT may be left to the caller.
+	cutLate *tree.Select
 	// correlated counts the enclosing subqueries that may read an outer row.
 	correlated int
 	// comparing is set within the operands of a comparison of floats.
@@ -82,14 +86,7 @@ func Print(query *tree.Query, pinned replica.Pinned, handle int64, source Source
 	for _, rewrite := range rewrites {
 		rewrite(&Speller{p})
 	}
-	p.plan.SQL = p.selectBlock(query.Root, true, func() []string {
-		var items []string
-		for _, c := range query.Root.Out {
-			p.plan.Columns = append(p.plan.Columns, c.Type)
-			items = append(items, p.expr(c.Def).single().padded().sql)
-		}
-		return items
-	})
+	p.plan.SQL = p.result(query)
 	return &p.plan, nil
 }
 

@@ -45,6 +45,7 @@ func modes(t *testing.T, pair e2e.Pair) {
 			requireReason(t, reason, pair.Same(t, report))
 		}
 	}
+	pair.Both(t, "RESET accel.mode")
 	pair.Both(t, "BEGIN; SET LOCAL accel.mode = 'eligible'")
 	pair.Accelerated(t, report)
 	requireReason(t, "unsupported_expression", pair.Same(t, "SELECT count(ctid) FROM e"))
@@ -140,6 +141,7 @@ func smallTables(t *testing.T, pair e2e.Pair) {
 func largeResults(t *testing.T, pair e2e.Pair) {
 	pair.Both(t, "SET timezone = 'Asia/Kolkata'")
 	pair.Accelerated(t, "SELECT n, tz, n * d, t FROM e, generate_series(1, 15000) n ORDER BY n, id")
+	pair.Accelerated(t, "SELECT n, repeat(v, 3000) FROM e, generate_series(1, 900) n ORDER BY t, n")
 	requireReason(t, "data_error", pair.Same(t, "SELECT id / (15000 - n), t FROM e, generate_series(1, 15000) n ORDER BY n, id"))
 }
 

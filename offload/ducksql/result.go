@@ -1,0 +1,86 @@
+package ducksql
+
+import (
+	"slices"
+
+	"accelproxy/eligibility/tree"
+	"accelproxy/offload/pgsql"
+)
+
+// LateSort is an ORDER BY that is left to the caller, because only PostgreSQL can order some of its keys.
+// For a result of modest size that is faster than a rank inside DuckDB. Each key is one more column of text
+// after the result's own.
+type LateSort struct {
+	Keys []LateKey
+	// Limit and Offset are -1 for none.
+	Limit, Offset int64
+}
+
+// LateKey is compared bytewise, unless Order is set: that is what PostgreSQL orders the text a1 by.
+type LateKey struct {
+	Order string
+	// Direction is how to end Order, and NullsFirst repeats part of it.
+	Direction  string
+	NullsFirst bool
+}
+
+// RankSQL is the select list that pairs each value with its rank.
+func (k LateKey) RankSQL() string {
+	return "a1, pg_catalog.dense_rank() OVER (ORDER BY " + k.Order + k.Direction + ")"
+}
+
+// result prints the query's top block.
+func (p *printer) result(query *tree.Query) string {
+	root := *query.Root
+	root.Order, p.plan.Sort = nil, &LateSort{Limit: -1, Offset: -1}
+	if !query.Bulky {
+		p.cutLate = query.Cut
+	}
+	// The keys' forms are known only once the input is printed, and the block's own ORDER BY comes after this.
+	return p.selectBlock(&root, true, func() []string {
+		var items []string
+		for _, c := range root.Out {
+			p.plan.Columns = append(p.plan.Columns, c.Type)
+			items = append(items, p.expr(c.Def).single().padded().sql)
+		}
+		order := query.Root.Order
+		switch {
+		case query.Cut != nil && p.plan.Sort.Limit < 0:
+			// The block with the LIMIT has sorted the rows, and DuckDB keeps them so.
+		case query.Bulky || !slices.ContainsFunc(order, p.needsRank):
+			root.Order = order
+		default:
+			return append(items, p.lateKeys(order)...)
+		}
+		p.plan.Sort = nil
+		return items
+	})
+}
+
+func (p *printer) needsRank(key tree.Sort) bool {
+	v := p.expr(key.Expr)
+	_, native := orderKey(v, v.collation)
+	return !native && !key.Expr.Constant
+}
+
+// cutsLate reports whether a block leaves its sort and its LIMIT to the caller, and only drops the rows that
+// cannot win.
+func (p *printer) cutsLate(s *tree.Select) bool {
+	return s == p.cutLate && p.count(s.Limit) >= 0 && slices.IndexFunc(s.Order, p.needsRank) > 0 && !s.Order[0].Expr.Constant
+}
+
+func (p *printer) lateKeys(order []tree.Sort) []string {
+	return mapped(order, func(key tree.Sort) string {
+		v := p.expr(key.Expr)
+		sql, native := orderKey(v, v.collation)
+		late := LateKey{Direction: pgsql.Direction(key), NullsFirst: key.NullsFirst}
+		if native {
+			sql = call("hex", call("create_sort_key", sql, pgsql.Quote(late.Direction[1:])))
+		} else {
+			p.checkTravels(v.typ)
+			sql, late.Order = v.plain(), fromPortable("a1", v.typ, v.collation)
+		}
+		p.plan.Sort.Keys = append(p.plan.Sort.Keys, late)
+		return sql
+	})
+}
