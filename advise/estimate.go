@@ -12,7 +12,7 @@ const (
 	roundTrip report.Millis = 8
 	perCell   report.Millis = 1e-6
 	// plainShare holds for a query that DuckDB computes alone, and askingShare for one that leaves parts to PostgreSQL.
-	plainShare, askingShare = 0.1, 0.3
+	plainShare, askingShare = 0.1, 0.4
 )
 
 func sourceTime(cost float64) report.Millis { return perCost * report.Millis(cost) }
