@@ -53,8 +53,14 @@ func (h *hold) answerQuery(sql string, statement Statement) (last []byte, err er
 	backend.save(x)
 	// A simple query drops the unnamed statement and portal anyway.
 	h.names.dropUnnamed()
-	h.send(x, &pgproto3.Parse{Query: sql}, &pgproto3.Bind{}, &pgproto3.Describe{ObjectType: 'P'},
-		&pgproto3.Close{ObjectType: 'P'}, &pgproto3.Close{ObjectType: 'S'})
+	h.send(x, &pgproto3.Parse{Query: sql})
+	_, unplanned := statement.(Planner)
+	if unplanned {
+		h.send(x, &pgproto3.Describe{ObjectType: 'S'})
+	} else {
+		h.send(x, &pgproto3.Bind{}, &pgproto3.Describe{ObjectType: 'P'})
+	}
+	h.send(x, &pgproto3.Close{ObjectType: 'P'}, &pgproto3.Close{ObjectType: 'S'})
 	if backend.err = h.await(x); backend.err != nil {
 		return nil, h.unprepared(backend)
 	}
@@ -62,7 +68,7 @@ func (h *hold) answerQuery(sql string, statement Statement) (last []byte, err er
 	if err != nil {
 		return nil, err
 	}
-	answer, err := h.run(statement, backend, Call{Fields: fields})
+	answer, err := h.run(statement, backend, Call{Fields: fields, Unplanned: unplanned})
 	if answer == nil && err == nil {
 		return nil, nil
 	}

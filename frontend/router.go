@@ -51,12 +51,21 @@ type Statement interface {
 	Relayed(elapsed time.Duration)
 }
 
+// Planner is a Statement that can have the backend plan it. A simple Query is then only parsed before Run,
+// which saves planning it twice, and the memory that starting it would allocate.
+type Planner interface {
+	Statement
+	Plans()
+}
+
 // Call is one execution of a statement.
 type Call struct {
 	// Params carry the types that the backend inferred.
 	Params []Param
 	// Fields describe the result, with the formats that the client asked for.
 	Fields []pgproto3.FieldDescription
+	// Unplanned, for a Planner only, says that PostgreSQL has not yet checked privileges.
+	Unplanned bool
 }
 
 // Param is a bound parameter. A nil Value is NULL.

@@ -104,13 +104,17 @@ func (x *execution) classify(ctx context.Context) (_ *tree.Query, err error) {
 	case x.probe.obstacle != nil:
 		return nil, x.probe.obstacle
 	}
-	if testsBenefit(s.settings) {
-		if x.cost, err = plannerCost(backend, x.sql, x.call.Params); err != nil {
-			return nil, err
-		}
-		if x.estimate, err = x.shape.Weigh(x.cost, s.settings.MinCost); err != nil {
-			return nil, err
-		}
+	if !testsBenefit(s.settings) && !x.call.Unplanned {
+		return x.bind()
+	}
+	// EXPLAIN checks privileges too.
+	cost, err := plannerCost(backend, x.sql, x.call.Params)
+	if err == nil && testsBenefit(s.settings) {
+		x.cost = cost
+		x.estimate, err = x.shape.Weigh(cost, s.settings.MinCost)
+	}
+	if err != nil {
+		return nil, err
 	}
 	return x.bind()
 }

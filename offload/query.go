@@ -41,6 +41,8 @@ type query struct {
 
 func (*query) SourceSQL() string { return "" }
 
+func (*query) Plans() {}
+
 func (q *query) Intercept() bool {
 	s := q.session
 	q.cost = 0

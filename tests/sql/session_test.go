@@ -9,6 +9,7 @@ import (
 
 	"accelproxy/internal/e2e"
 	"accelproxy/internal/pgtest"
+	"accelproxy/offload/pgsql"
 )
 
 const (
@@ -122,6 +123,12 @@ func views(t *testing.T, pair e2e.Pair) {
 	pair.Both(t, "SET ROLE view_reader")
 	pair.Accelerated(t, "SELECT count(*), min(t) FROM few WHERE spy(t)")
 	requireReason(t, "unsupported_expression", pair.Same(t, "SELECT count(DISTINCT initial) FROM masked"))
+	for _, mode := range []string{"all", "enable"} {
+		pair.Both(t, "SET accel.mode = "+pgsql.Quote(mode))
+		require.Contains(t, e2e.Ask(t, pair.Proxy, 0, report).Error, "42501")
+		_, err = pair.Proxy.PgConn().Exec(t.Context(), report).ReadAll()
+		require.ErrorContains(t, err, "42501")
+	}
 }
 
 // smallTables joins the copy to tables that cannot be in it.
