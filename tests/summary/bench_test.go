@@ -114,17 +114,21 @@ func writing(b *testing.B, db *pgtest.DB, updates int) (stop func() float64) {
 func BenchmarkDashboard(b *testing.B) {
 	tables := []string{"CREATE TABLE orders AS " + ordersSQL("1", fmt.Sprint(*rows)),
 		"CREATE TABLE stores AS SELECT CAST(i AS int) AS id, 'region ' || i % 12 AS region FROM generate_series(0, 199) AS g(i)"}
-	bare := bareDuckDB(b, tables)
-	b.ReportMetric(bare, "ms-bare-duckdb")
 	db := pgtest.New(b)
 	db.Exec(b, append(tables, "ALTER TABLE orders ADD PRIMARY KEY (id)", "ALTER TABLE stores ADD PRIMARY KEY (id)", "VACUUM ANALYZE", "CHECKPOINT")...)
-	r := &rig{TB: b, proxy: e2e.Serve(b, db)}
+	r := &rig{TB: b, proxy: e2e.Start(b, db, "--tables", "*.*")}
 	r.pair = e2e.Pair{Proxy: pgtest.Connect(b, r.proxy.URL), Source: db.Connect(b)}
+	// The load can take longer than a test may wait.
+	for e2e.Ask(b, r.pair.Proxy, 0, "SELECT FROM accel.tables WHERE state = 'ready'").Tag != "SELECT 2" {
+		time.Sleep(time.Second)
+	}
 	run := func(sql string) { require.Empty(b, e2e.Ask(b, r.pair.Proxy, 0, sql).Error) }
 	random, list := rand.New(rand.NewPCG(2, 2)), queries(b, "dashboard.sql")
 	for _, q := range list {
 		r.proxy.Await(b, q.Name+" has a summary", func() bool { run(expand(random, q.SQL)); return r.summaryOf(expand(random, q.SQL)) != "none" })
 	}
+	bare := bareDuckDB(b, tables)
+	b.ReportMetric(bare, "ms-bare-duckdb")
 	uses := func() int64 { return pgtest.Value[int64](b, r.pair.Proxy, "SELECT sum(uses)::int8 FROM accel.mqts") }
 	for _, c := range []struct {
 		name, age string
@@ -143,7 +147,8 @@ func BenchmarkDashboard(b *testing.B) {
 	b.Log(pgtest.Value[string](b, r.pair.Proxy, "SELECT format('%s summaries, of %s groups in all', count(*), sum(groups)) FROM accel.mqts WHERE state = 'ready'"))
 	run("RESET accel.refresh_age")
 	for _, q := range list {
-		r.pair.Accelerated(b, expand(random, q.SQL))
+		sql := expand(random, q.SQL)
+		require.Equal(b, e2e.Ask(b, r.pair.Source, 0, sql), e2e.Ask(b, r.pair.Proxy, 0, sql), sql)
 	}
 	b.ReportMetric(0, "ns/op")
 }
