@@ -182,7 +182,9 @@ func (x *execution) pinRequest(bound *tree.Query) replica.PinRequest {
 	}
 	slices.SortFunc(request.Tables, func(a, b replica.Want) int { return int(a.OID) - int(b.OID) })
 	request.Tables = slices.Compact(request.Tables)
-	request.Filters = bound.Filters()
+	if service := x.session.router.Summaries; service == nil || !service.Serves(x.shape.Hash) {
+		request.Filters = bound.Filters()
+	}
 	return request
 }
 

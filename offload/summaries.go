@@ -28,7 +28,7 @@ func (x *execution) print(bound *tree.Query) (*ducksql.Plan, error) {
 
 func (x *execution) noteSummaries() {
 	if service := x.session.router.Summaries; service != nil {
-		service.Note(&x.rewriter)
+		service.Note(x.shape.Hash, &x.rewriter)
 	}
 }
 

@@ -35,19 +35,27 @@ type Service struct {
 	reporting sync.Mutex
 	mutex     sync.Mutex
 	notes     map[replica.Definition]int64
+	// served has the shapes whose latest query read a summary.
+	served map[uint64]bool
 }
 
 // Note counts what a query used and wanted.
-func (s *Service) Note(r *Rewriter) {
+func (s *Service) Note(shape uint64, r *Rewriter) {
 	definitions := slices.Clone(r.Wanted)
 	for _, name := range r.Used {
 		definitions = append(definitions, replica.Definition{Name: name})
 	}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.served == nil || len(s.served) > mostNotes {
+		s.served = map[uint64]bool{}
+	}
+	if s.served[shape] = true; r.Used == nil {
+		delete(s.served, shape)
+	}
 	if definitions == nil {
 		return
 	}
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
 	if s.notes == nil {
 		s.notes = map[replica.Definition]int64{}
 	}
@@ -56,6 +64,13 @@ func (s *Service) Note(r *Rewriter) {
 			s.notes[d]++
 		}
 	}
+}
+
+// Serves reports whether a shape's latest query read a summary. Sorting the table would do nothing for it.
+func (s *Service) Serves(shape uint64) bool {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.served[shape]
 }
 
 // Run reports until ctx ends.

@@ -124,9 +124,13 @@ func BenchmarkDashboard(b *testing.B) {
 	}
 	run := func(sql string) { require.Empty(b, e2e.Ask(b, r.pair.Proxy, 0, sql).Error) }
 	random, list := rand.New(rand.NewPCG(2, 2)), queries(b, "dashboard.sql")
-	for _, q := range list {
-		r.proxy.Await(b, q.Name+" has a summary", func() bool { run(expand(random, q.SQL)); return r.summaryOf(expand(random, q.SQL)) != "none" })
+	for range 5 {
+		for _, q := range list {
+			run(expand(random, q.SQL))
+		}
 	}
+	time.Sleep(time.Second) // The proxy reports twice a second.
+	r.proxy.WaitFor(b, "SELECT bool_and(state = 'ready') FROM accel.mqts")
 	bare := bareDuckDB(b, tables)
 	b.ReportMetric(bare, "ms-bare-duckdb")
 	uses := func() int64 { return pgtest.Value[int64](b, r.pair.Proxy, "SELECT sum(uses)::int8 FROM accel.mqts") }
@@ -145,6 +149,7 @@ func BenchmarkDashboard(b *testing.B) {
 		b.ReportMetric(bare/took, "x-"+c.name)
 	}
 	b.Log(pgtest.Value[string](b, r.pair.Proxy, "SELECT format('%s summaries, of %s groups in all', count(*), sum(groups)) FROM accel.mqts WHERE state = 'ready'"))
+	b.Log("organizing keys:", pgtest.Value[string](b, r.pair.Proxy, "SELECT coalesce(max(organizing_keys), 'none') FROM accel.tables"))
 	run("RESET accel.refresh_age")
 	for _, q := range list {
 		sql := expand(random, q.SQL)
