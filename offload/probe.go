@@ -99,7 +99,7 @@ var totalCost = regexp.MustCompile(`\(cost=[\d.]+\.\.([\d.]+) rows=\d+ width=\d+
 
 // plannerCost asks what the source would spend on the query.
 func plannerCost(backend frontend.Backend, sql string, params []frontend.Param) (float64, error) {
-	batches, err := backend.Exec(frontend.Request{SQL: "EXPLAIN " + sql, Params: params})
+	batches, err := backend.Exec(frontend.Request{SQL: "EXPLAIN (COSTS) " + sql, Params: params})
 	if err != nil {
 		return 0, err
 	}

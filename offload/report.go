@@ -76,7 +76,7 @@ func (s *session) show(rest []byte) frontend.Statement {
 	}
 }
 
-// explain answers EXPLAIN ACCELERATION. The backend's own EXPLAIN checks the query and its privileges.
+// explain answers EXPLAIN ACCELERATION.
 func (s *session) explain(rest []byte) frontend.Statement {
 	word, sql := sqltext.FirstKeyword(rest)
 	if !sqltext.Is(word, "acceleration") {
@@ -90,6 +90,8 @@ func (s *session) explain(rest []byte) frontend.Statement {
 }
 
 func (q *query) explain(ctx context.Context, backend frontend.Backend, call frontend.Call) ([]string, error) {
+	// The stand-in would check privileges only if it ran.
+	call.Unplanned = true
 	x := newExecution(q, backend, call)
 	defer x.release()
 	var plan *ducksql.Plan

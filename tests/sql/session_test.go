@@ -126,6 +126,7 @@ func views(t *testing.T, pair e2e.Pair) {
 	for _, mode := range []string{"all", "enable"} {
 		pair.Both(t, "SET accel.mode = "+pgsql.Quote(mode))
 		require.Contains(t, e2e.Ask(t, pair.Proxy, 0, report).Error, "42501")
+		require.Contains(t, e2e.Ask(t, pair.Proxy, 0, "EXPLAIN ACCELERATION "+report).Error, "42501")
 		_, err = pair.Proxy.PgConn().Exec(t.Context(), report).ReadAll()
 		require.ErrorContains(t, err, "42501")
 	}
