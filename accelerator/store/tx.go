@@ -16,6 +16,8 @@ type tx struct {
 	store     *Store
 	conn      *duck.Conn
 	committed bool
+	// saved has the SQL literals of what is yet to be written to savedTable.
+	saved map[string]string
 }
 
 // Begin implements table.Store.
@@ -25,7 +27,7 @@ func (s *Store) Begin(ctx context.Context) (table.Tx, error) {
 		return nil, err
 	}
 	s.open.RLock()
-	t := &tx{ctx: ctx, store: s, conn: conn}
+	t := &tx{ctx: ctx, store: s, conn: conn, saved: map[string]string{}}
 	if err := t.run("BEGIN"); err != nil {
 		t.Close()
 		return nil, err
@@ -40,8 +42,11 @@ func (x *tx) run(sql string) error {
 	return err
 }
 
-// Commit is never interrupted, so that its outcome is known.
+// Commit does not let COMMIT be interrupted, so that its outcome is known.
 func (x *tx) Commit() error {
+	if err := x.writeSaved(); err != nil {
+		return err
+	}
 	_, err := x.conn.Exec(context.Background(), "COMMIT")
 	x.committed = err == nil
 	return err
@@ -73,6 +78,9 @@ func (x *tx) Create(t table.Table) error {
 }
 
 func (x *tx) Drop(name string) error {
+	if err := x.writeSaved(); err != nil {
+		return err
+	}
 	return x.run(fmt.Sprintf("DROP TABLE IF EXISTS %s; DELETE FROM %s WHERE split_part(name, '.', 1) = %s", name, savedTable, literal(name)))
 }
 
@@ -99,9 +107,23 @@ func (x *tx) Alter(from, to table.Table) error {
 
 func (x *tx) Truncate(t table.Table) error { return x.run("DELETE FROM " + t.Name) }
 
-// Save avoids UPDATE, after which DuckDB cannot checkpoint for as long as any older reader is open.
 func (x *tx) Save(name string, value []byte) error {
-	x.store.saves.Add(1)
-	return x.run(fmt.Sprintf("DELETE FROM %s WHERE name = %s; INSERT INTO %[1]s VALUES (%[2]s, %s)",
-		savedTable, literal(name), literal(string(value))))
+	x.saved[literal(name)] = literal(string(value))
+	return nil
+}
+
+// writeSaved shares two statements among all that has been saved. It avoids UPDATE, after which DuckDB cannot
+// checkpoint for as long as any older reader is open.
+func (x *tx) writeSaved() error {
+	if len(x.saved) == 0 {
+		return nil
+	}
+	var names, rows []string
+	for name, value := range x.saved {
+		names, rows = append(names, name), append(rows, "("+name+", "+value+")")
+	}
+	x.store.saves.Add(int64(len(rows)))
+	clear(x.saved)
+	return x.run(fmt.Sprintf("DELETE FROM %s WHERE name IN (%s); INSERT INTO %[1]s VALUES %[3]s",
+		savedTable, strings.Join(names, ", "), strings.Join(rows, ", ")))
 }
