@@ -25,7 +25,7 @@ SELECT aid, abalance FROM pgbench_accounts ORDER BY abalance DESC LIMIT 10;
 SELECT (SELECT sum(abalance) FROM pgbench_accounts), (SELECT sum(tbalance) FROM pgbench_tellers),
   (SELECT sum(bbalance) FROM pgbench_branches), (SELECT sum(delta) FROM pgbench_history), now();`
 
-// BenchmarkUnderPgbench requires every item of every run to be ok, while pgbench writes through the proxy.
+// BenchmarkUnderPgbench requires every item of every run to be ok, while pgbench writes to the source.
 func BenchmarkUnderPgbench(b *testing.B) {
 	db := pgtest.New(b)
 	pgbench := filepath.Join(db.Server.Bin, "pgbench")
@@ -35,7 +35,7 @@ func BenchmarkUnderPgbench(b *testing.B) {
 	p, dir := e2e.Serve(b, db), folder(b, pgbenchReports)
 
 	var progress bytes.Buffer
-	load := exec.CommandContext(b.Context(), pgbench, "--no-vacuum", "--protocol=prepared", "--client=4", "--rate=1000", "--time=3600", "--progress=1", p.URL)
+	load := exec.CommandContext(b.Context(), pgbench, "--no-vacuum", "--protocol=prepared", "--client=8", "--rate=1000", "--time=3600", "--progress=1", db.URL)
 	load.Stderr = &progress
 	require.NoError(b, load.Start())
 	time.Sleep(time.Second)
@@ -56,5 +56,6 @@ func BenchmarkUnderPgbench(b *testing.B) {
 		sum += tps
 	}
 	b.ReportMetric(sum/float64(len(seconds)), "tps")
+	assert.Greater(b, sum/float64(len(seconds)), 950.0, "%d of %d runs were ok, but pgbench fell short of its rate", good, b.N)
 	b.ReportMetric(float64(good), "runs-ok")
 }
