@@ -14,6 +14,11 @@ const (
 	firstPace = 7 * time.Microsecond
 	// slow is the time on the source after which a shape is looked at again.
 	slow = 15 * time.Millisecond
+	// On a saturated source every statement is slow, so that happens at most this often.
+	lookAgainEvery = time.Second
+	// A run that is verySlow outweighs the planner's cost, unless that is a mere look-up's.
+	verySlow   = 100 * time.Millisecond
+	lookUpCost = 30
 	// A shape stops paying for probes after this many in a row found it cheap; more if it has been heavy too.
 	cheapRun, cheapRunAfterHeavy = 2, 1000
 	// retryEvery is the longest that a shape that lost to the source waits for another try.
@@ -88,7 +93,7 @@ func (s *Shape) Weigh(cost, minCost float64) (time.Duration, error) {
 		minCost = DefaultMinCost
 	}
 	// The planner can be far too hopeful, so by default a slow run outweighs a low cost.
-	if cost < minCost && (chosen || t.source < 2*slow) {
+	if cost < minCost && (chosen || cost < lookUpCost || t.source < verySlow) {
 		if s.cheap++; cost < DefaultMinCost && s.cheap >= cheapRun && (!s.heavy || s.cheap >= cheapRunAfterHeavy) {
 			s.settled.Store(&verdict{refusal: tooCheap})
 		}
@@ -152,9 +157,9 @@ func (s *Shape) RanOnSource(cost float64, elapsed time.Duration) {
 	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if v := s.settled.Load(); elapsed >= slow && v != nil && v.until.IsZero() {
+	if v := s.settled.Load(); elapsed >= slow && v != nil && v.until.IsZero() && time.Since(s.lookedAgain) > lookAgainEvery {
 		s.settled.Store(nil)
-		s.cheap = 0
+		s.cheap, s.lookedAgain = 0, time.Now()
 	}
 	if cost > 0 {
 		t := s.timing(cost)

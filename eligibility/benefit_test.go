@@ -25,6 +25,12 @@ func TestCheapShapeStopsPayingForProbesUntilItRunsSlowly(t *testing.T) {
 	require.NotNil(t, s.Settled())
 	s.RanOnSource(0, time.Second)
 	require.Nil(t, s.Settled())
+	for range cheapRun {
+		s.RanOnSource(8, time.Second)
+		require.False(t, accepts(s, 8))
+	}
+	s.RanOnSource(0, time.Second)
+	require.NotNil(t, s.Settled(), "a saturated source must not have every statement probed")
 }
 
 func TestNarrowAndWideValuesEachGoToTheirSide(t *testing.T) {

@@ -13,6 +13,7 @@ const (
 	NoGain         Reason = "no_gain"
 	NotReadOnly    Reason = "not_read_only"
 	Transaction    Reason = "transaction_state"
+	Cursor         Reason = "scrollable_cursor"
 	Unsupported    Reason = "unsupported_expression"
 	NotAccelerated Reason = "table_not_accelerated"
 	Altered        Reason = "table_altered"
@@ -40,7 +41,8 @@ var Reasons = []Guidance{
 	{ModeNone, 2, "Set accel.mode to another value."},
 	{NoGain, 3, "Nothing to do: the source is as fast. Set accel.min_cost to 0 to skip this test."},
 	{NotReadOnly, 4, "Leave out FOR UPDATE, INTO and statements that write."},
-	{Transaction, 6, "Run the query in a READ COMMITTED transaction that has not written, without a scrollable or held cursor."},
+	{Transaction, 0, "Run the query in a READ COMMITTED transaction that has not written."},
+	{Cursor, 6, "Declare the cursor without SCROLL or WITH HOLD."},
 	{Unsupported, 11, "Rewrite the query without that construct."},
 	{NotAccelerated, 12, "See accel.tables, and add the table with CALL accel.add_tables."},
 	{Altered, 14, "Try again shortly: the copy follows the change by itself."},

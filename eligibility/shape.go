@@ -36,6 +36,8 @@ type Shape struct {
 	cheap   int
 	heavy   bool
 	timings map[int]*timing
+	// lookedAgain is when a slow run last unsettled it.
+	lookedAgain time.Time
 }
 
 // verdict is a refusal that stands without a probe. A zero until stands for as long as the query stays fast.

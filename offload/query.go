@@ -77,6 +77,9 @@ func (q *query) stay(refusal *eligibility.Refusal) {
 
 func (q *query) Declined(why string) error {
 	refusal := &eligibility.Refusal{Reason: eligibility.Transaction, Detail: why}
+	if why == frontend.WhyCursor {
+		refusal.Reason = eligibility.Cursor
+	}
 	q.stay(refusal)
 	if q.session.settings.Mode == settings.All && !q.session.stale {
 		return notEligible(refusal)

@@ -156,7 +156,10 @@ func arithmetic(a value, op string, b value, bounds number, ownScale func(a, b s
 		return spelled(call(numberFunctions[op], a.asText().sql, b.asText().sql), a.special || b.special)
 	}
 	a, b = a.asDecimal(), b.asDecimal()
-	if bounds.digits+bounds.scale > narrow {
+	if op == "%" {
+		// DuckDB turns to floats when the operands' types, not their values, need over 38 digits together.
+		a.sql, b.sql = cast(a.sql, bounds.decimalType()), cast(b.sql, bounds.decimalType())
+	} else if bounds.digits+bounds.scale > narrow {
 		// DuckDB would try 64 bits, and raise an error on overflow.
 		a.sql = cast(a.sql, number{digits: bounds.digits + bounds.scale - a.scale, scale: a.scale}.decimalType())
 	}

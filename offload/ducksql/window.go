@@ -18,7 +18,7 @@ func (p *printer) window(w *tree.Window) string {
 		sql = "PARTITION BY " + list(keys)
 	}
 	if w.Frame&tree.FrameRange != 0 && (w.Start != nil || w.End != nil) {
-		sql += " ORDER BY " + p.rangeKey(w) + pgsql.Direction(w.Order[0])
+		sql += " ORDER BY " + p.let(p.rangeKey(w)) + pgsql.Direction(w.Order[0])
 	} else {
 		sql += p.orderBy(w.Order)
 	}

@@ -66,6 +66,10 @@ SELECT id, sum(d) OVER (w ORDER BY id) FROM e WINDOW w AS (PARTITION BY g) ORDER
 SELECT count(*) FROM e WHERE ts > timestamp '2024-06-01' - interval '1' year;
 -- name: equal_intervals_keep_their_spelling
 SELECT a.id, b.id, a.span, b.span FROM e a JOIN e b ON a.span = b.span ORDER BY 1, 2;
+-- name: remainder_by_a_long_fraction
+SELECT id, d % (0.001 / 100::numeric) FROM e ORDER BY id;
+-- name: range_over_a_subquery
+SELECT id, sum(i4) OVER (ORDER BY (SELECT max(s.i4) FROM e s WHERE s.id < x.id) RANGE 2 PRECEDING) FROM e x ORDER BY id;
 -- name: overflow_behind_a_comparison data_error
 SELECT count(*) FROM wild WHERE i4 + 1 > 5;
 -- name: recursion_that_a_limit_ends unsupported_expression
