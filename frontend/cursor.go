@@ -19,7 +19,8 @@ const (
 
 // cursor moves over an answer as PostgreSQL's cursors do.
 type cursor struct {
-	rows *stream
+	rows   *stream
+	reader reader
 	// at is the current row: 0 before the first, and one more than there are after the last.
 	at int
 	// created tells the backend's cursor from a later one of its name.

@@ -63,13 +63,14 @@ func (s *declareStatement) Run(_ context.Context, backend Backend, call Call) (R
 	if rows == nil {
 		return nil, err
 	}
-	state, err := cursorState(backend, s.name, Request{SQL: s.before + s.query, Params: call.Params})
+	s.conn.declared++
+	state, err := cursorState(backend, s.name, Request{SQL: s.before + s.conn.declared.guarded(s.query), Params: call.Params})
 	if err != nil {
 		rows.close()
 		return nil, unlessRepeatable(err)
 	}
 	s.conn.locked(func() {
-		cur := &cursor{rows: rows, created: state.created, scrolls: state.scrolls, styles: s.conn.styles}
+		cur := &cursor{rows: rows, reader: s.conn.declared, created: state.created, scrolls: state.scrolls, styles: s.conn.styles}
 		cur.convertible = state.exactFloats && strings.HasPrefix(s.conn.parameters["DateStyle"], "ISO")
 		s.conn.names.dropPortal(s.name)
 		s.conn.names.portals.put(s.name, &portal{answer: rows, cursor: cur, declared: s.Statement})
@@ -79,11 +80,12 @@ func (s *declareStatement) Run(_ context.Context, backend Backend, call Call) (R
 
 // state is what the backend knows of a cursor. created is empty if there is none.
 type state struct {
-	created              string
+	created, marks       string
 	scrolls, exactFloats bool
 }
 
-const stateSQL = `SELECT creation_time, is_scrollable, pg_catalog.current_setting('extra_float_digits')::pg_catalog.int4 OPERATOR(pg_catalog.>) 0
+const stateSQL = `SELECT creation_time, is_scrollable, pg_catalog.current_setting('extra_float_digits')::pg_catalog.int4 OPERATOR(pg_catalog.>) 0,
+` + marksSQL + `
 FROM pg_catalog.pg_cursors WHERE name OPERATOR(pg_catalog.=) $1`
 
 func cursorState(backend Backend, name string, first ...Request) (s state, err error) {
@@ -93,7 +95,7 @@ func cursorState(backend Backend, name string, first ...Request) (s state, err e
 		return s, err
 	}
 	for row := range results[len(first)].All() {
-		s = state{string(row[0]), row[1][0] != 0, row[2][0] != 0}
+		s = state{string(row[0]), string(row[3]), row[1][0] != 0, row[2][0] != 0}
 	}
 	return s, nil
 }

@@ -73,14 +73,14 @@ func (s *fetchStatement) Run(_ context.Context, backend Backend, call Call) (Row
 		p.cursor = &cursor{rows: p.answer, at: p.answer.taken, created: state.created, styles: styles}
 	}
 	cur, leave := p.cursor, func() { s.conn.locked(func() { s.conn.names.dropPortal(name) }) }
-	if state.created == "" || state.created != cur.created {
-		leave() // The name has passed to a cursor that the proxy did not see opened.
+	if state.created == "" || state.created != cur.created || cur.reader.sourceHasRead(state) {
+		leave() // The name has passed to a cursor that the proxy did not see opened, or a function has read it.
 		return nil, nil
 	}
 	f := &fetch{cursor: cur, steps: cur.plan(s.node), tag: fetchTag}
 	if s.node.Ismove {
 		f.tag = moveTag
-		return f, nil
+		return f, cur.reader.claim(backend, state)
 	}
 	same := func(a, b pgproto3.FieldDescription) bool { return a.Format == b.Format }
 	switch {
@@ -93,7 +93,7 @@ func (s *fetchStatement) Run(_ context.Context, backend Backend, call Call) (Row
 	default:
 		return nil, s.Declined(whyFormat)
 	}
-	return f, nil
+	return f, cur.reader.claim(backend, state)
 }
 
 // fetch is the answer to one FETCH or MOVE. Only its last step yields rows.

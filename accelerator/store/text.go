@@ -97,10 +97,6 @@ func textInteger[T int16 | int32 | int64](c *column, row int, v []byte) bool {
 func textFloat(bits int) setter {
 	return func(c *column, row int, v []byte) bool {
 		f, err := strconv.ParseFloat(string(v), bits)
-		if math.IsNaN(f) {
-			// Go's NaN has a payload, which a binary result would show.
-			f = math.Float64frombits(0x7ff8 << 48)
-		}
 		c.float(row, f)
 		return err == nil
 	}

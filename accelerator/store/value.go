@@ -91,7 +91,8 @@ func (c *column) uuid(row int, v []byte) {
 
 func (c *column) float(row int, f float64) {
 	if f != f {
-		f = math.NaN()
+		// Go's own NaN has a payload, which a binary result would show.
+		f = math.Float64frombits(0x7ff8 << 48)
 	}
 	if f-f != 0 {
 		c.bounds.Special = true

@@ -32,7 +32,7 @@ func TestSessions(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, e2e.Pair){
 		"modes": modes, "transactions": transactions, "explain": explain, "parameters": parameters, "settings": settings,
 		"shadowing": shadowing, "views": views, "large results": largeResults, "deep statements": deepStatements, "cancels": cancels,
-		"small tables": smallTables,
+		"small tables": smallTables, "shared cursors": sharedCursors,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, proxy.Pair(t)) })
 	}
@@ -144,6 +144,21 @@ func smallTables(t *testing.T, pair e2e.Pair) {
 	pair.Accelerated(t, joined)
 	requireReason(t, "table_not_accelerated", pair.Same(t, "SELECT count(*) FROM chosen, rates"))
 	requireReason(t, "table_not_accelerated", pair.Same(t, "SELECT count(*) FROM e, many"))
+}
+
+// sharedCursors reads one cursor both by FETCH and in a function.
+func sharedCursors(t *testing.T, pair e2e.Pair) {
+	_, err := pair.Source.Exec(t.Context(), `CREATE FUNCTION next_id(c refcursor) RETURNS int LANGUAGE plpgsql AS
+		$$ DECLARE n int; BEGIN FETCH c INTO n; RETURN n; END $$`)
+	require.NoError(t, err)
+	pair.Both(t, "BEGIN; DECLARE c CURSOR FOR SELECT id FROM e ORDER BY id; -- shared")
+	require.Equal(t, "accelerator", e2e.Route(t, pair.Proxy))
+	for _, sql := range []string{"SELECT next_id('c')", "FETCH c", "SELECT next_id('c')"} {
+		pair.Same(t, sql)
+	}
+	pair.Both(t, "DECLARE d CURSOR FOR SELECT id FROM e ORDER BY id;")
+	pair.Same(t, "FETCH d")
+	require.Contains(t, e2e.Ask(t, pair.Proxy, 0, "SELECT next_id('d')").Error, "declare it SCROLL")
 }
 
 func largeResults(t *testing.T, pair e2e.Pair) {
