@@ -46,7 +46,7 @@ func (s *Store) Begin(ctx context.Context) (table.Tx, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &tx{inner, s}, nil
+	return &tx{inner, s, map[*log]int64{}}, nil
 }
 
 // setLog starts logging a table, or with nil, stops.
@@ -78,7 +78,17 @@ func (s *Store) logOf(t table.Table) (l *log, places []int) {
 
 type tx struct {
 	table.Tx
-	store *Store
+	store  *Store
+	logged map[*log]int64
+}
+
+// Commit counts the logged rows only now: a fold would take them off the count without having seen them.
+func (x *tx) Commit() error {
+	err := x.Tx.Commit()
+	for l, rows := range x.logged {
+		l.pending.Add(rows)
+	}
+	return err
 }
 
 func (x *tx) Alter(from, to table.Table) error {
@@ -100,7 +110,7 @@ func (x *tx) Delete(t table.Table, rows []table.Deletion) (int64, error) {
 		return x.Tx.Delete(t, rows)
 	}
 	deleted, err := x.DeleteInto(t, rows, l.table)
-	l.pending.Add(deleted)
+	x.logged[l] += deleted
 	return deleted, err
 }
 
@@ -118,7 +128,7 @@ func (x *tx) Insert(t table.Table, format table.Format, bounds []replica.Column,
 				for i, place := range places {
 					entry[i+1] = row[place]
 				}
-				l.pending.Add(1)
+				x.logged[l]++
 				if err := record(entry); err != nil {
 					return err
 				}

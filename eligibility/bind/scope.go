@@ -116,8 +116,10 @@ func (b *binder) wholeRow(it item, name string) *tree.Expr {
 	switch {
 	case it.scalar:
 		return it.fields[0].expr
-	case it.fields == nil || it.optional:
-		eligibility.Unsupportedf("the whole row %s", name)
+	case it.fields == nil:
+		eligibility.Unsupportedf("there is no column %s", name)
+	case it.optional:
+		eligibility.Unsupportedf("the whole row of %s, in an outer join", it.name)
 	}
 	return b.row(it.fields)
 }
