@@ -37,9 +37,10 @@ const (
 const largestAsk = 128 << 20
 
 var (
-	tooCheap = &Refusal{NoGain, "the planner's cost is under accel.min_cost"}
-	slower   = &Refusal{NoGain, "the source has been as fast"}
-	asksMuch = &Refusal{NoGain, "too much of it is left to PostgreSQL"}
+	tooCheap     = &Refusal{NoGain, "the planner's cost is under accel.min_cost"}
+	slower       = &Refusal{NoGain, "the source has been as fast"}
+	mostlyResult = &Refusal{NoGain, "most of its time goes into sending its rows"}
+	asksMuch     = &Refusal{NoGain, "too much of it is left to PostgreSQL"}
 )
 
 // pace is the source's time per unit of planner cost, in nanoseconds.
@@ -108,6 +109,15 @@ func (s *Shape) Weigh(cost, minCost float64) (time.Duration, error) {
 		return 0, slower
 	}
 	return estimate, nil
+}
+
+// WeighResult refuses a query whose time goes into sending its result, which both sides must do.
+func WeighResult(bytes float64, estimate time.Duration) error {
+	const nanosPerByte = 20
+	if bytes*nanosPerByte > float64(estimate/2) {
+		return mostlyResult
+	}
+	return nil
 }
 
 // Budget limits what one execution may ask of PostgreSQL, so that giving up costs little.

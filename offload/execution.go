@@ -101,20 +101,26 @@ func (x *execution) classify(ctx context.Context) (_ *tree.Query, err error) {
 		return nil, switchedOff
 	case barred:
 		return nil, &eligibility.Refusal{Reason: eligibility.Barred}
-	case x.probe.obstacle != nil:
+	case x.probe.obstacle != nil && !testsBenefit(s.settings):
 		return nil, x.probe.obstacle
 	}
 	if !testsBenefit(s.settings) && !x.call.Unplanned {
 		return x.bind()
 	}
 	// EXPLAIN checks privileges too.
-	cost, err := plannerCost(backend, x.sql, x.call.Params)
+	cost, size, err := plannerCost(backend, x.sql, x.call.Params)
 	if err == nil && testsBenefit(s.settings) {
 		x.cost = cost
-		x.estimate, err = x.shape.Weigh(cost, s.settings.MinCost)
+		if x.estimate, err = x.shape.Weigh(cost, s.settings.MinCost); err == nil {
+			err = eligibility.WeighResult(size, x.estimate)
+		}
 	}
 	if err != nil {
 		return nil, err
+	}
+	// This comes after the benefit test, which must learn that the look-ups of a writing transaction are cheap.
+	if x.probe.obstacle != nil {
+		return nil, x.probe.obstacle
 	}
 	return x.bind()
 }

@@ -2,11 +2,13 @@ package offload
 
 import (
 	"bytes"
+	"context"
 	"log/slog"
 
 	"accelproxy/eligibility"
 	"accelproxy/eligibility/catalog"
 	"accelproxy/frontend"
+	"accelproxy/internal/direct"
 	"accelproxy/internal/history"
 	"accelproxy/internal/replica"
 	"accelproxy/internal/settings"
@@ -37,6 +39,14 @@ type Router struct {
 
 // New returns a Router.
 func New(config Config) *Router { return &Router{Config: config} }
+
+// Warm reads the source's built-in objects, so that the first query need not. If it fails, that query does.
+func (r *Router) Warm(ctx context.Context, url string) {
+	if conn, err := direct.Connect(ctx, url, "accelproxy catalog"); err == nil {
+		defer conn.Close(context.WithoutCancel(ctx))
+		_, _ = r.catalogs.Open(direct.Backend(ctx, conn))
+	}
+}
 
 // Open starts following a client.
 func (r *Router) Open(client frontend.Client) frontend.Session {

@@ -20,7 +20,7 @@ import (
 
 const (
 	// niceness keeps the relay ahead of DuckDB, yet lets the node keep up beside a busy source.
-	niceness = 2
+	niceness = 8
 	// stopWithin is how long a node may take to close its files. Killing it loses nothing.
 	stopWithin = 5 * time.Second
 	pingEvery  = 500 * time.Millisecond

@@ -81,10 +81,12 @@ func (c *serveCommand) serve(ctx context.Context, logging logFlags, listening fu
 	}
 	p.accelerator, p.monitor = accelerator, monitor.New(accelerator, p.history)
 	p.summaries = &summary.Service{Nodes: accelerator, Automatic: c.AutomaticMQTs}
-	p.validation = validate.Open(validate.Config{Options: c.validation(), Source: c.Source, Dir: filepath.Join(c.Data, "validations"), Logger: p.logger,
-		Offload: offload.New(offload.Config{
-			Accelerator: p.accelerator, History: p.history, Rules: priority.Rules(c.Rule), Summaries: p.summaries, SpoolDir: c.Data, Logger: p.logger,
-		})})
+	queries := offload.New(offload.Config{
+		Accelerator: p.accelerator, History: p.history, Rules: priority.Rules(c.Rule), Summaries: p.summaries, SpoolDir: c.Data, Logger: p.logger,
+	})
+	p.validation = validate.Open(validate.Config{
+		Options: c.validation(), Source: c.Source, Dir: filepath.Join(c.Data, "validations"), Logger: p.logger, Offload: queries,
+	})
 	router := c.router(p)
 
 	group, ctx := errgroup.WithContext(ctx)
@@ -100,6 +102,7 @@ func (c *serveCommand) serve(ctx context.Context, logging logFlags, listening fu
 	}
 	p.logger.Info("serving", "listen", server.Addr().String(), "console", web.url, "version", version)
 	listening(server.Addr().String(), web.url)
+	group.Go(func() error { queries.Warm(ctx, c.Source); return nil })
 	group.Go(func() error { p.monitor.Run(ctx); return nil })
 	group.Go(func() error { p.validation.Run(ctx); return nil })
 	group.Go(func() error { p.summaries.Run(ctx); return nil })
