@@ -5,14 +5,25 @@ import (
 	"os"
 	"strconv"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 func threadID() int { return syscall.Gettid() }
 
-// lower adds to a thread's niceness. A failure only costs latency.
+// nicest is the greatest niceness.
+const nicest = 19
+
+// lower adds to a thread's niceness. Past the greatest, the thread gets the idle policy, which weighs less
+// still and gives way at once. A failure only costs latency.
 func lower(id, steps int) {
-	if inverted, err := syscall.Getpriority(syscall.PRIO_PROCESS, id); err == nil {
-		_ = syscall.Setpriority(syscall.PRIO_PROCESS, id, 20-inverted+steps)
+	inverted, err := syscall.Getpriority(syscall.PRIO_PROCESS, id)
+	if err != nil {
+		return
+	}
+	niceness := 20 - inverted + steps
+	if _ = syscall.Setpriority(syscall.PRIO_PROCESS, id, niceness); niceness > nicest {
+		_ = unix.SchedSetAttr(id, &unix.SchedAttr{Policy: unix.SCHED_IDLE, Nice: nicest}, 0)
 	}
 }
 
