@@ -2,6 +2,7 @@ package eligibility
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"sync/atomic"
 	"time"
@@ -40,6 +41,7 @@ var (
 	tooCheap     = &Refusal{NoGain, "the planner's cost is under accel.min_cost"}
 	slower       = &Refusal{NoGain, "the source has been as fast"}
 	mostlyResult = &Refusal{NoGain, "most of its time goes into sending its rows"}
+	overdue      = &Refusal{NoGain, "the accelerator took far longer than the source would"}
 	asksMuch     = &Refusal{NoGain, "too much of it is left to PostgreSQL"}
 )
 
@@ -118,6 +120,15 @@ func WeighResult(bytes float64, estimate time.Duration) error {
 		return mostlyResult
 	}
 	return nil
+}
+
+// Limit ends a run that has taken far longer than the source would, as when DuckDB picks a bad plan. Its cause
+// is a *Refusal. A zero estimate means that there is no benefit test.
+func Limit(ctx context.Context, estimate time.Duration) (context.Context, context.CancelFunc) {
+	if estimate == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeoutCause(ctx, max(8*estimate, 2*time.Second), overdue)
 }
 
 // Budget limits what one execution may ask of PostgreSQL, so that giving up costs little.

@@ -65,7 +65,13 @@ func (x *execution) start(ctx context.Context) (frontend.Rows, error) {
 			return err
 		}
 		defer telemetry.Begin(ctx, telemetry.Execute)()
-		return r.open(ctx, plan)
+		limited, cancel := eligibility.Limit(ctx, x.estimate)
+		defer cancel()
+		if err = r.open(limited, plan); err != nil && limited.Err() != nil && ctx.Err() == nil {
+			x.shape.RanAccelerated(x.cost, time.Since(x.began))
+			return context.Cause(limited)
+		}
+		return err
 	}
 	return r, r.attend(ctx, func(ctx context.Context) error {
 		if err = run(ctx); !errors.Is(err, errBulky) {

@@ -74,7 +74,7 @@ func (b *binder) query(stmt *pg.SelectStmt, outer *scope) relation {
 
 // clauses stacks the blocks in the order in which SQL applies its clauses.
 func (b *binder) clauses(stmt *pg.SelectStmt, l *level, s *scope) {
-	l.filter, l.having = b.condition(stmt.WhereClause, s), b.condition(stmt.HavingClause, s)
+	l.filter, l.having = b.onlyIfTrue(b.condition(stmt.WhereClause, s)), b.condition(stmt.HavingClause, s)
 	l.order = b.sorts(stmt.SortClause, func(n *pg.Node) *tree.Expr { return b.targetOrExpr(n, l.fields, s, false) })
 	plainDistinct := len(stmt.DistinctClause) == 1 && stmt.DistinctClause[0].GetNode() == nil
 	if !plainDistinct {

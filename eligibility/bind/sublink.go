@@ -66,3 +66,18 @@ func (b *binder) someRow(source tree.Source, match *tree.Expr) *tree.Expr {
 	maybe := b.logic(tree.And, b.coerce(b.null(), b.boolean()), b.exists(source, b.test(match, "NULL")))
 	return b.logic(tree.Or, b.exists(source, match), maybe)
 }
+
+// onlyIfTrue drops from a filter the search for rows that might match, which no hash join can do. To a
+// filter, NULL and false are the same.
+func (b *binder) onlyIfTrue(e *tree.Expr) *tree.Expr {
+	if e == nil || e.Op != tree.And && e.Op != tree.Or {
+		return e
+	}
+	var args []*tree.Expr
+	for i, arg := range e.Args {
+		if neverTrue := arg.Op == tree.And && arg.Args[0].Op == tree.Null; e.Op == tree.And || i == 0 || !neverTrue {
+			args = append(args, b.onlyIfTrue(arg))
+		}
+	}
+	return b.logic(e.Op, args...)
+}
