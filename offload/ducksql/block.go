@@ -169,7 +169,7 @@ func (p *printer) selectBlock(s *tree.Select, sorted bool, items func() []string
 	ctes, recursive := p.with(s.With)
 	input := " FROM " + p.from(s.From)
 	if s.Where != nil {
-		input += " WHERE " + p.expr(s.Where).sql
+		input += " WHERE " + p.filter(s.Where)
 	}
 	outer, b := p.block, &block{lets: map[string]string{}, ranked: map[string]string{}, keys: map[*tree.Column]string{}}
 	p.block = b

@@ -59,7 +59,9 @@ type printer struct {
 	// constants are the values that PostgreSQL gave ahead of the run.
 	constants map[string]value
 	names     int
-	block     *block
+	// loosened counts the loose values printed so far.
+	loosened int
+	block    *block
 	// cutLate is the block whose LIMIT may be left to the caller.
 	cutLate *tree.Select
 	// correlated counts the enclosing subqueries that may read an outer row.

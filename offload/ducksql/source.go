@@ -55,7 +55,7 @@ func (p *printer) join(j *tree.Join) string {
 	}
 	on := "true"
 	if j.On != nil {
-		on = p.expr(j.On).sql
+		on = p.filter(j.On)
 	}
 	return infix(left, j.Kind+" JOIN", right+" ON "+on)
 }

@@ -22,6 +22,8 @@ type value struct {
 	special bool
 	// whole is set for a float that holds a whole number.
 	whole bool
+	// loose is set when the value is not NULL exactly where the columns behind it are.
+	loose bool
 	// depth is how many correlated subqueries enclose the block that made it a column.
 	depth int
 	// known is set for a constant, and remote for the result of an ask.
@@ -119,7 +121,7 @@ func align(values []value) ([]value, value) {
 	form := present[0].with("")
 	form.special = anySpecial(present)
 	for _, v := range present {
-		form.whole = form.whole && v.whole
+		form.whole, form.loose = form.whole && v.whole, form.loose || v.loose
 		if v.pad != form.pad {
 			form.pad = 0
 		}

@@ -70,6 +70,11 @@ SELECT a.id, b.id, a.span, b.span FROM e a JOIN e b ON a.span = b.span ORDER BY 
 SELECT id, d % (0.001 / 100::numeric) FROM e ORDER BY id;
 -- name: range_over_a_subquery
 SELECT id, sum(i4) OVER (ORDER BY (SELECT max(s.i4) FROM e s WHERE s.id < x.id) RANGE 2 PRECEDING) FROM e x ORDER BY id;
+-- name: filter_that_is_true_or_null
+SELECT (SELECT count(*) FROM e WHERE CASE WHEN b THEN 'ab' END LIKE '%a%'), (SELECT count(*) FROM e WHERE CASE WHEN b THEN true END),
+  (SELECT count(*) FROM (SELECT CASE WHEN id > 3 THEN 'ab' END AS k FROM e) s WHERE k IN ('ab', 'c')),
+  (SELECT count(*) FROM e WHERE b OR NULL), (SELECT count(*) FROM e WHERE coalesce(g, 1) > 0), (SELECT count(*) FROM e WHERE g IN (1, NULL)),
+  (SELECT count(*) FROM e WHERE g IS NULL OR g > 0), (SELECT count(*) FROM wild w JOIN e ON CASE WHEN e.b THEN 'ab' END ~ 'a');
 -- name: overflow_behind_a_comparison data_error
 SELECT count(*) FROM wild WHERE i4 + 1 > 5;
 -- name: recursion_that_a_limit_ends unsupported_expression
