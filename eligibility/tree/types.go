@@ -19,6 +19,11 @@ type Type struct {
 	Labels []string
 }
 
+// BuiltinType stands for one of PostgreSQL's own types where there is no catalog to ask.
+func BuiltinType(oid uint32, name string) *Type {
+	return &Type{OID: oid, SQL: "pg_catalog." + name, Builtin: name}
+}
+
 // Is reports whether the type is one of these built-in types.
 func (t *Type) Is(names ...string) bool {
 	for _, name := range names {

@@ -33,16 +33,12 @@ type value struct {
 
 // The types of values that a translation makes for itself.
 var (
-	textType        = builtin(pgtype.TextOID, "text")
-	int8Type        = builtin(pgtype.Int8OID, "int8")
-	float8Type      = builtin(pgtype.Float8OID, "float8")
-	timestampType   = builtin(pgtype.TimestampOID, "timestamp")
-	timestamptzType = builtin(pgtype.TimestamptzOID, "timestamptz")
+	textType        = tree.BuiltinType(pgtype.TextOID, "text")
+	int8Type        = tree.BuiltinType(pgtype.Int8OID, "int8")
+	float8Type      = tree.BuiltinType(pgtype.Float8OID, "float8")
+	timestampType   = tree.BuiltinType(pgtype.TimestampOID, "timestamp")
+	timestamptzType = tree.BuiltinType(pgtype.TimestamptzOID, "timestamptz")
 )
-
-func builtin(oid uint32, name string) *tree.Type {
-	return &tree.Type{OID: oid, SQL: "pg_catalog." + name, Builtin: name}
-}
 
 // KindOf is the DuckDB type in which values of a type travel.
 func KindOf(t *tree.Type) replica.Kind { return replica.StorageOf(t.OID, -1).Kind }

@@ -11,16 +11,12 @@ import (
 )
 
 var (
-	boolType    = builtin(pgtype.BoolOID, "bool")
-	int8Type    = builtin(pgtype.Int8OID, "int8")
-	numericType = builtin(pgtype.NumericOID, "numeric")
-	textType    = builtin(pgtype.TextOID, "text")
-	dateType    = builtin(pgtype.DateOID, "date")
+	boolType    = tree.BuiltinType(pgtype.BoolOID, "bool")
+	int8Type    = tree.BuiltinType(pgtype.Int8OID, "int8")
+	numericType = tree.BuiltinType(pgtype.NumericOID, "numeric")
+	textType    = tree.BuiltinType(pgtype.TextOID, "text")
+	dateType    = tree.BuiltinType(pgtype.DateOID, "date")
 )
-
-func builtin(oid uint32, name string) *tree.Type {
-	return &tree.Type{OID: oid, SQL: "pg_catalog." + name, Builtin: name}
-}
 
 // firstID is past the number of any column that the binder makes.
 const firstID = 1_000_000
