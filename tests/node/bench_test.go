@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -45,61 +44,6 @@ func percentile(b *testing.B, p int, period, gap time.Duration, step func() erro
 	}
 	slices.Sort(times)
 	return times[len(times)*p/100].Seconds() * 1e3
-}
-
-func sales(b *testing.B) *e2e.Proxy {
-	db := pgtest.New(b)
-	db.Exec(b, `CREATE TABLE sales AS SELECT i AS id, abs(hashint4(i) % 1000) AS shop, (i / 7.0)::numeric(15, 2) AS price, i / 3::float8 AS ratio,
-		timestamp '2020-01-01' + i * interval '1 s' AS sold, md5(i::text) AS note FROM generate_series(1, 5000000) i`,
-		"ALTER TABLE sales REPLICA IDENTITY FULL", "VACUUM ANALYZE sales")
-	return e2e.Serve(b, db, "--no-automatic-mqts")
-}
-
-// BenchmarkPriority times a CRITICAL query alone, then beside 8 clients that loop LOW scans.
-func BenchmarkPriority(b *testing.B) {
-	p := sales(b)
-	const scan = "SELECT count(*) FROM sales WHERE replace(note, 'a', 'bb') LIKE '%b_b_b%' OR replace(note, 'c', 'dd') LIKE '%d_d_d%'"
-	for _, c := range []struct {
-		name, sql string
-		gap       time.Duration
-	}{
-		{"short/spaced", "SELECT shop, sum(price) FROM sales WHERE id < 2000000 GROUP BY shop", 50 * time.Millisecond},
-		{"short/steady", "SELECT shop, sum(price) FROM sales WHERE id < 2000000 GROUP BY shop", 0},
-		{"long/spaced", "SELECT shop, sum(price) FROM sales WHERE note LIKE '%a%b%' GROUP BY shop", 50 * time.Millisecond},
-		{"long/steady", "SELECT shop, sum(price) FROM sales WHERE note LIKE '%a%b%' GROUP BY shop", 0},
-	} {
-		b.Run(c.name, func(b *testing.B) {
-			critical := client(b, p, "1")
-			query := func() error { return drain(critical, c.sql) }
-			b.ReportMetric(percentile(b, 50, 2*time.Second, 0, func() error { return drain(critical, scan) }), "ms-scan-alone")
-			idle := percentile(b, 95, 5*time.Second, c.gap, query)
-			var finished atomic.Int32
-			var stops []func()
-			for range 8 {
-				low := client(b, p, "5")
-				stops = append(stops, repeat(b, func() error { defer finished.Add(1); return drain(low, scan) }))
-			}
-			time.Sleep(time.Second)
-			finished.Store(0)
-			loaded := percentile(b, 95, 30*time.Second, c.gap, query)
-			b.ReportMetric(float64(finished.Load()), "scans-in-30s")
-			b.ReportMetric(idle, "ms-idle-p95")
-			b.ReportMetric(loaded/idle, "x-loaded-p95")
-			b.ReportMetric(0, "ns/op")
-			for _, stop := range stops {
-				go stop()
-			}
-		})
-	}
-}
-
-// BenchmarkLargeResult reads 5 million rows from each side.
-func BenchmarkLargeResult(b *testing.B) {
-	p := sales(b)
-	for side, conn := range map[string]*pgx.Conn{"source": p.DB.Connect(b), "accelerator": client(b, p, "4")} {
-		b.ReportMetric(percentile(b, 50, 8*time.Second, 0, func() error { return drain(conn, "SELECT * FROM sales") }), "ms-"+side)
-	}
-	b.ReportMetric(0, "ns/op")
 }
 
 // BenchmarkOrganizingKeys times a 1% range on either key, and the apply of 1,000 updates, before and after grooming.
