@@ -2,10 +2,13 @@ package incremental_test
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/stretchr/testify/require"
 
 	"accelproxy/incremental"
@@ -41,6 +44,50 @@ func TestUnfitTablesStayWritable(t *testing.T) {
 	if r.holds("current_setting('server_version_num')::int >= 180000") {
 		r.exec("ALTER TABLE keyless ADD g int GENERATED ALWAYS AS (v) VIRTUAL; DELETE FROM keyless")
 	}
+}
+
+func TestIdentityIndexDroppedConcurrently(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, pgtest.New(t), `CREATE SCHEMA other; CREATE SCHEMA stopped`)
+	owner := r.db.Name + "_owner"
+	r.exec("CREATE ROLE "+owner, "GRANT USAGE ON SCHEMA other, stopped TO "+owner)
+	for table, index := range map[string]string{"t": "key", "u": `"odd ""key"" (é)"`, "other.t": "key", "stopped.t": "key"} {
+		r.exec(fmt.Sprintf(`CREATE TABLE %[1]s AS SELECT 1 id, 1 v; CREATE UNIQUE INDEX %[2]s ON %[1]s (id);
+			ALTER TABLE %[1]s ALTER id SET NOT NULL, REPLICA IDENTITY USING INDEX %[2]s, OWNER TO %[3]s`, table, index, owner))
+	}
+	r.exec("CREATE INDEX key_2 ON other.t (v)")
+	bystander := r.start().same("other.t", "t", "u", "stopped.t")
+	r.exec("DROP INDEX CONCURRENTLY other.key_2")
+
+	for table, index := range map[string]string{"t": "/* the old one */ KEY", "u": `IF EXISTS public."odd ""key"" (é)"`} {
+		reader, dropper, dropped := r.db.Connect(r), r.db.Connect(r), make(chan error, 1)
+		_, err := reader.Exec(t.Context(), "BEGIN; SELECT FROM "+table) // This keeps the drop from ending.
+		require.NoError(t, err)
+		_, err = dropper.Exec(t.Context(), "SET ROLE "+owner+"; SET default_transaction_isolation = 'repeatable read'")
+		require.NoError(t, err)
+		go func() {
+			_, err := dropper.Exec(t.Context(), "DROP INDEX CONCURRENTLY "+index)
+			dropped <- err
+		}()
+		r.eventually("the index is invalid", func() bool {
+			invalid := r.holds("NOT indisvalid FROM pg_index WHERE indrelid = '" + table + "'::regclass")
+			r.exec("UPDATE " + table + " SET v = v + 1")
+			return invalid
+		})
+		require.NotEmpty(t, r.refusal(table))
+		require.NoError(t, reader.Close(t.Context()))
+		require.NoError(t, <-dropped)
+		r.exec("DELETE FROM " + table)
+	}
+	require.Equal(t, bystander.Name, r.fresh("other.t").Name)
+
+	r.stopAndRelease()
+	const drop = "DROP INDEX CONCURRENTLY stopped.key"
+	_, err := r.conn.Exec(t.Context(), drop)
+	refusal, ok := errors.AsType[*pgconn.PgError](err)
+	require.True(t, ok, err)
+	_, fix, _ := strings.Cut(refusal.Hint, "run: ")
+	r.exec("UPDATE stopped.t SET v = 2", fix, drop, "DELETE FROM stopped.t")
 }
 
 func TestRoleThatIsNoSuperuser(t *testing.T) {
@@ -168,6 +215,33 @@ func TestWriterOpenWhilePublished(t *testing.T) {
 		r.same("t")
 		require.NoError(r, writer.Commit(r.Context()))
 		r.fresh("t")
+	})
+}
+
+func TestPreparedTransactions(t *testing.T) {
+	overBothLogs(t, ownServer(map[string]string{"max_prepared_transactions": "4"}), func(r *rig) {
+		r.exec(oneTable, "CREATE TABLE u (id int PRIMARY KEY)")
+		r.config.Tables = []string{"public.u"}
+		r.start().same("u")
+		prepare := func(name, sql string) { r.exec("BEGIN; " + sql + "; PREPARE TRANSACTION '" + name + "'") }
+
+		// What it wrote before the table was published is in no stream, so the first copy waits for it.
+		prepare("early", change)
+		r.control(replica.AddTables, "public.t")
+		r.eventually("t is published", func() bool { return r.holds("count(*) = 2 FROM pg_publication_rel") })
+		require.NotEmpty(r, r.refusal("t"))
+		r.exec("COMMIT PREPARED 'early'")
+		loaded := r.same("t")
+
+		prepare("kept", change)
+		prepare("undone", "INSERT INTO u VALUES (1)")
+		r.exec("INSERT INTO u VALUES (2)")
+		r.fresh("t", "u")
+		r.acknowledged()
+		r.stopAndRelease()
+		r.start().same("t", "u")
+		r.exec("ROLLBACK PREPARED 'undone'", "COMMIT PREPARED 'kept'")
+		require.Equal(r, loaded.Name, r.same("t", "u").Name)
 	})
 }
 

@@ -40,6 +40,19 @@ func (c *Capture) Reconcile(ctx context.Context, tables []source.Entry, wanted f
 	return removed || added, errors.Join(unguarded, removeErr, addErr)
 }
 
+// unpublishClaimed serves the guard, where it cannot unpublish a table itself.
+func (c *Capture) unpublishClaimed(ctx context.Context) error {
+	return every(ctx, slotEvery, func() error {
+		ctx, cancel := context.WithTimeout(ctx, slotTimeout)
+		defer cancel()
+		oids, _ := c.DB.Claimed(ctx) // The guard waits, and the next turn tries again.
+		for _, oid := range oids {
+			_ = c.DB.Publish(ctx, []uint32{oid}, false, vacuumPatience)
+		}
+		return nil
+	})
+}
+
 // publish passes over a table whose lock is taken. Each call waits longer for one of them, in turn.
 func (c *Capture) publish(ctx context.Context, oids []uint32, wanted bool) (changed bool, err error) {
 	var busy []uint32

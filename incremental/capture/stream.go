@@ -51,13 +51,9 @@ func (c *Capture) start(ctx context.Context, slot source.Slot) (s *stream, err e
 	if err != nil {
 		return nil, err
 	}
-	hijacked, err := conn.Hijack()
-	if err != nil {
-		return nil, errors.Join(err, conn.Close(ctx))
-	}
-	s = &stream{Capture: c, conn: hijacked.Conn}
+	s = &stream{Capture: c, conn: conn}
 	s.input = bufio.NewReaderSize(s, 2*recordBytes)
-	defer context.AfterFunc(ctx, func() { _ = hijacked.Conn.Close() })()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	err = s.send(&pgproto3.Query{String: fmt.Sprintf(
 		"START_REPLICATION SLOT %s LOGICAL 0/0 (proto_version '1', publication_names '%s')", slot.Name, c.DB.Name)})
 	for kind := byte(0); err == nil && kind != 'W'; {
@@ -131,6 +127,7 @@ func (s *stream) run(ctx context.Context) error {
 	group.Go(func() error { return s.receive(ctx) })
 	group.Go(func() error { return s.keepAlive(ctx) })
 	group.Go(func() error { return s.tendSlot(ctx) })
+	group.Go(func() error { return s.unpublishClaimed(ctx) })
 	return group.Wait()
 }
 

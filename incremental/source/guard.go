@@ -8,14 +8,14 @@ import (
 )
 
 // guardVersion changes with functionsSQL, so that an older installation is replaced.
-const guardVersion = "accelproxy guard 2"
+const guardVersion = "accelproxy guard 3"
 
 // functionsSQL installs what manages the publications. The functions run as their owner, because only a
 // table's owner may publish it, and any role's DDL may have to unpublish it.
 const functionsSQL = `CREATE SCHEMA IF NOT EXISTS accelproxy_guard;
 ALTER SCHEMA accelproxy_guard OWNER TO CURRENT_USER;
 COMMENT ON SCHEMA accelproxy_guard IS '` + guardVersion + `';
-DROP FUNCTION IF EXISTS accelproxy_guard.keep_writable(), accelproxy_guard.note_unlogged() CASCADE;
+DROP FUNCTION IF EXISTS accelproxy_guard.keep_writable(), accelproxy_guard.note_unlogged(), accelproxy_guard.hand_over() CASCADE;
 DROP FUNCTION IF EXISTS accelproxy_guard.publish(name, oid[], boolean), accelproxy_guard.invalidate();
 
 CREATE FUNCTION accelproxy_guard.publish(publication name, tables oid[], wanted boolean) RETURNS void
@@ -37,6 +37,7 @@ BEGIN
       EXECUTE format('ALTER PUBLICATION %I DROP TABLE ONLY %s', publication, rel);
     END IF;
     CONTINUE WHEN NOT wanted OR NOT has_table_privilege(session_user, rel, 'SELECT');
+    PERFORM pg_advisory_xact_lock(` + claimKey + `, rel::oid::int4) FROM pg_class WHERE oid = rel AND relreplident = 'i';
     EXECUTE format('LOCK TABLE ONLY %s IN SHARE UPDATE EXCLUSIVE MODE', rel);
     IF (SELECT coalesce(` + obstacleSQL + `, 'none') = 'none' FROM pg_class c WHERE c.oid = rel) THEN
       EXECUTE format('ALTER PUBLICATION %I ADD TABLE ONLY %s', publication, rel);
@@ -88,6 +89,7 @@ EXCEPTION WHEN OTHERS THEN
   NULL;
 END $body$;
 
+` + handoverSQL + `
 REVOKE ALL ON ALL FUNCTIONS IN SCHEMA accelproxy_guard FROM PUBLIC;
 `
 
@@ -99,9 +101,11 @@ const triggerSQL = `CREATE EVENT TRIGGER accelproxy_guard ON ddl_command_end
   EXECUTE FUNCTION accelproxy_guard.keep_writable();
 CREATE EVENT TRIGGER accelproxy_guard_1 ON ddl_command_start WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION accelproxy_guard.note_unlogged();
 CREATE EVENT TRIGGER accelproxy_guard_2 ON ddl_command_start WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION accelproxy_guard.keep_writable();
+CREATE EVENT TRIGGER accelproxy_guard_3 ON ddl_command_start WHEN TAG IN ('DROP INDEX') EXECUTE FUNCTION accelproxy_guard.hand_over();
 ALTER EVENT TRIGGER accelproxy_guard ENABLE ALWAYS;
 ALTER EVENT TRIGGER accelproxy_guard_1 ENABLE ALWAYS;
 ALTER EVENT TRIGGER accelproxy_guard_2 ENABLE ALWAYS;
+ALTER EVENT TRIGGER accelproxy_guard_3 ENABLE ALWAYS;
 `
 
 // GuardScript is what a superuser runs once, so that replication can run as another role.

@@ -4,8 +4,10 @@ package source
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"strings"
 	"time"
 
@@ -99,9 +101,21 @@ func (db *DB) Close() {
 	db.quick.Close()
 }
 
-// Replicate opens a replication connection.
-func (s *Server) Replicate(ctx context.Context) (*pgconn.PgConn, error) {
+// Replicate opens a replication connection, and hands over its socket.
+func (s *Server) Replicate(ctx context.Context) (net.Conn, error) {
 	config := s.config.ConnConfig.Config.Copy()
 	config.RuntimeParams["replication"] = "database"
-	return pgconn.ConnectConfig(ctx, config)
+	conn, err := pgconn.ConnectConfig(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	// After a slow write, pgconn leaves a read running in the background, which would swallow the first reply.
+	if err := conn.SyncConn(ctx); err != nil {
+		return nil, errors.Join(err, conn.Close(ctx))
+	}
+	hijacked, err := conn.Hijack()
+	if err != nil {
+		return nil, errors.Join(err, conn.Close(ctx))
+	}
+	return hijacked.Conn, nil
 }
