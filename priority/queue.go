@@ -14,8 +14,11 @@ const (
 	levels          = int(Critical) + 1
 	defaultWaiting  = 256
 	defaultPatience = 250 * time.Millisecond
-	// Beside a higher level, work starts one piece at a time, unless it has waited longWait times the patience.
+	// Outranked work runs one piece at a time, unless its level has stood still for longWait times the patience.
 	longWait = 20
+	// Low work counts as outranked for this many times the patience after a higher level has run. The kernel gives
+	// every demoted thread a time slice or so, which a short query would feel if there were many.
+	afterglow = 8
 )
 
 // Limits bound a Queue. Zero is the default.
@@ -33,8 +36,10 @@ type Queue struct {
 	mutex            sync.Mutex
 	running, waiting [levels][]*Ticket
 	beside           []*Ticket
-	paused           int
-	crew             crew
+	// moved is when work last started or ended at each level.
+	moved  [levels]time.Time
+	paused int
+	crew   crew
 }
 
 // NewQueue makes an empty queue.
@@ -47,7 +52,7 @@ func NewQueue(limits Limits) *Queue {
 
 // Run waits for a slot and does the work on a thread of its own. It fails at once if too many are waiting.
 func (q *Queue) Run(ctx context.Context, level Level, work func(*Ticket) error) error {
-	t := &Ticket{queue: q, level: level}
+	t := &Ticket{queue: q, level: level, arrived: time.Now()}
 	defer t.leave()
 	q.mutex.Lock()
 	if len(q.waiting[level]) >= q.limits.Waiting {
@@ -91,15 +96,29 @@ func (q *Queue) top() Level {
 	return level
 }
 
+// holdBack is how long work is first in line at a level before it starts.
+func (q *Queue) holdBack(level Level) time.Duration {
+	outranked := level < q.top()
+	lately := level == Low && time.Since(slices.MaxFunc(q.moved[Low+1:], time.Time.Compare)) < afterglow*q.limits.Patience
+	switch {
+	case (outranked || lately) && len(q.running[level]) > 0:
+		return longWait * q.limits.Patience
+	case outranked:
+		return q.limits.Patience
+	}
+	return 0
+}
+
 // admit starts what may start, after any change.
 func (q *Queue) admit() {
 	for level := Critical; level >= Low; level-- {
 		for len(q.waiting[level]) > 0 && len(q.running[level]) < q.limits.Slots {
-			t, top := q.waiting[level][0], q.top()
-			if t.late = level < top; t.late && (t.waits == 0 || len(q.running[level]) > 0 && t.waits < longWait) {
+			t := q.waiting[level][0]
+			if t.late = level < q.top(); !t.resuming && min(time.Since(t.arrived), time.Since(q.moved[level])) < q.holdBack(level) {
 				break
 			}
 			q.preempt(level)
+			q.moved[level] = time.Now()
 			q.waiting[level], q.running[level] = q.waiting[level][1:], append(q.running[level], t)
 			close(t.admitted)
 		}

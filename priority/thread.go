@@ -7,7 +7,7 @@ import (
 
 const (
 	// outrankedShare is the processor time that outranked work keeps, against 1 for the work that outranks it.
-	outrankedShare = 1.0 / 8
+	outrankedShare = 1.0 / 32
 	// stepRatio is how much less time a thread gets for each step of niceness.
 	stepRatio = 1.25
 )

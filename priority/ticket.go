@@ -13,11 +13,10 @@ type Ticket struct {
 	thread *thread
 	// admitted is nil without a claim, open while the ticket waits, and closed while it runs.
 	admitted chan struct{}
-	// waits counts the times that the queue's patience has run out.
-	waits  int
-	pauses int
-	// late is set if it started beside a higher level.
-	late bool
+	arrived  time.Time
+	pauses   int
+	// late is set if it started beside a higher level, and resuming once it has been paused.
+	late, resuming bool
 }
 
 // Pause gives up the slot until Resume, which must come before the work ends. Pauses nest.
@@ -40,7 +39,7 @@ func (t *Ticket) Resume(ctx context.Context) error {
 		return context.Cause(ctx)
 	}
 	q.paused--
-	t.waits = longWait
+	t.resuming = true
 	admitted := t.claim(0)
 	q.mutex.Unlock()
 	return t.wait(ctx, admitted)
@@ -66,7 +65,6 @@ func (t *Ticket) wait(ctx context.Context, admitted <-chan struct{}) error {
 			return context.Cause(ctx)
 		case <-time.After(q.limits.Patience):
 			q.mutex.Lock()
-			t.waits++
 			q.admit()
 			q.mutex.Unlock()
 		}
@@ -109,6 +107,8 @@ func (t *Ticket) yield() {
 	q := t.queue
 	if slices.Contains(q.waiting[t.level], t) {
 		close(t.admitted)
+	} else {
+		q.moved[t.level] = time.Now()
 	}
 	q.waiting[t.level], q.running[t.level] = slices.DeleteFunc(q.waiting[t.level], t.is), slices.DeleteFunc(q.running[t.level], t.is)
 	t.admitted = nil

@@ -76,8 +76,7 @@ func (c *Conn) stream(ctx context.Context, statement *capi.PreparedStatement, pr
 		if err := prepare(); err != nil {
 			return err
 		}
-		capi.ExecutePreparedStreaming(*statement, &rows.result)
-		return resultError(&rows.result)
+		return execute(*statement, &rows.result)
 	})
 	if err != nil {
 		rows.Close()
