@@ -67,8 +67,7 @@ func launch(args []string, input []byte) (*process, error) {
 		p.disconnect()
 		return nil, err
 	}
-	// The child leads a process group, so this reaches all of its threads. A failure only costs latency.
-	_ = syscall.Setpriority(syscall.PRIO_PGRP, p.command.Process.Pid, ownNiceness()+niceness)
+	lower(p.command.Process.Pid)
 	return p, nil
 }
 

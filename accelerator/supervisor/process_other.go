@@ -11,7 +11,7 @@ func self() (string, error) { return os.Executable() }
 
 func attributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
 
-func ownNiceness() int {
-	nice, _ := syscall.Getpriority(syscall.PRIO_PROCESS, 0)
-	return nice
+func lower(pid int) {
+	own, _ := syscall.Getpriority(syscall.PRIO_PROCESS, 0)
+	_ = syscall.Setpriority(syscall.PRIO_PGRP, pid, own+niceness)
 }
