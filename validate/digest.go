@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/cespare/xxhash/v2"
-	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"accelproxy/internal/report"
@@ -42,12 +41,8 @@ type total struct {
 	bytes float64
 }
 
-func newDigest(fields []pgproto3.FieldDescription) *digest {
-	d := &digest{sequence: xxhash.New(), columns: make([]total, len(fields))}
-	for _, f := range fields {
-		d.types = append(d.types, f.DataTypeOID)
-	}
-	return d
+func newDigest(types []uint32) *digest {
+	return &digest{types: types, sequence: xxhash.New(), columns: make([]total, len(types))}
 }
 
 func (d *digest) add(row [][]byte) {

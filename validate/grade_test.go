@@ -9,17 +9,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"accelproxy/eligibility/bind"
 )
 
 // digested reads rows such as "1,a 2,NULL" of a numeric and a text.
 func digested(rows string) *digest {
-	d := newDigest([]pgproto3.FieldDescription{{DataTypeOID: pgtype.NumericOID}, {DataTypeOID: pgtype.TextOID}})
+	d := newDigest([]uint32{pgtype.NumericOID, pgtype.TextOID})
 	for row := range strings.FieldsSeq(rows) {
 		number, text, _ := strings.Cut(row, ",")
 		values := [][]byte{[]byte(number), []byte(text)}
@@ -60,12 +57,14 @@ func TestLatitude(t *testing.T) {
 		"SELECT DISTINCT a FROM t":                                        "",
 		"SELECT * FROM (SELECT a FROM t LIMIT 3) s":                       "LIMIT or DISTINCT ON",
 		"SELECT row_number() OVER (ORDER BY a) FROM t":                    "row_number",
+		"SELECT lag(b) OVER w FROM t WINDOW w AS (ORDER BY a)":            "lag",
 		"SELECT (array_agg(a))[1] FROM t":                                 "array_agg",
 		"SELECT sum(a) OVER (ORDER BY b ROWS UNBOUNDED PRECEDING) FROM t": "a ROWS frame",
 	} {
-		top, err := bind.Parse(sql)
+		shuffled, found, err := shuffleTies(sql, true)
 		require.NoError(t, err)
-		assert.Equal(t, construct, latitude(top, true), sql)
+		assert.Equal(t, construct, found, sql)
+		assert.Equal(t, construct != "", strings.Contains(shuffled, "random()"), shuffled)
 	}
 }
 

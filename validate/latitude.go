@@ -16,37 +16,71 @@ var unsettled = []string{"row_number", "ntile", "lag", "lead", "first_value", "l
 // gatherers keep their input's order, which a summary does not see unless a part of their result is taken.
 var gatherers = []string{"array_agg", "string_agg", "json_agg", "jsonb_agg", "json_object_agg", "jsonb_object_agg"}
 
-// picksRows reports whether a block keeps some rows and drops others that may be their equals in order.
-func picksRows(s *pg.SelectStmt) bool {
-	return s.LimitCount != nil || s.LimitOffset != nil || len(s.DistinctClause) > 0 && s.DistinctClause[0].GetNode() != nil
+func distinctOn(s *pg.SelectStmt) bool {
+	return len(s.DistinctClause) > 0 && s.DistinctClause[0].GetNode() != nil
 }
 
-// latitude names a construct by which two right answers can be any distance apart, or is "". The outermost
-// block does not count once its ties are broken.
-func latitude(top *pg.SelectStmt, tiesBroken bool) (construct string) {
+// picksRows reports whether a block keeps some rows and drops others that may be their equals in order.
+func picksRows(s *pg.SelectStmt) bool {
+	return s.LimitCount != nil || s.LimitOffset != nil || distinctOn(s)
+}
+
+// sortFurther adds a last key to a block's ORDER BY.
+func sortFurther(s *pg.SelectStmt, key *pg.Node) {
+	if len(s.SortClause) == 0 && distinctOn(s) {
+		for _, leading := range s.DistinctClause {
+			s.SortClause = append(s.SortClause, ascending(leading))
+		}
+	}
+	s.SortClause = append(s.SortClause, ascending(key))
+}
+
+// shuffleTies names a construct by which two right answers can be any distance apart, if the query has one, and
+// rewrites the query to give one of its right answers at random. The outermost block is left alone once its ties
+// are broken.
+func shuffleTies(sql string, tiesBroken bool) (shuffled, construct string, err error) {
+	parsed, err := sqltext.Parse(sql)
+	if err != nil {
+		return "", "", err
+	}
+	top := parsed.Stmts[0].Stmt.GetSelectStmt()
+	random := pg.MakeFuncCallNode([]*pg.Node{pg.MakeStrNode("pg_catalog"), pg.MakeStrNode("random")}, nil, 0)
 	// bare are the calls that stand alone in the outermost select list.
 	var bare []*pg.FuncCall
 	for _, target := range top.TargetList {
 		bare = append(bare, target.GetResTarget().GetVal().GetFuncCall())
 	}
+	var windows, ordering []*pg.WindowDef
 	sqltext.Walk(top, func(part proto.Message) {
 		switch n := part.(type) {
 		case *pg.SelectStmt:
 			if picksRows(n) && (n != top || !tiesBroken) {
 				construct = "LIMIT or DISTINCT ON"
+				sortFurther(n, random)
 			}
 		case *pg.WindowDef:
-			if n.FrameOptions&tree.FrameRows != 0 {
-				construct = "a ROWS frame"
+			if windows = append(windows, n); n.FrameOptions&tree.FrameRows != 0 {
+				construct, ordering = "a ROWS frame", append(ordering, n)
 			}
 		case *pg.FuncCall:
 			name := n.Funcname[len(n.Funcname)-1].GetString_().GetSval()
-			if slices.Contains(unsettled, name) || slices.Contains(gatherers, name) && !slices.Contains(bare, n) {
-				construct = name
+			if !slices.Contains(unsettled, name) && (!slices.Contains(gatherers, name) || slices.Contains(bare, n)) {
+				return
+			}
+			if construct = name; n.Over != nil {
+				ordering = append(ordering, n.Over)
+			} else if n.Args != nil {
+				n.AggOrder = append(n.AggOrder, ascending(random))
 			}
 		}
 	})
-	return construct
+	for _, w := range windows {
+		if slices.ContainsFunc(ordering, func(o *pg.WindowDef) bool { return o == w || o.Name != "" && o.Name == w.Name }) {
+			w.OrderClause = append(w.OrderClause, ascending(random))
+		}
+	}
+	shuffled, err = pg.Deparse(parsed)
+	return shuffled, construct, err
 }
 
 // breakTies sorts the result further by each of its columns that can be sorted, so that only one order, and
@@ -57,14 +91,9 @@ func breakTies(sql string, types []uint32) (total string, complete bool, err err
 		return "", false, err
 	}
 	top, complete := parsed.Stmts[0].Stmt.GetSelectStmt(), true
-	if len(top.SortClause) == 0 && len(top.DistinctClause) > 0 && top.DistinctClause[0].GetNode() != nil {
-		for _, key := range top.DistinctClause {
-			top.SortClause = append(top.SortClause, ascending(key))
-		}
-	}
 	for i, oid := range types {
 		if complete = complete && sortable(oid); sortable(oid) {
-			top.SortClause = append(top.SortClause, ascending(pg.MakeAConstIntNode(int64(i+1), 0)))
+			sortFurther(top, pg.MakeAConstIntNode(int64(i+1), 0))
 		}
 	}
 	total, err = pg.Deparse(parsed)

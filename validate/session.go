@@ -116,7 +116,11 @@ func (s session) both(ctx context.Context, query frontend.Request, also func(sid
 	if err != nil {
 		return a, err
 	}
-	call.Params, a = query.Params, answers{newDigest(call.Fields), newDigest(call.Fields)}
+	var columns []uint32
+	for _, field := range call.Fields {
+		columns = append(columns, field.DataTypeOID)
+	}
+	call.Params, a = query.Params, answers{newDigest(columns), newDigest(columns)}
 	feed := func(side int, d *digest) func([][]byte) {
 		return func(row [][]byte) {
 			if d.add(row); also != nil {
