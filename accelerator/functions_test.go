@@ -87,7 +87,9 @@ func TestAskSendsEachRowOnce(t *testing.T) {
 		}
 		return answers, nil
 	}
+	// Each query asks afresh, since another's calls may have the same numbers.
 	for range 2 {
+		clear(asked)
 		got, err := read(t.Context(), snapshot, query)
 		require.NoError(t, err)
 		require.Equal(t, []string{"600000"}, lines(got))

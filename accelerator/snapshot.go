@@ -57,6 +57,7 @@ func (s *snapshot) Query(query replica.Query) (replica.Cursor, error) {
 		return nil, fmt.Errorf("there is no priority %d", query.Priority)
 	}
 	s.stopQuery()
+	s.asker.Forget()
 	s.current = newCursor(query)
 	go s.current.produce(s.conn, s.engine.queue)
 	return s.current, nil

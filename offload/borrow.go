@@ -23,27 +23,14 @@ const momentSQL = "SELECT pg_catalog.pg_current_snapshot(), " + fenceSQL
 // the source before and after the copy is pinned. If their row versions are the same both times, they were
 // the same at the copy's commit too, unless a row came and went in between. That takes two commits.
 func (x *execution) pinBorrowing(ctx context.Context, bound *tree.Query, refusal error) error {
-	status, err := x.session.router.Accelerator.Status(ctx)
-	if err != nil {
+	copied, small := x.session.router.splitTables(ctx, bound)
+	if len(copied.Tables) == 0 {
 		return refusal
 	}
-	ready := map[uint32]bool{}
-	for _, t := range status.Tables {
-		ready[t.OID] = t.State == replica.Ready
-	}
-	copied := *bound
-	var small []*tree.Table
-	copied.Tables = slices.DeleteFunc(slices.Clone(bound.Tables), func(t *tree.Table) bool {
-		missing := slices.ContainsFunc(t.Leaves, func(leaf tree.Leaf) bool { return !ready[leaf.OID] })
-		if missing {
-			small = append(small, t)
-		}
-		return missing
-	})
 	requests := []frontend.Request{{SQL: momentSQL}}
 	for _, t := range small {
 		sql, ok := ducksql.BorrowSQL(t)
-		if !ok || len(copied.Tables) == 0 {
+		if !ok {
 			return refusal
 		}
 		requests = append(requests, frontend.Request{SQL: sql})
@@ -58,7 +45,7 @@ func (x *execution) pinBorrowing(ctx context.Context, bound *tree.Query, refusal
 		if slices.ContainsFunc(contents, func(row []string) bool { return row[0] == "" }) {
 			break
 		}
-		request := x.pinRequest(&copied)
+		request := x.pinRequest(copied)
 		request.MaxAge = 0
 		if request.Fence, err = strconv.ParseUint(before[len(before)-1][1], 10, 64); err != nil {
 			return err
@@ -79,6 +66,27 @@ func (x *execution) pinBorrowing(ctx context.Context, bound *tree.Query, refusal
 		x.release()
 	}
 	return refusal
+}
+
+// splitTables narrows a query's tables to those that are ready in the copy, and returns the others too.
+func (r *Router) splitTables(ctx context.Context, bound *tree.Query) (*tree.Query, []*tree.Table) {
+	// Without a status, none is ready.
+	status, _ := r.Accelerator.Status(ctx)
+	ready := map[uint32]bool{}
+	for _, t := range status.Tables {
+		ready[t.OID] = t.State == replica.Ready
+	}
+	copied := *bound
+	copied.Tables = nil
+	var others []*tree.Table
+	for _, t := range bound.Tables {
+		if slices.ContainsFunc(t.Leaves, func(leaf tree.Leaf) bool { return !ready[leaf.OID] }) {
+			others = append(others, t)
+		} else {
+			copied.Tables = append(copied.Tables, t)
+		}
+	}
+	return &copied, others
 }
 
 // ended counts the transactions that a snapshot, xmin:xmax:running, shows as over.

@@ -3,7 +3,7 @@ package offload
 import (
 	"cmp"
 	"context"
-	"maps"
+	"errors"
 	"slices"
 	"time"
 
@@ -28,8 +28,6 @@ type Trial struct {
 
 	session  *session
 	snapshot replica.Snapshot
-	// asked is the query whose asks the snapshot has remembered, by their numbers alone.
-	asked string
 	// lacking is the refusal over tables that are not in the copy, if the query reads any.
 	lacking error
 }
@@ -47,13 +45,9 @@ func (r *Router) Pin(ctx context.Context, client frontend.Client, backend fronte
 	}
 	if err = t.pin(ctx, x, bound); lacksTable(err) {
 		// The tables that are left may be small enough to borrow.
-		status, _ := r.Accelerator.Status(ctx)
-		copied := *bound
-		copied.Tables = slices.DeleteFunc(slices.Clone(bound.Tables), func(table *tree.Table) bool {
-			return !covers(status.Tables, table, func(s replica.TableStatus, leaf tree.Leaf) bool { return s.OID == leaf.OID && s.State == replica.Ready })
-		})
+		copied, _ := r.splitTables(ctx, bound)
 		if t.lacking = err; len(copied.Tables) > 0 {
-			err = t.pin(ctx, x, &copied)
+			err = t.pin(ctx, x, copied)
 		}
 	}
 	if err != nil {
@@ -70,19 +64,15 @@ func (t *Trial) pin(ctx context.Context, x *execution, bound *tree.Query) (err e
 	return err
 }
 
-// covers reports whether a list has a match for each leaf of a table.
-func covers[T any](list []T, table *tree.Table, matches func(T, tree.Leaf) bool) bool {
-	return !slices.ContainsFunc(table.Leaves, func(leaf tree.Leaf) bool {
-		return !slices.ContainsFunc(list, func(item T) bool { return matches(item, leaf) })
-	})
+// lacks reports whether this version of a table is not among those pinned.
+func (t *Trial) lacks(leaf tree.Leaf) bool {
+	return !slices.Contains(t.Tables, replica.Want{OID: leaf.OID, Fingerprint: leaf.Fingerprint})
 }
 
 // borrow reads from the source, which is at the same commit, the tables that are not pinned.
 func (t *Trial) borrow(x *execution, bound *tree.Query) error {
 	for _, table := range bound.Tables {
-		if covers(t.Tables, table, func(w replica.Want, leaf tree.Leaf) bool {
-			return w.OID == leaf.OID && w.Fingerprint == leaf.Fingerprint
-		}) {
+		if !slices.ContainsFunc(table.Leaves, t.lacks) {
 			continue
 		}
 		sql, ok := ducksql.BorrowSQL(table)
@@ -134,32 +124,37 @@ func (t *Trial) Pinned() replica.Pinned { return t.snapshot.Pinned() }
 
 // Run answers a query over the pinned tables. The backend is in a transaction that has joined the snapshot.
 func (t *Trial) Run(ctx context.Context, backend frontend.Backend, sql string, call frontend.Call) (frontend.Rows, error) {
-	x, bound, err := t.bind(backend, sql, call)
-	if err != nil {
-		return nil, t.refusal(ctx, err)
+	r, err := t.run(ctx, backend, sql, call, false)
+	if errors.Is(err, errBulky) {
+		r, err = t.run(ctx, backend, sql, call, true)
 	}
-	if t.asked != "" && t.asked != sql {
-		return nil, errNotPinned
-	}
-	if err := t.borrow(x, bound); err != nil {
-		return nil, t.refusal(ctx, err)
-	}
-	x.snapshot = borrowed{t.snapshot}
-	r := newRows(x)
-	err = r.attend(ctx, func(ctx context.Context) error {
-		plan, err := x.print(bound)
-		if err != nil {
-			return err
-		}
-		if len(plan.Asks) > 0 {
-			t.asked = sql
-		}
-		return r.open(ctx, plan)
-	})
 	if err != nil {
 		return nil, t.refusal(ctx, err)
 	}
 	return unrecorded{r}, nil
+}
+
+func (t *Trial) run(ctx context.Context, backend frontend.Backend, sql string, call frontend.Call, bulky bool) (*rows, error) {
+	x, bound, err := t.bind(backend, sql, call)
+	if err == nil {
+		err = t.borrow(x, bound)
+	}
+	if err != nil {
+		return nil, err
+	}
+	x.snapshot, bound.Bulky = borrowed{t.snapshot}, bulky
+	r := newRows(x)
+	return r, r.attend(ctx, func(ctx context.Context) error {
+		plan, err := x.print(bound)
+		if err == nil {
+			err = r.open(ctx, plan)
+		}
+		// The snapshot takes another query only once this one has ended.
+		for failed := error(nil); errors.Is(err, errBulky) && r.cursor != nil && failed == nil; {
+			_, failed = r.read(ctx)
+		}
+		return err
+	})
 }
 
 // Close releases both snapshots.
@@ -172,27 +167,3 @@ func (borrowed) Close() {}
 type unrecorded struct{ *rows }
 
 func (r unrecorded) Close() { r.abandon() }
-
-// Rehearse prints a query as if its tables were in the copy, with ordinary values in every column.
-func Rehearse(backend frontend.Backend, bound *tree.Query, params []frontend.Param) (*ducksql.Plan, error) {
-	return ducksql.Print(bound, imagined(bound), 0, untabulated{&source{backend: backend, params: params}})
-}
-
-func imagined(bound *tree.Query) replica.Pinned {
-	pinned := replica.Pinned{Tables: map[uint32]replica.Table{}}
-	for _, table := range bound.Tables {
-		for _, leaf := range table.Leaves {
-			columns := map[int16]replica.Column{}
-			for number := range maps.Values(leaf.Numbers) {
-				columns[number] = replica.Column{Digits: 6, Scale: 4}
-			}
-			pinned.Tables[leaf.OID] = replica.Table{Name: "t", Columns: columns}
-		}
-	}
-	return pinned
-}
-
-// untabulated spares the source the tables of time zones, which only a run would read.
-type untabulated struct{ *source }
-
-func (untabulated) Offsets(func(string) string, bool) (string, error) { return "", nil }

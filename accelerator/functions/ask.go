@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// memoBytes bounds one snapshot's remembered answers. At the bound they are all forgotten.
+	// memoBytes bounds one query's remembered answers. At the bound they are all forgotten.
 	memoBytes = 64 << 20
 	// entryBytes is what a map entry costs beside its key and value.
 	entryBytes = 80
@@ -58,6 +58,14 @@ func NewAsker(ask func(call int, arguments wire.Batch) (wire.Batch, error)) *Ask
 	a := &Asker{Handle: lastHandle.Add(1), ask: ask, memo: map[site]map[string][]byte{}}
 	askers.Store(a.Handle, a)
 	return a
+}
+
+// Forget makes way for another query, whose calls have the same numbers.
+func (a *Asker) Forget() {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	clear(a.memo)
+	a.bytes = 0
 }
 
 // Close withdraws the handle.
@@ -176,12 +184,11 @@ func (a *Asker) learn(r *request, rows []int32) (err error) {
 }
 
 func (a *Asker) remember(at site, fresh map[string][]byte) {
+	if a.bytes > memoBytes {
+		a.Forget()
+	}
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
-	if a.bytes > memoBytes {
-		clear(a.memo)
-		a.bytes = 0
-	}
 	known := a.memo[at]
 	if known == nil {
 		known = map[string][]byte{}

@@ -83,7 +83,7 @@ type Query struct {
 	SQL      string
 	Columns  []Encoding
 	Priority priority.Level
-	// Ask serves ask_<kind>(handle, call, arguments...). It gets rows of arguments that this snapshot has not
+	// Ask serves ask_<kind>(handle, call, arguments...). It gets rows of arguments that this query has not
 	// yet asked about, and returns a row of one value for each. Both are in PostgreSQL's binary format for
 	// their Kind. It is called only within Cursor.Next, on that goroutine, and its error is Next's.
 	Ask func(call int, arguments wire.Batch) (wire.Batch, error)

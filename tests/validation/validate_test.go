@@ -20,7 +20,8 @@ func TestDamageIsFoundNamedAndHealed(t *testing.T) {
 	db := pgtest.New(t)
 	db.Exec(t, sales)
 	p := e2e.Serve(t, db)
-	dir := folder(t, "-- name: one\nSELECT sum(amount) FROM sales WHERE id % 1000 = 234 AND amount <> 1542.50;")
+	dir := folder(t, "-- name: one\nSELECT sum(amount) FROM sales WHERE id % 1000 = 234 AND amount <> 1542.50;\n"+
+		"-- name: numbered\nSELECT amount, row_number() OVER (ORDER BY id) FROM sales WHERE id = 1234 AND amount <> 1542.50")
 	damage(t, p, map[string]func(string) string{"sales": oneCent, `"Visit.Log"`: func(table string) string {
 		return "DELETE FROM " + table + " WHERE rowid = (SELECT min(rowid) FROM " + table + " WHERE c1 = 'home'); INSERT INTO " + table + " VALUES ('<b>', 2)"
 	}})
@@ -31,6 +32,7 @@ func TestDamageIsFoundNamedAndHealed(t *testing.T) {
 	assert.Equal(t, []string{"id=1234: differs in amount"}, items["public.sales"].Differences)
 	assert.Equal(t, []string{"page=<b>, hits=2: only in the copy", "page=home, hits=1: 2 on the source, 1 in the copy"}, items["public.Visit.Log"].Differences)
 	assert.Equal(t, validate.ProbablyNotOK, items["one"].Grade)
+	assert.Equal(t, validate.ProbablyNotOK, items["numbered"].Grade)
 	assert.Equal(t, "a table that it reads is being reloaded", items["one"].Action)
 
 	p.WaitLoaded(t)
@@ -97,12 +99,14 @@ func TestGradesAndGuards(t *testing.T) {
 			SET TIME ZONE 'Asia/Tokyo';
 			-- name: zoned
 			SELECT extract(hour FROM min(sold)) FROM sales;
+			-- name: bulky
+			SELECT region, rpad(id::text, 12000, 'x') FROM sales ORDER BY region COLLATE "en_US", id;
 			-- name: floats
 			SELECT sum(w) FROM (SELECT sum(weight) w FROM sales GROUP BY id % 1000) s;
 			-- name: inner
 			SELECT sum(k) FROM (SELECT id % 100 k FROM sales GROUP BY 1 LIMIT 5) s;`))
 		assert.Zero(t, status)
-		assert.Len(t, items, 11)
+		assert.Len(t, items, 12)
 		for name, item := range items {
 			if name != "floats" && name != "inner" || item.Grade != validate.ProbablyOK {
 				assert.Equal(t, validate.OK, item.Grade, "%s: %s", name, item.Reason)
