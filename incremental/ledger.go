@@ -116,7 +116,7 @@ func (k *Keeper) checkpoint() error {
 			return nil
 		}
 	}
-	err := k.transact(k.ctx, func(tx table.Tx) error {
+	err := table.Transact(k.ctx, k.store, func(tx table.Tx) error {
 		for _, name := range retired {
 			if err := tx.Drop(name); err != nil {
 				return err

@@ -153,14 +153,14 @@ func (k *Keeper) startCopying(j *job) (end func()) {
 // copyParts copies ranges of pages side by side, all in the reader's snapshot.
 func (k *Keeper) copyParts(ctx context.Context, c *copying, reader *source.Reader, parts int64) error {
 	if parts == 1 {
-		return k.transact(ctx, func(tx table.Tx) error {
+		return table.Transact(ctx, k.store, func(tx table.Tx) error {
 			if err := tx.Create(c.Table); err != nil {
 				return err
 			}
 			return k.copyRange(ctx, tx, c, reader, 0, 0)
 		})
 	}
-	if err := k.transact(ctx, func(tx table.Tx) error { return tx.Create(c.Table) }); err != nil {
+	if err := table.Transact(ctx, k.store, func(tx table.Tx) error { return tx.Create(c.Table) }); err != nil {
 		return err
 	}
 	exported, err := reader.Export(ctx)
@@ -178,7 +178,7 @@ func (k *Keeper) copyParts(ctx context.Context, c *copying, reader *source.Reade
 				defer reader.Close()
 			}
 			start, end := c.Source.Pages*part/parts, c.Source.Pages*((part+1)%parts)/parts
-			return k.transact(ctx, func(tx table.Tx) error { return k.copyRange(ctx, tx, c, reader, start, end) })
+			return table.Transact(ctx, k.store, func(tx table.Tx) error { return k.copyRange(ctx, tx, c, reader, start, end) })
 		})
 	}
 	return group.Wait()
@@ -214,16 +214,4 @@ func (k *Keeper) advance(c *copying, rows, bytes int64) {
 
 func widest(a, b replica.Column) replica.Column {
 	return replica.Column{Unfit: a.Unfit || b.Unfit, Special: a.Special || b.Special, Digits: max(a.Digits, b.Digits), Scale: max(a.Scale, b.Scale)}
-}
-
-func (k *Keeper) transact(ctx context.Context, work func(table.Tx) error) error {
-	tx, err := k.store.Begin(ctx)
-	if err != nil {
-		return err
-	}
-	defer tx.Close()
-	if err := work(tx); err != nil {
-		return err
-	}
-	return tx.Commit()
 }

@@ -69,7 +69,7 @@ func (p *part) logged() string {
 }
 
 func (p *part) estimateSQL() string {
-	return "SELECT approx_count_distinct(hash(" + strings.Join(append([]string{"0"}, p.recipe.Keys...), ", ") + "))::VARCHAR" + p.from(p.log.of)
+	return "SELECT approx_count_distinct(hash(" + strings.Join(append([]string{"0"}, p.recipe.Keys...), ", ") + "))" + p.from(p.log.of)
 }
 
 func (p *part) buildSQL() string {

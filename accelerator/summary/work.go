@@ -55,14 +55,6 @@ func (k *Keeper) dropLeftovers() error {
 	})
 }
 
-func count(ctx context.Context, conn *duck.Conn, sql string) (int64, error) {
-	rows, err := conn.Strings(ctx, sql)
-	if err != nil {
-		return 0, err
-	}
-	return strconv.ParseInt(rows[0][0], 10, 64)
-}
-
 // openLog sees to it that a table's log has some columns, from its next change on.
 func (k *Keeper) openLog(ctx context.Context, oid uint32, reads []int16) (l *log, rows int64, err error) {
 	err = k.Copies.Hold(ctx, oid, func(c incremental.Copy) error {
@@ -81,19 +73,12 @@ func (k *Keeper) openLog(ctx context.Context, oid uint32, reads []int16) (l *log
 		if l.of != c.Table.Name || l.spoiled.Load() {
 			return errAltered
 		}
-		tx, err := k.Store.Store.Begin(ctx)
-		if err != nil {
-			return err
-		}
-		defer tx.Close()
-		if k.logs[oid] == nil {
-			err = tx.Create(wider)
-		} else {
-			err = tx.Alter(l.table, wider)
-		}
-		if err == nil {
-			err = tx.Commit()
-		}
+		err := table.Transact(ctx, k.Store.Store, func(tx table.Tx) error {
+			if k.logs[oid] == nil {
+				return tx.Create(wider)
+			}
+			return tx.Alter(l.table, wider)
+		})
 		if err == nil {
 			l.table, k.logs[oid] = wider, l
 			k.Store.setLog(l.of, l)
@@ -116,7 +101,7 @@ func (k *Keeper) build(ctx context.Context, e *entry, oid uint32) error {
 		defer e.charge(time.Now())
 		return k.Queue.Run(ctx, priority.Normal, func(*priority.Ticket) (err error) {
 			if e.automatic() {
-				if groups, err := count(ctx, conn, p.estimateSQL()); err != nil {
+				if groups, err := conn.Count(ctx, p.estimateSQL()); err != nil {
 					return err
 				} else if groups > k.room(e, oid, rows) {
 					return errTooFine
@@ -142,7 +127,7 @@ func (e *entry) charge(since time.Time) {
 }
 
 func (p *part) measure(ctx context.Context, conn *duck.Conn) (err error) {
-	p.groups, err = count(ctx, conn, "SELECT count(*)::VARCHAR FROM "+p.name)
+	p.groups, err = conn.Count(ctx, "SELECT count(*) FROM "+p.name)
 	p.stored = p.groups
 	return err
 }

@@ -88,3 +88,16 @@ type Tx interface {
 	// Close rolls back unless Commit has succeeded.
 	Close()
 }
+
+// Transact commits what work does, unless it fails.
+func Transact(ctx context.Context, store Store, work func(Tx) error) error {
+	tx, err := store.Begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer tx.Close()
+	if err := work(tx); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
