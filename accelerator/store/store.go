@@ -12,9 +12,6 @@ import (
 	"accelproxy/accelerator/duck"
 )
 
-// savedTable holds what Tx.Save stores.
-const savedTable = "replication_state"
-
 // Store implements table.Store.
 type Store struct {
 	db   *duck.DB
@@ -32,8 +29,7 @@ func New(db *duck.DB) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, err = conn.Exec(context.Background(), "CREATE TABLE IF NOT EXISTS "+savedTable+" (name VARCHAR, value VARCHAR)")
-	if err != nil {
+	if _, err = conn.Exec(context.Background(), createSavedSQL+"; "+compactSavedSQL); err != nil {
 		conn.Close()
 		return nil, err
 	}
@@ -73,30 +69,6 @@ func (s *Store) strings(sql string) ([][]string, error) {
 	}
 	defer s.put(conn)
 	return conn.Strings(context.Background(), sql)
-}
-
-// compactAfter is how many dead rows savedTable may gather.
-const compactAfter = 20_000
-
-// compactSaved rewrites savedTable between transactions, since DuckDB reclaims no row while readers overlap.
-func (s *Store) compactSaved(conn *duck.Conn) error {
-	if s.saves.Load() < compactAfter || !s.open.TryLock() {
-		return nil
-	}
-	defer s.open.Unlock()
-	s.saves.Store(0)
-	_, err := conn.Exec(context.Background(), "CREATE OR REPLACE TABLE "+savedTable+" AS FROM "+savedTable)
-	return err
-}
-
-// Saved implements table.Store.
-func (s *Store) Saved() (map[string][]byte, error) {
-	rows, err := s.strings("SELECT name, value FROM " + savedTable)
-	saved := make(map[string][]byte, len(rows))
-	for _, row := range rows {
-		saved[row[0]] = []byte(row[1])
-	}
-	return saved, err
 }
 
 // Tables implements table.Store.

@@ -31,5 +31,5 @@ func TestSavedValuesOutliveCompaction(t *testing.T) {
 	require.Equal(t, map[string][]byte{"a": []byte("newest"), "b": []byte("it's")}, saved)
 	stored, err := s.strings("SELECT estimated_size::VARCHAR FROM duckdb_tables()")
 	require.NoError(t, err)
-	require.Equal(t, [][]string{{"3"}}, stored, "two live rows, and one that died after the compaction")
+	require.Equal(t, [][]string{{"3"}}, stored, "two rows from the compaction, and one since")
 }

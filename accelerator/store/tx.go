@@ -16,8 +16,8 @@ type tx struct {
 	store     *Store
 	conn      *duck.Conn
 	committed bool
-	// saved has the SQL literals of what is yet to be written to savedTable.
-	saved map[string]string
+	// saved has the SQL of the rows that are yet to be written to savedTable.
+	saved []string
 }
 
 // Begin implements table.Store.
@@ -27,7 +27,7 @@ func (s *Store) Begin(ctx context.Context) (table.Tx, error) {
 		return nil, err
 	}
 	s.open.RLock()
-	t := &tx{ctx: ctx, store: s, conn: conn, saved: map[string]string{}}
+	t := &tx{ctx: ctx, store: s, conn: conn}
 	if err := t.run("BEGIN"); err != nil {
 		t.Close()
 		return nil, err
@@ -106,24 +106,3 @@ func (x *tx) Alter(from, to table.Table) error {
 }
 
 func (x *tx) Truncate(t table.Table) error { return x.run("DELETE FROM " + t.Name) }
-
-func (x *tx) Save(name string, value []byte) error {
-	x.saved[literal(name)] = literal(string(value))
-	return nil
-}
-
-// writeSaved shares two statements among all that has been saved. It avoids UPDATE, after which DuckDB cannot
-// checkpoint for as long as any older reader is open.
-func (x *tx) writeSaved() error {
-	if len(x.saved) == 0 {
-		return nil
-	}
-	var names, rows []string
-	for name, value := range x.saved {
-		names, rows = append(names, name), append(rows, "("+name+", "+value+")")
-	}
-	x.store.saves.Add(int64(len(rows)))
-	clear(x.saved)
-	return x.run(fmt.Sprintf("DELETE FROM %s WHERE name IN (%s); INSERT INTO %[1]s VALUES %[3]s",
-		savedTable, strings.Join(names, ", "), strings.Join(rows, ", ")))
-}
