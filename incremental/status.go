@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"accelproxy/incremental/capture"
+	"accelproxy/incremental/source"
 	"accelproxy/internal/replica"
 )
 
@@ -68,7 +69,7 @@ func (k *Keeper) Status(context.Context) (replica.Status, error) {
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	status.Paused = k.choices.Paused
+	status.Paused, status.Source = k.choices.Paused, source.Identity(cmp.Or(k.cursor.origin, k.clock.moment.Origin))
 	switch problem := cmp.Or(k.logProblem(), k.catalog.problem); {
 	case problem != nil:
 		status.Problem = problem.Error()

@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,7 @@ const (
 // member is one node, and what was last heard of it.
 type member struct {
 	Node
+	ours  func(context.Context) (replica.Source, error)
 	mutex sync.Mutex
 	news
 }
@@ -31,11 +33,24 @@ type news struct {
 	client *link.Client
 	err    error
 	heard  time.Time
+	// source is set once the node is known to follow ours. Until then, doubt says why it is not used.
+	source replica.Source
+	doubt  error
 	status replica.Status
 	ready  map[uint32]bool
 	// open counts our snapshots there, and others the queries of other proxies.
 	open, others int
 	pins         int64
+}
+
+// unusable says why the node gets neither queries nor commands.
+func (n news) unusable() error { return cmp.Or(n.err, n.doubt) }
+
+func (n Node) blame(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("node %s: %w", n.Name, err)
 }
 
 func (m *member) read() news {
@@ -91,7 +106,10 @@ func (m *member) watch(ctx context.Context, client *link.Client, config Config) 
 
 func (m *member) lose(ctx context.Context, cause error, logger *slog.Logger) {
 	before := m.read().err
-	m.update(func() { m.client, m.err = nil, fmt.Errorf("node %s: %w", m.Name, cause) })
+	// Whatever answers next at that address may be another node.
+	m.update(func() {
+		m.client, m.err, m.source, m.doubt = nil, m.blame(cause), replica.Source{}, m.blame(errUnverified)
+	})
 	if ctx.Err() == nil && (before == nil || errors.Is(before, errNotYet)) {
 		logger.Warn("a node is unreachable", "node", m.Name, "error", cause)
 	}
@@ -109,6 +127,9 @@ func (m *member) refresh(ctx context.Context) {
 	if err != nil {
 		return
 	}
+	if !m.verify(ctx, client, status) {
+		return
+	}
 	ready := make(map[uint32]bool, len(status.Tables))
 	for _, t := range status.Tables {
 		if t.State == replica.Ready {
@@ -120,8 +141,8 @@ func (m *member) refresh(ctx context.Context) {
 
 func (m *member) pin(ctx context.Context, request replica.PinRequest) (replica.Snapshot, error) {
 	now := m.read()
-	if now.client == nil {
-		return nil, now.err
+	if err := now.unusable(); err != nil {
+		return nil, err
 	}
 	if !request.Export { // which waits for the source's open transactions
 		var cancel context.CancelFunc
@@ -133,7 +154,7 @@ func (m *member) pin(ctx context.Context, request replica.PinRequest) (replica.S
 	opened, err := now.client.Pin(ctx, request)
 	if err != nil {
 		release()
-		return nil, fmt.Errorf("node %s: %w", m.Name, err)
+		return nil, m.blame(err)
 	}
 	m.update(func() { m.pins++ })
 	return &snapshot{opened, release}, nil

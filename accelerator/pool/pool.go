@@ -49,6 +49,8 @@ func (n *Node) UnmarshalText(text []byte) error {
 type Config struct {
 	Nodes    []Node
 	Identity link.Identity
+	// Source asks which source the proxy serves. A node that follows another is not used.
+	Source func(context.Context) (replica.Source, error)
 	// Patience is how long a node may be silent before its queries are given up. Zero is 4 s.
 	Patience time.Duration
 	Logger   *slog.Logger
@@ -73,7 +75,7 @@ func Open(config Config) (*Pool, error) {
 		if slices.ContainsFunc(p.members, func(m *member) bool { return strings.EqualFold(m.Name, node.Name) }) {
 			return nil, fmt.Errorf("two nodes are named %q", node.Name)
 		}
-		p.members = append(p.members, &member{Node: node, news: news{err: fmt.Errorf("node %s: %w", node.Name, errNotYet)}})
+		p.members = append(p.members, &member{Node: node, ours: config.Source, news: news{err: node.blame(errNotYet), doubt: node.blame(errUnverified)}})
 	}
 	var ctx context.Context
 	ctx, p.stop = context.WithCancel(context.Background())
@@ -111,7 +113,7 @@ func (p *Pool) rank(request replica.PinRequest) []*member {
 		now := m.read()
 		scores[m] = []int{
 			against(slices.ContainsFunc(request.Tables, func(t replica.Want) bool { return !now.ready[t.OID] })),
-			against(now.client == nil),
+			against(now.unusable() != nil),
 			against(time.Since(now.heard) > slowAfter),
 			against(now.status.Problem != "" || now.status.Paused || now.status.Lag > max(currentLag, request.MaxAge)),
 			against(!strings.EqualFold(m.Name, request.Node)),
@@ -134,13 +136,12 @@ func (p *Pool) Control(ctx context.Context, command replica.Command) ([]string, 
 	names, failures := make([][]string, len(p.members)), make([]error, len(p.members))
 	p.each(func(i int, m *member) {
 		now := m.read()
-		if failures[i] = now.err; now.client == nil {
-			return
+		err := now.unusable()
+		if err == nil {
+			names[i], err = now.client.Control(ctx, command)
+			err = m.blame(err)
 		}
-		var err error
-		if names[i], err = now.client.Control(ctx, command); err != nil {
-			failures[i] = fmt.Errorf("node %s: %w", m.Name, err)
-		}
+		failures[i] = err
 	})
 	touched := slices.Compact(slices.Sorted(slices.Values(slices.Concat(names...))))
 	if err := errors.Join(failures...); err != nil {

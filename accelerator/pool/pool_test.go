@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -24,12 +25,15 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
+var ours = replica.Source{System: "7", Database: "5"}
+
 // node holds some tables, and signs its snapshots with its name. Its queries never end.
 type node struct {
 	pool.Node
 	tables         []uint32
 	behind, silent atomic.Bool
 	load           atomic.Int32
+	source         atomic.Pointer[replica.Source]
 	server         *grpc.Server
 }
 
@@ -44,6 +48,7 @@ func (n *node) Pin(_ context.Context, request replica.PinRequest) (replica.Snaps
 }
 
 func (n *node) Status(context.Context) (status replica.Status, _ error) {
+	status.Source = *n.source.Load()
 	for _, oid := range n.tables {
 		status.Tables = append(status.Tables, replica.TableStatus{OID: oid, State: replica.Ready})
 	}
@@ -84,6 +89,7 @@ func startNode(t *testing.T, authority testcert.Pair, name string, tables ...uin
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	n := &node{Node: pool.Node{Name: name, Address: listener.Addr().String()}, tables: tables}
+	n.source.Store(&ours)
 	n.server = identity(t, authority, authority, x509.ExtKeyUsageServerAuth).NewServer(n)
 	go func() { _ = n.server.Serve(listener) }()
 	t.Cleanup(n.server.Stop)
@@ -95,6 +101,7 @@ func startPool(t *testing.T) (p *pool.Pool, a, b *node) {
 	authority := testcert.NewAuthority(t)
 	a, b = startNode(t, authority, "a", 1), startNode(t, authority, "b", 1, 2)
 	p, err := pool.Open(pool.Config{Nodes: []pool.Node{a.Node, b.Node}, Patience: time.Second, Logger: slog.New(slog.DiscardHandler),
+		Source:   func(context.Context) (replica.Source, error) { return ours, nil },
 		Identity: identity(t, authority, authority, x509.ExtKeyUsageClientAuth)})
 	require.NoError(t, err)
 	t.Cleanup(p.Close)
@@ -161,6 +168,27 @@ func TestLostNode(t *testing.T) {
 	require.NotEmpty(t, awaitReachable(t, p, false, false).Problem)
 }
 
+func TestNodeOfAnotherSourceIsNotUsed(t *testing.T) {
+	p, _, b := startPool(t)
+	for _, other := range []replica.Source{{System: "8", Database: "5"}, {System: "7", Database: "6"}} {
+		b.source.Store(&other)
+		require.Eventually(t, func() bool {
+			status, _ := p.Status(t.Context())
+			return strings.Contains(status.Nodes[1].Problem, "it follows "+other.String()) && len(status.Tables) == 1
+		}, 30*time.Second, 5*time.Millisecond)
+		require.Equal(t, "a", chosen(t, p, 1, "b"))
+		_, err := p.Pin(t.Context(), request(2, "b"))
+		require.Error(t, err)
+		names, err := p.Control(t.Context(), replica.Command{})
+		require.ErrorContains(t, err, "node b: it follows")
+		require.NotContains(t, names, "b")
+
+		b.source.Store(&ours)
+		awaitReachable(t, p, true, true)
+		require.Equal(t, "b", chosen(t, p, 1, "b"))
+	}
+}
+
 func TestSilentNodeFailsItsQueriesAndComesBack(t *testing.T) {
 	p, a, _ := startPool(t)
 	s, err := p.Pin(t.Context(), request(1, "a"))
@@ -179,18 +207,18 @@ func TestSilentNodeFailsItsQueriesAndComesBack(t *testing.T) {
 }
 
 func TestBothSidesAuthenticate(t *testing.T) {
-	ours, other := testcert.NewAuthority(t), testcert.NewAuthority(t)
-	address := startNode(t, ours, "a").Address
+	trusted, other := testcert.NewAuthority(t), testcert.NewAuthority(t)
+	address := startNode(t, trusted, "a").Address
 	ping := func(client *link.Client, err error) error {
 		require.NoError(t, err)
 		defer client.Close()
 		_, err = client.Ping(t.Context())
 		return err
 	}
-	require.NoError(t, ping(identity(t, ours, ours, x509.ExtKeyUsageClientAuth).Dial(address)))
-	require.Error(t, ping(identity(t, ours, other, x509.ExtKeyUsageClientAuth).Dial(address)), "another authority's proxy")
-	require.Error(t, ping(identity(t, ours, ours, x509.ExtKeyUsageServerAuth).Dial(address)), "a node's certificate")
-	require.Error(t, ping(identity(t, other, ours, x509.ExtKeyUsageClientAuth).Dial(address)), "a node that the proxy does not trust")
+	require.NoError(t, ping(identity(t, trusted, trusted, x509.ExtKeyUsageClientAuth).Dial(address)))
+	require.Error(t, ping(identity(t, trusted, other, x509.ExtKeyUsageClientAuth).Dial(address)), "another authority's proxy")
+	require.Error(t, ping(identity(t, trusted, trusted, x509.ExtKeyUsageServerAuth).Dial(address)), "a node's certificate")
+	require.Error(t, ping(identity(t, other, trusted, x509.ExtKeyUsageClientAuth).Dial(address)), "a node that the proxy does not trust")
 	require.Error(t, ping(link.Dial(address, grpc.WithTransportCredentials(insecure.NewCredentials()))), "no TLS")
 }
 

@@ -18,17 +18,17 @@ func (p *Pool) Status(ctx context.Context) (replica.Status, error) {
 	p.each(func(_ int, m *member) { m.refresh(ctx) })
 	var total replica.Status
 	var problems []string
-	var reachable, paused int
+	var usable, paused int
 	tables := map[uint32]replica.TableStatus{}
 	for _, m := range p.members {
 		now := m.read()
-		node := replica.NodeStatus{Name: m.Name, Address: m.Address, Pins: now.pins}
-		if now.client == nil {
-			node.Problem = now.err.Error()
+		node := replica.NodeStatus{Name: m.Name, Address: m.Address, Reachable: now.client != nil, Pins: now.pins}
+		if err := now.unusable(); err != nil {
+			node.Problem = err.Error()
 		} else {
-			node.Reachable, node.Lag, node.Ready = true, now.status.Lag, len(now.ready)
+			node.Lag, node.Ready = now.status.Lag, len(now.ready)
 			node.Queries = add(&total, tables, now.status)
-			reachable, paused = reachable+1, paused+against(now.status.Paused)
+			usable, paused = usable+1, paused+against(now.status.Paused)
 			if now.status.Problem != "" {
 				node.Problem = "node " + m.Name + ": " + now.status.Problem
 			}
@@ -40,7 +40,7 @@ func (p *Pool) Status(ctx context.Context) (replica.Status, error) {
 	if len(problems) == len(p.members) {
 		total.Problem = strings.Join(problems, "; ")
 	}
-	total.Paused = paused > 0 && paused == reachable
+	total.Paused = paused > 0 && paused == usable
 	total.Tables = slices.SortedFunc(maps.Values(tables), func(a, b replica.TableStatus) int {
 		return cmp.Or(cmp.Compare(a.Schema, b.Schema), cmp.Compare(a.Name, b.Name))
 	})

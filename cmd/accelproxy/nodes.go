@@ -9,6 +9,8 @@ import (
 	"accelproxy/accelerator/link"
 	"accelproxy/accelerator/pool"
 	"accelproxy/accelerator/supervisor"
+	"accelproxy/incremental"
+	"accelproxy/incremental/source"
 	"accelproxy/internal/replica"
 )
 
@@ -42,15 +44,26 @@ func (c *serveCommand) openAccelerator(logging logFlags) (_ replica.Accelerator,
 	if err != nil {
 		return nil, nil, err
 	}
-	lock, err := supervisor.LockFolder(c.Data)
+	server, err := source.NewServer(c.Source, incremental.DefaultName)
 	if err != nil {
 		return nil, nil, err
 	}
-	nodes, err := pool.Open(pool.Config{Nodes: c.Nodes, Identity: identity, Logger: logging.logger()})
+	db, err := server.Open(0)
 	if err != nil {
-		return nil, nil, errors.Join(fmt.Errorf("--nodes: %w", err), lock.Close())
+		return nil, nil, err
 	}
-	return nodes, func() { nodes.Close(); _ = lock.Close() }, nil
+	lock, err := supervisor.LockFolder(c.Data)
+	if err != nil {
+		db.Close()
+		return nil, nil, err
+	}
+	release := func() { db.Close(); _ = lock.Close() }
+	nodes, err := pool.Open(pool.Config{Nodes: c.Nodes, Identity: identity, Source: db.Identify, Logger: logging.logger()})
+	if err != nil {
+		release()
+		return nil, nil, fmt.Errorf("--nodes: %w", err)
+	}
+	return nodes, func() { nodes.Close(); release() }, nil
 }
 
 type nodeCommand struct {

@@ -59,6 +59,8 @@ const (
 
 // Status is a node's condition.
 type Status struct {
+	// Source is zero until the node has reached it.
+	Source Source
 	// Problem says why replication is not running, and what to do; "" when it runs.
 	Problem string
 	Paused  bool

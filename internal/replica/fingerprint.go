@@ -6,9 +6,10 @@ package replica
 // It is made of row versions, so that a change and its reversal both count: the file, the columns, the labels
 // of enums and the fields of composites, and the publication. A type that wraps another user's type (an array,
 // a range, a composite) depends on all enums and composites, which is cheaper than finding out which.
-// The server's start time is there because positions mean nothing after a failover.
+// The server's start time is there because positions mean nothing after a failover, and the database because
+// one that is made from a template has all the same row versions.
 const FingerprintSQL = `pg_catalog.hashtextextended(pg_catalog.concat(c.relfilenode, c.relreplident,
-  EXTRACT(epoch FROM pg_catalog.pg_postmaster_start_time()), '/',
+  EXTRACT(epoch FROM pg_catalog.pg_postmaster_start_time()), '/', pg_catalog.current_database(), '/',
   ARRAY(SELECT pg_catalog.concat(a.xmin, CASE WHEN a.atttypid OPERATOR(pg_catalog.>=) 16384::pg_catalog.oid THEN (
       SELECT CASE
         WHEN t.typtype OPERATOR(pg_catalog.=) 'e' THEN ARRAY(
