@@ -32,6 +32,7 @@ type execution struct {
 	// estimate is the source's likely time, where the benefit test ran.
 	estimate time.Duration
 	catalog  *catalog.Catalog
+	ahead    *pinning
 	snapshot replica.Snapshot
 	rewriter summary.Rewriter
 	// pinned is set once the accelerator has taken the query: only then can it fail.
@@ -46,6 +47,7 @@ func newExecution(q *query, backend frontend.Backend, call frontend.Call) *execu
 }
 
 func (x *execution) release() {
+	x.dropAhead()
 	if x.snapshot != nil {
 		x.snapshot.Close()
 		x.snapshot = nil
@@ -110,6 +112,9 @@ func (x *execution) classify(ctx context.Context) (_ *tree.Query, err error) {
 	case x.probe.obstacle != nil && !testsBenefit(s.settings):
 		return nil, x.probe.obstacle
 	}
+	if x.probe.obstacle == nil {
+		x.pinAhead(ctx)
+	}
 	if !testsBenefit(s.settings) && !x.call.Unplanned {
 		return x.bind()
 	}
@@ -163,7 +168,7 @@ func (x *execution) readsUserTable(refusal *eligibility.Refusal) bool {
 // prepare waits for the copy, and prints the query for the snapshot that it gets.
 func (x *execution) prepare(ctx context.Context, bound *tree.Query) (_ *ducksql.Plan, err error) {
 	end := telemetry.Begin(ctx, telemetry.Wait)
-	x.snapshot, err = x.session.router.Accelerator.Pin(ctx, x.pinRequest(bound))
+	x.snapshot, err = x.pin(ctx, x.pinRequest(bound))
 	if lacksTable(err) && len(bound.Tables) > 1 {
 		err = x.pinBorrowing(ctx, bound, err)
 	}
@@ -175,7 +180,8 @@ func (x *execution) prepare(ctx context.Context, bound *tree.Query) (_ *ducksql.
 	return x.print(bound)
 }
 
-func (x *execution) pinRequest(bound *tree.Query) replica.PinRequest {
+// freshness is a request without its tables.
+func (x *execution) freshness(estimate time.Duration) replica.PinRequest {
 	chosen := x.session.settings
 	request := replica.PinRequest{Fence: x.probe.fence, MaxAge: chosen.RefreshAge, Wait: chosen.WaitForData, Node: chosen.Accelerator}
 	if chosen.RefreshAge == settings.AnyAge {
@@ -184,9 +190,14 @@ func (x *execution) pinRequest(bound *tree.Query) replica.PinRequest {
 	if request.Wait == settings.AutoWait {
 		request.Wait = patience
 		if testsBenefit(chosen) {
-			request.Wait = min(x.estimate/2, patience)
+			request.Wait = min(estimate/2, patience)
 		}
 	}
+	return request
+}
+
+func (x *execution) pinRequest(bound *tree.Query) replica.PinRequest {
+	request := x.freshness(x.estimate)
 	for _, table := range bound.Tables {
 		for _, leaf := range table.Leaves {
 			request.Tables = append(request.Tables, replica.Want{OID: leaf.OID, Fingerprint: leaf.Fingerprint})

@@ -34,6 +34,7 @@ type Router struct {
 	Config
 	catalogs catalog.Cache
 	shapes   eligibility.Shapes
+	habits   habits
 	zones    zones
 }
 
