@@ -9,8 +9,8 @@ import (
 
 const (
 	clockEvery = 200 * time.Millisecond
-	// nudgeAfter gives the source a moment to flush by itself, as it does under load.
-	nudgeAfter, nudgeAgain = 500 * time.Microsecond, 250 * time.Millisecond
+	// nudgeAgain repeats a nudge that has failed.
+	nudgeAgain = 250 * time.Millisecond
 	// sourceTimeout bounds a short statement on a connection that has died in silence.
 	sourceTimeout = 30 * time.Second
 )
@@ -91,7 +91,7 @@ func (k *Keeper) where() cursor {
 
 // await returns when the log has been read up to a position.
 func (k *Keeper) await(ctx context.Context, position uint64) error {
-	var nudge *time.Timer
+	var nudge *time.Ticker
 	for {
 		k.mu.Lock()
 		if k.cursor.position >= position {
@@ -104,14 +104,15 @@ func (k *Keeper) await(ctx context.Context, position uint64) error {
 		advanced := k.cursor.advanced
 		k.mu.Unlock()
 		if nudge == nil {
-			nudge = time.NewTimer(nudgeAfter)
+			// Waiting first for the source to flush by itself would cost a millisecond, the least that a timer takes.
+			k.nudge(position)
+			nudge = time.NewTicker(nudgeAgain)
 			defer nudge.Stop()
 		}
 		select {
 		case <-advanced:
 		case <-nudge.C:
 			k.nudge(position)
-			nudge.Reset(nudgeAgain)
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
