@@ -32,9 +32,6 @@ func IsCorrupt(err error) bool { return is(err, capi.ErrorTypeDataCorruption) }
 // IsUnreadable reports that Open could not use the file.
 func IsUnreadable(err error) bool { return is(err, capi.ErrorTypeErrorIO) }
 
-// IsConflict reports that a transaction lost to a concurrent one, or could not commit.
-func IsConflict(err error) bool { return is(err, capi.ErrorTypeTransaction) }
-
 func is(err error, types ...capi.ErrorType) bool {
 	e, ok := errors.AsType[*Error](err)
 	return ok && slices.Contains(types, e.Type)

@@ -7,6 +7,7 @@ import (
 
 	"accelproxy/incremental"
 	"accelproxy/internal/admin"
+	"accelproxy/internal/report"
 )
 
 type captureCommand struct{ replicationFlags }
@@ -36,7 +37,7 @@ type teardownCommand struct{ replicationFlags }
 func (c teardownCommand) Run(ctx context.Context) error {
 	done, err := incremental.Teardown(ctx, c.replication())
 	for _, line := range done {
-		fmt.Println(admin.Printable(line))
+		fmt.Println(report.Printable(line))
 	}
 	if err == nil {
 		fmt.Println("Nothing of this copy is left on the source. Its data folder can be deleted.")

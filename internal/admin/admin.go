@@ -10,10 +10,11 @@ import (
 	"io"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jedib0t/go-pretty/v6/table"
+
+	"accelproxy/internal/report"
 )
 
 // Client talks to one proxy.
@@ -44,7 +45,7 @@ func (c Client) Call(ctx context.Context, procedure string, args ...string) erro
 		lines = append(lines, "no table was changed")
 	}
 	for _, line := range lines {
-		fmt.Fprintln(c.Out, Printable(line))
+		fmt.Fprintln(c.Out, report.Printable(line))
 	}
 	return nil
 }
@@ -71,7 +72,7 @@ func (c Client) List(ctx context.Context, listing Listing) error {
 		_, err = fmt.Fprintf(c.Out, "%s\n", result.Rows[0][0])
 		return err
 	}
-	out := Table(c.Out)
+	out := report.Table(c.Out)
 	var header table.Row
 	for _, field := range result.FieldDescriptions {
 		header = append(header, field.Name)
@@ -82,7 +83,7 @@ func (c Client) List(ctx context.Context, listing Listing) error {
 	for _, values := range result.Rows {
 		var row table.Row
 		for i, value := range values {
-			if row = append(row, Printable(string(value))); listing.Record && value != nil {
+			if row = append(row, report.Printable(string(value))); listing.Record && value != nil {
 				out.AppendRow(table.Row{header[i], row[i]})
 			}
 		}
@@ -92,26 +93,6 @@ func (c Client) List(ctx context.Context, listing Listing) error {
 	}
 	out.Render()
 	return nil
-}
-
-// Table is a table in the style of every command.
-func Table(out io.Writer) table.Writer {
-	t := table.NewWriter()
-	t.SetOutputMirror(out)
-	t.SetStyle(table.StyleLight)
-	t.Style().Options.DrawBorder = false
-	t.SuppressTrailingSpaces()
-	return t
-}
-
-// Printable keeps a name from driving the terminal.
-func Printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, text)
 }
 
 func (c Client) run(ctx context.Context, sql string, args []string) (*pgconn.Result, error) {

@@ -11,7 +11,7 @@ import (
 	"github.com/jedib0t/go-pretty/v6/table"
 	"github.com/jedib0t/go-pretty/v6/text"
 
-	"accelproxy/internal/admin"
+	"accelproxy/internal/report"
 )
 
 var queries = []struct{ name, sql string }{
@@ -35,9 +35,9 @@ func (t tour) compare(ctx context.Context, proxy *pgconn.PgConn) error {
 	defer source.Close(ctx)
 	fmt.Fprintf(t.out, "\nTiming each query on both sides, with default settings. %d orders a second are being\n"+
 		"written; they wait during each pair of runs, so that the bytes can be compared.\n\n", writeRate)
-	report := admin.Table(t.out)
-	report.AppendHeader(table.Row{"Query", "PostgreSQL", "accelproxy", "Speed-up", "Bytes", "Route"})
-	report.SetColumnConfigs([]table.ColumnConfig{{Number: 2, Align: text.AlignRight}, {Number: 3, Align: text.AlignRight}, {Number: 4, Align: text.AlignRight}})
+	results := report.Table(t.out)
+	results.AppendHeader(table.Row{"Query", "PostgreSQL", "accelproxy", "Speed-up", "Bytes", "Route"})
+	results.SetColumnConfigs([]table.ColumnConfig{{Number: 2, Align: text.AlignRight}, {Number: 3, Align: text.AlignRight}, {Number: 4, Align: text.AlignRight}})
 	var differs error
 	for _, query := range queries {
 		time.Sleep(5 * time.Second / writeRate) // so that each read has new commits to see
@@ -58,9 +58,9 @@ func (t tour) compare(ctx context.Context, proxy *pgconn.PgConn) error {
 		} else {
 			engine = "source"
 		}
-		report.AppendRow(table.Row{query.name, milliseconds(slow), milliseconds(fast), gain, verdict, engine})
+		results.AppendRow(table.Row{query.name, milliseconds(slow), milliseconds(fast), gain, verdict, engine})
 	}
-	report.Render()
+	results.Render()
 	return differs
 }
 

@@ -12,8 +12,6 @@ import (
 
 	"github.com/jedib0t/go-pretty/v6/table"
 	"github.com/jedib0t/go-pretty/v6/text"
-
-	"accelproxy/internal/admin"
 )
 
 const textWidth = 70
@@ -70,7 +68,7 @@ func Write(out io.Writer, format string, report Reporter) error {
 
 func (d Document) text() string {
 	var out strings.Builder
-	fmt.Fprintf(&out, "%s\n%s\n\n", d.Title, admin.Printable(d.Subtitle))
+	fmt.Fprintf(&out, "%s\n%s\n\n", d.Title, Printable(d.Subtitle))
 	for _, f := range d.Figures {
 		fmt.Fprintf(&out, "  %s: %s\n", f.Label, f.Value)
 	}
@@ -82,7 +80,7 @@ func (d Document) text() string {
 		if s.Note != "" {
 			fmt.Fprintln(&out, text.WrapSoft(s.Note, 2*textWidth))
 		}
-		t := admin.Table(&out)
+		t := Table(&out)
 		var configs []table.ColumnConfig
 		for i := range s.Columns {
 			configs = append(configs, table.ColumnConfig{Number: i + 1, WidthMax: textWidth, WidthMaxEnforcer: text.WrapSoft})
@@ -102,7 +100,7 @@ func (d Document) text() string {
 
 func row(cells []string) (r table.Row) {
 	for _, cell := range cells {
-		r = append(r, strings.TrimSpace(admin.Printable(cell)))
+		r = append(r, strings.TrimSpace(Printable(cell)))
 	}
 	return r
 }
