@@ -33,6 +33,9 @@ func (study *Study) Document() report.Document {
 	if slices.ContainsFunc(study.Statements, func(s *Statement) bool { return !s.Measured && s.Route == onAccelerator }) {
 		d.Subtitle += " Times marked ~ are guessed from the planner's cost; --measure runs the queries."
 	}
+	if slices.ContainsFunc(study.Statements, func(s *Statement) bool { return s.sql == hiddenText }) {
+		d.Subtitle += " Other roles' statements are hidden from this one, so the shares are too low."
+	}
 	tables := report.Section{Title: "Tables to add, best first", Note: "The last column is the time offloaded with that table and those above it.",
 		Columns: []string{"Table", "Rows ", "Size ", "Writes a second ", "Statements ", "Cumulative "}}
 	for _, t := range study.Tables {

@@ -99,6 +99,7 @@ func TestAdvise(t *testing.T) {
 		out, err = e2e.Run(t, "advise", "--source", as(t, db.URL, "clerk"))
 		require.NoError(t, err, out)
 		assert.Contains(t, out, "pg_read_all_stats")
+		assert.Contains(t, out, "the shares are too low")
 	})
 
 	t.Run("the proxy's history, and what the proxy really does", func(t *testing.T) {
