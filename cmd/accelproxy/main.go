@@ -45,10 +45,10 @@ type cli struct {
 	Acceleration accelerationCommand `cmd:"" group:"Control a running proxy" help:"Switch all acceleration off or on."`
 	Validate     validateCommand     `cmd:"" group:"Control a running proxy" help:"Compare tables and queries on both sides, at one commit."`
 
-	Advise     adviseCommand                `cmd:"" group:"Set up" help:"Tell what acceleration would do for a workload. It changes nothing."`
-	Doctor     doctorCommand                `cmd:"" group:"Set up" help:"Check a source, and print each fix. It changes nothing."`
-	Teardown   teardownCommand              `cmd:"" group:"Set up" help:"Remove from a source all that accelproxy created there."`
-	Completion kongplete.InstallCompletions `cmd:"" group:"Set up" help:"Print the line that turns on completion in bash, zsh or fish."`
+	Advise     adviseCommand     `cmd:"" group:"Set up" help:"Tell what acceleration would do for a workload. It changes nothing."`
+	Doctor     doctorCommand     `cmd:"" group:"Set up" help:"Check a source, and print each fix. It changes nothing."`
+	Teardown   teardownCommand   `cmd:"" group:"Set up" help:"Remove from a source all that accelproxy created there."`
+	Completion completionCommand `cmd:"" group:"Set up" help:"Print the line that turns on completion in bash, zsh or fish."`
 }
 
 // BeforeResolve loads the configuration file, once the flags and variables have named it.
@@ -64,6 +64,13 @@ func (*cli) BeforeResolve(parser *kong.Kong, parsed *kong.Context) error {
 		}
 	}
 	return nil
+}
+
+// completionCommand leaves out kongplete's --uninstall, which does nothing.
+type completionCommand struct{}
+
+func (completionCommand) Run(parsed *kong.Context) error {
+	return new(kongplete.InstallCompletions).BeforeApply(parsed)
 }
 
 type logFlags struct {

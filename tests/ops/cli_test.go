@@ -141,3 +141,14 @@ func TestDemo(t *testing.T) {
 	_, err = pgx.Connect(t.Context(), url)
 	require.Error(t, err)
 }
+
+func TestCompletion(t *testing.T) {
+	t.Setenv("SHELL", "/bin/bash")
+	out, err := e2e.Run(t, "completion")
+	require.NoError(t, err, out)
+	require.Equal(t, "complete -C "+e2e.Binary(t)+" accelproxy\n", out)
+	t.Setenv("COMP_LINE", "accelproxy table rel")
+	out, err = e2e.Run(t)
+	require.NoError(t, err, out)
+	require.Equal(t, "reload\n", out)
+}
