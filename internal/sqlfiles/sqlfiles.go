@@ -34,9 +34,18 @@ func Read(root string) (statements []Statement, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if !info.IsDir() {
-		return readFile(root, filepath.Base(root))
+	if info.IsDir() {
+		statements, err = readFolder(root)
+	} else {
+		statements, err = readFile(root, filepath.Base(root))
 	}
+	if err == nil && len(statements) == 0 {
+		err = fmt.Errorf("%s holds no statement", root)
+	}
+	return statements, err
+}
+
+func readFolder(root string) (statements []Statement, err error) {
 	found := false
 	err = fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
 		hidden := err == nil && path != "." && strings.HasPrefix(entry.Name(), ".")

@@ -54,4 +54,6 @@ func TestBadFilesAreNamed(t *testing.T) {
 		assert.ErrorContains(t, err, "bad.sql")
 		assert.ErrorContains(t, err, message)
 	}
+	_, err := read(t, "empty.sql", "-- to do\nSET search_path = a;")
+	assert.ErrorContains(t, err, "holds no statement")
 }
