@@ -78,6 +78,27 @@ const (
 		date '1995-01-01' + i % 2500, date '1995-02-01' + i % 2400, timestamptz '1995-01-01' + i * interval '7 s', 'DELIVER IN PERSON', 'TRUCK', md5(i::text)`
 )
 
+// debezium has Debezium's embedded engine store its position now. The function that it returns resumes from there,
+// and times the changes from the first to the last, which leaves out the JVM's start.
+func (r *rig) debezium() func(changes int) time.Duration {
+	const version = "3.7.1.Final"
+	jars, err := exec.Command("../scripts/jars", "io.debezium:debezium-embedded:"+version, "io.debezium:debezium-connector-postgres:"+version).Output()
+	require.NoError(r, err)
+	offsets := filepath.Join(r.TempDir(), "offsets")
+	drain := func(changes int) time.Duration {
+		cmd := exec.CommandContext(r.Context(), "java", "-cp", strings.TrimSpace(string(jars))+"/*", "testdata/Drain.java",
+			fmt.Sprint(r.db.Server.Port), r.db.Name, offsets, fmt.Sprint(changes))
+		cmd.Stderr = r.Output()
+		out, err := cmd.Output()
+		require.NoError(r, err)
+		took, err := time.ParseDuration(string(out))
+		require.NoError(r, err)
+		return took
+	}
+	drain(0)
+	return drain
+}
+
 func BenchmarkDrain(b *testing.B) {
 	// Each backlog is half inserts and half updates of earlier rows.
 	for _, load := range []struct {
@@ -95,6 +116,7 @@ func BenchmarkDrain(b *testing.B) {
 				r.exec("CHECKPOINT")
 				r.acknowledged()
 				r.stopAndRelease()
+				debezium := r.debezium()
 				r.exec("SELECT pg_copy_logical_replication_slot(slot_name, 'peer')"+ourSlot, "SET synchronous_commit = off", fmt.Sprintf(
 					`DO $$ BEGIN FOR n IN 0..%[1]d - 1 LOOP
 					  INSERT INTO t SELECT %[3]s FROM generate_series((%[1]d + n) * %[2]d + 1, (%[1]d + n + 1) * %[2]d) i;
@@ -105,10 +127,12 @@ func BenchmarkDrain(b *testing.B) {
 					require.NoError(b, r.program("pg_recvlogical", "-d", r.db.URL, "-S", "peer", "--start", "-E", end, "-F", "0",
 						"-o", "proto_version=1", "-o", "publication_names=accelproxy", "-f", os.DevNull).Run())
 				})
+				theirs := debezium(2 * load.commits * load.rows)
 				ours := timed(func() { r.start().ready("t") })
 				require.EqualValues(b, 2*load.commits*load.rows, r.status().AppliedRows)
 				b.ReportMetric(float64(2*load.commits*load.rows)/ours.Seconds(), "changes/s")
 				b.ReportMetric(peer.Seconds()/ours.Seconds(), "x_pg_recvlogical_rate")
+				b.ReportMetric(theirs.Seconds()/ours.Seconds(), "x_debezium_rate")
 			})
 		}
 	}
