@@ -8,6 +8,9 @@ import (
 	capi "github.com/duckdb/duckdb-go-bindings"
 )
 
+// RowGroup is the most rows that one zone map covers.
+const RowGroup = 122_880
+
 // Options say where a database lives and what it may use.
 type Options struct {
 	// Path is the database file; "" is a database in memory that cannot spill.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"accelproxy/accelerator/duck"
 	"accelproxy/incremental"
@@ -22,18 +21,23 @@ const (
 // rewrite is one grooming of one table.
 type rewrite struct {
 	*Groomer
-	conn  *duck.Conn
-	oid   uint32
-	table table.Table
-	order order
+	conn *duck.Conn
+	oid  uint32
+	rows int64
+	// table is sorted into sorted, which has places if it needs them.
+	table, sorted table.Table
+	places        *places
+	order         order
 }
 
 func (g *Groomer) rewrite(ctx context.Context, c incremental.Copy, keys []int16) (order, error) {
+	g.dropScratch()
 	conn, err := g.DB.Connect()
 	if err != nil {
 		return order{}, err
 	}
-	r := &rewrite{Groomer: g, conn: conn, oid: c.Source.OID, table: c.Table, order: order{Keys: keys}}
+	r := &rewrite{Groomer: g, conn: conn, oid: c.Source.OID, rows: c.Rows, table: c.Table, sorted: c.Table, order: order{Keys: keys}}
+	r.sorted.Name = scratch
 	err = r.run(ctx)
 	g.Store.watch("")
 	conn.Close()
@@ -44,15 +48,13 @@ func (g *Groomer) rewrite(ctx context.Context, c incremental.Copy, keys []int16)
 }
 
 func (r *rewrite) run(ctx context.Context) error {
-	if _, err := r.conn.Exec(ctx, "DROP TABLE IF EXISTS "+scratch); err != nil {
+	if err := r.demoted(ctx, r.sort); err != nil {
 		return err
 	}
-	if err := r.Queue.Run(ctx, priority.Low, func(*priority.Ticket) error { return r.sort(ctx) }); err != nil {
-		return err
-	}
-	// From here on, others can wait for our locks, so the work is not demoted.
-	if _, err := r.conn.Exec(ctx, "COMMIT"); err != nil {
-		return err
+	if needsPlaces(r.table, r.rows, r.order.Keys) {
+		if err := r.demoted(ctx, r.place); err != nil {
+			return err
+		}
 	}
 	for range mostRounds {
 		if keys, err := r.catchUp(ctx); err != nil {
@@ -62,6 +64,15 @@ func (r *rewrite) run(ctx context.Context) error {
 		}
 	}
 	return r.hold(ctx, func(c incremental.Copy) error { return r.swap(ctx, c.Rows) })
+}
+
+// demoted runs work that begins a transaction. Others can wait for the locks of its commit, so that is not demoted.
+func (r *rewrite) demoted(ctx context.Context, work func(context.Context) error) error {
+	if err := r.Queue.Run(ctx, priority.Low, func(*priority.Ticket) error { return work(ctx) }); err != nil {
+		return err
+	}
+	_, err := r.conn.Exec(ctx, "COMMIT")
+	return err
 }
 
 func (r *rewrite) hold(ctx context.Context, work func(incremental.Copy) error) error {
@@ -91,16 +102,22 @@ func (r *rewrite) sort(ctx context.Context) error {
 	return err
 }
 
+func (r *rewrite) place(ctx context.Context) (err error) {
+	if _, err = r.conn.Exec(ctx, "BEGIN"); err == nil {
+		r.places, err = buildPlaces(ctx, r.conn, r.sorted)
+		r.sorted.Places = &r.places.Places
+	}
+	return err
+}
+
 // catchUp replays the journal so far, and returns the number of keys in it.
 func (r *rewrite) catchUp(ctx context.Context) (int, error) {
 	changes := r.Store.watch(r.table.Name)
 	if changes.err != nil || len(changes.entries) == 0 {
 		return 0, changes.err
 	}
-	sorted := r.table
-	sorted.Name = scratch
-	return len(changes.entries), r.transact(ctx, func(tx table.Tx) error {
-		added, err := changes.replay(tx, sorted)
+	return len(changes.entries), table.Transact(ctx, r.Store.Store, func(tx table.Tx) error {
+		added, err := changes.replay(tx, r.sorted)
 		r.order.Added += added
 		return err
 	})
@@ -111,34 +128,27 @@ func (r *rewrite) swap(ctx context.Context, rows int64) error {
 	if _, err := r.catchUp(ctx); err != nil {
 		return err
 	}
-	count, err := r.conn.Strings(ctx, "SELECT count(*)::VARCHAR FROM "+scratch)
-	if err != nil {
+	if count, err := r.conn.Count(ctx, "SELECT count(*) FROM "+scratch); err != nil {
+		return err
+	} else if count != rows {
+		return fmt.Errorf("the sorted table has %d rows, not %d", count, rows)
+	}
+	placesName := placesPrefix + r.table.Name
+	sql := fmt.Sprintf("BEGIN; DROP TABLE %s; ALTER TABLE %s RENAME TO %[1]s; DROP TABLE IF EXISTS %[3]s;", r.table.Name, scratch, placesName)
+	if r.places != nil {
+		sql += fmt.Sprintf("ALTER TABLE %s RENAME TO %s;", r.places.Name, placesName)
+		r.places.Name = placesName
+	}
+	if _, err := r.conn.Exec(context.WithoutCancel(ctx), sql+"COMMIT"); err != nil {
 		return err
 	}
-	if count[0][0] != strconv.FormatInt(rows, 10) {
-		return fmt.Errorf("the sorted table has %s rows, not %d", count[0][0], rows)
-	}
-	_, err = r.conn.Exec(context.WithoutCancel(ctx),
-		fmt.Sprintf("BEGIN; DROP TABLE %s; ALTER TABLE %s RENAME TO %[1]s; COMMIT", r.table.Name, scratch))
 	r.Store.takeAdded(r.table.Name)
-	return err
-}
-
-// transact goes beneath the Store, which must note only replication's changes.
-func (g *Groomer) transact(ctx context.Context, work func(table.Tx) error) error {
-	tx, err := g.Store.Store.Begin(ctx)
-	if err != nil {
-		return err
-	}
-	defer tx.Close()
-	if err := work(tx); err != nil {
-		return err
-	}
-	return tx.Commit()
+	r.Store.setPlaces(r.table.Name, r.places)
+	return nil
 }
 
 func (g *Groomer) dropScratch() {
-	if err := g.transact(context.Background(), func(tx table.Tx) error { return tx.Drop(scratch) }); err != nil {
+	if err := table.Transact(context.Background(), g.Store, func(tx table.Tx) error { return tx.Drop(scratch) }); err != nil {
 		g.Logger.Warn("cannot drop a half-groomed table", "cause", err)
 	}
 }

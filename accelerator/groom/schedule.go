@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"accelproxy/accelerator/duck"
 	"accelproxy/incremental"
 	"accelproxy/incremental/table"
 )
@@ -16,8 +17,8 @@ const (
 	lookEvery = time.Second
 	// Dead rows are counted on every countEvery-th look.
 	countEvery = 10
-	// rowGroup is what one zone map covers. Fewer stray or dead rows are never worth a grooming.
-	rowGroup = 122_880
+	// Under leastRows stray or dead rows are never worth a grooming.
+	leastRows = duck.RowGroup
 	// A table is due when 1 row in strayPart lies outside the order, or there is 1 dead row for deadPart live ones.
 	strayPart, deadPart = 20, 2
 	// A table that is due waits for quietFor without a query, but no longer than overdue.
@@ -100,7 +101,7 @@ func (g *Groomer) countAdded(c incremental.Copy) {
 // save is not part of the transaction that changed the rows: an order that is out of date only mistimes a grooming.
 func (g *Groomer) save(c incremental.Copy, o order) {
 	value, _ := json.Marshal(o)
-	if err := g.transact(g.life, func(tx table.Tx) error { return tx.Save(c.Table.Name+orderSuffix, value) }); err != nil {
+	if err := table.Transact(g.life, g.Store.Store, func(tx table.Tx) error { return tx.Save(c.Table.Name+orderSuffix, value) }); err != nil {
 		g.Logger.Debug("cannot save a table's order", "cause", err)
 	}
 }
@@ -115,7 +116,8 @@ func (g *Groomer) isDue(c incremental.Copy, stored int64) bool {
 	}
 	keys, chosen := g.keys(c)
 	unsorted := len(keys) > 0 && !slices.Equal(keys, s.Keys)
-	if !unsorted && (len(keys) == 0 || s.Added < max(rowGroup, c.Rows/strayPart)) && stored-c.Rows < max(rowGroup, c.Rows/deadPart) {
+	stray, dead := len(keys) > 0 && s.Added >= max(leastRows, c.Rows/strayPart), stored-c.Rows >= max(leastRows, c.Rows/deadPart)
+	if !unsorted && !stray && !dead && !g.Store.misplaced(c.Table) {
 		s.dueSince = time.Time{}
 		return false
 	}

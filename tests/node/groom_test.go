@@ -87,3 +87,38 @@ func TestKeysArePickedFromFilters(t *testing.T) {
 	p.WaitFor(t, "SELECT ordered = 1 FROM accel.tables")
 	pair.Accelerated(t, "SELECT sum(id) FROM events WHERE x < 0")
 }
+
+// TestLargeTableTakesChangesOnceSorted is large enough for places, through which changes then find their rows.
+func TestLargeTableTakesChangesOnceSorted(t *testing.T) {
+	db := pgtest.New(t)
+	db.Exec(t, `CREATE TABLE events AS SELECT i AS id, hashint4(i) AS x, i % 7 AS kind, '' AS big FROM generate_series(1, 1000100) i;
+		ALTER TABLE events ADD PRIMARY KEY (id), ALTER big SET STORAGE EXTERNAL;
+		UPDATE events SET big = repeat(id::text, 3000) WHERE id <= 20`)
+	p := e2e.Serve(t, db, "--no-automatic-mqts")
+	require.NoError(t, call(t, p, "create_mqt('kinds', 'SELECT kind, sum(x) FROM events GROUP BY 1')"))
+	random, writer := rand.New(rand.NewPCG(1, 1)), db.Connect(t)
+	write := func() error {
+		_, err := writer.Exec(context.Background(), fmt.Sprintf(`UPDATE events SET x = x / 2, kind = 8 WHERE id IN (%[1]d, %[2]d);
+			DELETE FROM events WHERE id = %[2]d + 1; UPDATE events SET id = -id WHERE id = %[2]d + 2;
+			INSERT INTO events VALUES (%[2]d + 1, 0, 9, '') ON CONFLICT DO NOTHING; SELECT pg_sleep(0.002)`, random.IntN(40), 50+4*random.IntN(250000)))
+		return err
+	}
+	stop := repeat(t, write)
+	require.NoError(t, call(t, p, "set_organizing_keys('public.events', 'x')"))
+	for range 2 {
+		require.NoError(t, call(t, p, "groom_tables('public.events')"))
+	}
+	stop()
+	for range 2 {
+		pair := p.Pair(t)
+		for range 20 {
+			require.NoError(t, write())
+			pair.Accelerated(t, "SELECT * FROM events WHERE id BETWEEN 0 AND 40 ORDER BY id")
+		}
+		pair.Accelerated(t, "SELECT kind, count(*), sum(x) FROM events GROUP BY 1 ORDER BY 1")
+		pair.Accelerated(t, "SELECT count(*), sum(id), sum(id::int8 * (x % 1000)) FROM events")
+		require.NotContains(t, p.Log(), "cannot")
+		p.Restart(t)
+		p.WaitLoaded(t)
+	}
+}
