@@ -21,12 +21,12 @@ type leaf struct {
 	copied   bool
 }
 
-// leavesSQL takes sizes from the catalog, since asking the files would wait for locks. Counters that were never
-// reset may be older than the server's start, so the rate can be too high.
+// leavesSQL takes sizes from the catalog, since asking the files would wait for locks. Counters outlast a restart,
+// so those that were never reset count from the archiver's, which began with the cluster or its last crash.
 const leavesSQL = `SELECT c.oid, greatest(c.reltuples, s.n_live_tup)::int8,
   (c.relpages::int8 + coalesce((SELECT relpages FROM pg_class WHERE oid = c.reltoastrelid), 0)) * current_setting('block_size')::int8,
   (s.n_tup_ins + s.n_tup_upd + s.n_tup_del) / greatest(1, extract(epoch FROM now() - (
-    SELECT coalesce(stats_reset, pg_postmaster_start_time()) FROM pg_stat_database WHERE datname = current_database())))::float8
+    SELECT coalesce(d.stats_reset, a.stats_reset) FROM pg_stat_database d, pg_stat_archiver a WHERE datname = current_database())))::float8
 FROM pg_class c JOIN pg_stat_user_tables s ON s.relid = c.oid`
 
 func readLeaves(ctx context.Context, conn *pgx.Conn, url, publication string) (map[uint32]leaf, error) {

@@ -63,6 +63,9 @@ func (c validateCommand) Run(ctx context.Context) error {
 	if err == nil {
 		err = report.Write(os.Stdout, c.Format, result)
 	}
+	if err == nil && result.Totals.NotAccelerated == len(result.Items) {
+		fmt.Fprintln(os.Stderr, "accelproxy: warning: nothing was compared; the report gives each item's reason")
+	}
 	if err == nil && result.Totals.Differing > 0 {
 		err = fmt.Errorf("the accelerator differs from the source in %d of %d items", result.Totals.Differing, len(result.Items))
 	}

@@ -51,6 +51,8 @@ type Capture struct {
 	status Status
 	// turn picks among the tables that Reconcile found locked.
 	turn int
+	// logged is the problem that Run last logged, until it is over.
+	logged string
 }
 
 // New does not connect.
@@ -74,7 +76,6 @@ func (c *Capture) report(change func(*Status)) {
 // Run returns when ctx ends. It outlasts every fault.
 func (c *Capture) Run(ctx context.Context) {
 	const shortest, longest = 50 * time.Millisecond, 2 * time.Second
-	var logged string
 	for pause := shortest; ctx.Err() == nil; pause = min(2*pause, longest) {
 		start := time.Now()
 		err := c.session(ctx)
@@ -85,8 +86,8 @@ func (c *Capture) Run(ctx context.Context) {
 			continue
 		}
 		c.report(func(s *Status) { s.Streaming, s.Problem = false, err })
-		if err.Error() != logged {
-			logged = err.Error()
+		if err.Error() != c.logged {
+			c.logged = err.Error()
 			c.Logger.Warn("capture is not running", "problem", err)
 		}
 		select {
@@ -112,6 +113,10 @@ func (c *Capture) session(ctx context.Context) error {
 		return err
 	}
 	c.report(func(s *Status) { s.Streaming, s.Problem = true, nil })
+	if c.logged != "" {
+		c.logged = ""
+		c.Logger.Info("capture is running again")
+	}
 	err = s.run(ctx)
 	switch {
 	case errors.Is(err, errAdvance):
