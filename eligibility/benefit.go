@@ -45,6 +45,8 @@ var (
 	asksMuch     = &Refusal{NoGain, "too much of it is left to PostgreSQL"}
 )
 
+var cheapShape = &verdict{refusal: tooCheap}
+
 // pace is the source's time per unit of planner cost, in nanoseconds.
 type pace struct{ nanos atomic.Int64 }
 
@@ -97,11 +99,14 @@ func (s *Shape) Weigh(cost, minCost float64) (time.Duration, error) {
 	}
 	// The planner can be far too hopeful, so by default a slow run outweighs a low cost.
 	if cost < minCost && (chosen || cost < lookUpCost || t.source < verySlow) {
-		if s.cheap++; cost < DefaultMinCost && s.cheap >= cheapRun && (!s.heavy || s.cheap >= cheapRunAfterHeavy) {
-			s.settled.Store(&verdict{refusal: tooCheap})
+		if s.cheap++; cost >= DefaultMinCost {
+			s.settled.CompareAndSwap(cheapShape, nil)
+		} else if s.cheap >= s.runToSettle() {
+			s.settled.Store(cheapShape)
 		}
 		return 0, tooCheap
 	}
+	s.settled.CompareAndSwap(cheapShape, nil)
 	s.cheap, s.heavy = 0, true
 	estimate := cmp.Or(t.source, s.pace.of(cost))
 	if t.accelerator <= estimate {
@@ -111,6 +116,13 @@ func (s *Shape) Weigh(cost, minCost float64) (time.Duration, error) {
 		return 0, slower
 	}
 	return estimate, nil
+}
+
+func (s *Shape) runToSettle() int32 {
+	if s.heavy {
+		return cheapRunAfterHeavy
+	}
+	return cheapRun
 }
 
 // WeighResult refuses a query whose time goes into sending its result, which both sides must do.
@@ -178,8 +190,9 @@ func (s *Shape) RanOnSource(cost float64, elapsed time.Duration) {
 	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if v := s.settled.Load(); elapsed >= slow && v != nil && v.until.IsZero() && time.Since(s.lookedAgain) > lookAgainEvery {
-		s.settled.Store(nil)
+	if elapsed >= slow && s.settled.Load() == cheapShape && time.Since(s.lookedAgain) > lookAgainEvery {
+		// Only a few executions look: with many clients, all would be probed at once, some while they hold locks.
+		s.looks.Store(s.runToSettle())
 		s.cheap, s.lookedAgain = 0, time.Now()
 	}
 	if cost > 0 {

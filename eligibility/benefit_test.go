@@ -24,13 +24,29 @@ func TestCheapShapeStopsPayingForProbesUntilItRunsSlowly(t *testing.T) {
 	s.RanOnSource(0, time.Millisecond)
 	require.NotNil(t, s.Settled())
 	s.RanOnSource(0, time.Second)
-	require.Nil(t, s.Settled())
+	for range cheapRun {
+		require.Nil(t, s.Settled())
+	}
+	require.NotNil(t, s.Settled(), "other clients do not wait to hear what those probes find")
 	for range cheapRun {
 		s.RanOnSource(8, time.Second)
 		require.False(t, accepts(s, 8))
 	}
 	s.RanOnSource(0, time.Second)
 	require.NotNil(t, s.Settled(), "a saturated source must not have every statement probed")
+}
+
+func TestSecondLookUnsettlesAShapeThatIsHeavy(t *testing.T) {
+	s := shapeOf("SELECT sum(v) FROM t WHERE id < $1")
+	for range cheapRun {
+		require.False(t, accepts(s, 8))
+	}
+	s.RanOnSource(0, time.Second)
+	require.Nil(t, s.Settled())
+	require.True(t, accepts(s, 1e6))
+	for range 2 * cheapRun {
+		require.Nil(t, s.Settled())
+	}
 }
 
 func TestNarrowAndWideValuesEachGoToTheirSide(t *testing.T) {

@@ -29,14 +29,16 @@ type Shape struct {
 	NoTable, SetsConfig bool
 
 	settled atomic.Pointer[verdict]
-	pace    *pace
+	// looks counts the executions that are still to be probed despite the verdict.
+	looks atomic.Int32
+	pace  *pace
 
 	mutex sync.Mutex
 	// cheap counts the latest probes in a row that found it not worth accelerating. heavy is set once one did.
-	cheap   int
+	cheap   int32
 	heavy   bool
 	timings map[int]*timing
-	// lookedAgain is when a slow run last unsettled it.
+	// lookedAgain is when a slow run last asked for looks.
 	lookedAgain time.Time
 }
 
@@ -71,6 +73,9 @@ func (s *Shapes) Of(sql []byte) *Shape {
 func (s *Shape) Settled() *Refusal {
 	v := s.settled.Load()
 	if v == nil || !v.until.IsZero() && time.Now().After(v.until) {
+		return nil
+	}
+	if s.looks.Load() > 0 && s.looks.Add(-1) >= 0 {
 		return nil
 	}
 	return v.refusal
