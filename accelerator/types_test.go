@@ -99,7 +99,7 @@ func TestDecimals(t *testing.T) {
 		o.load(t, table, fmt.Sprintf(`SELECT (sign * (digits || 'e-%d')::numeric)::numeric(%d, %[1]d) FROM generate_series(1, %[2]d) n,
 			unnest(ARRAY['0', repeat('9', n), rpad('1', n, '0'), left(repeat('1234567', 6), n)]) digits, unnest('{1,-1}'::int[]) sign`, scale, width))
 		o.same(t, "SELECT v, v FROM "+table+" ORDER BY id",
-			fmt.Sprintf("SELECT d, num_add(d::VARCHAR, '0') FROM (SELECT id, v::DECIMAL(%d, %d) AS d FROM %s) ORDER BY id", width, scale, table))
+			fmt.Sprintf("SELECT d, num_text('.', d) FROM (SELECT id, v::DECIMAL(%d, %d) AS d FROM %s) ORDER BY id", width, scale, table))
 	}
 	o.same(t, "SELECT -170141183460469231731687303715884105728", "SELECT '-170141183460469231731687303715884105728'::HUGEINT")
 }

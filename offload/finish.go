@@ -47,22 +47,10 @@ func planFinish(types []*tree.Type, fields []pgproto3.FieldDescription, paramete
 }
 
 func nodeWrites(t *tree.Type, binary bool, parameter func(string) string) bool {
-	iso := strings.HasPrefix(parameter("DateStyle"), "ISO")
-	switch {
-	case ducksql.KindOf(t) == replica.Varchar && binary:
-		return t.IsEnum() || t.Is("text", "varchar", "bpchar", "name", "json", "jsonb", "numeric")
-	case ducksql.KindOf(t) == replica.Varchar:
-		return ducksql.Textual(t)
-	case binary:
-		return true
-	case t.Is("timestamptz"):
-		return iso && ducksql.IsUTC(parameter("TimeZone"))
-	case t.Is("date", "timestamp"):
-		return iso
-	case t.Is("interval"):
-		return parameter("IntervalStyle") == "postgres"
+	if !binary {
+		return ducksql.NodePrints(t, parameter)
 	}
-	return true
+	return ducksql.KindOf(t) != replica.Varchar || t.IsEnum() || t.Is("text", "varchar", "bpchar", "name", "json", "jsonb", "numeric")
 }
 
 func (f *finish) apply(s *source, batch wire.Batch) (wire.Batch, error) {

@@ -25,8 +25,35 @@ type Function struct {
 	// Result is the type of the result, or with List set, of its elements.
 	Result capi.Type
 	List   bool
+	// Fields make the result a struct.
+	Fields []Field
 	// Call fills out for a chunk of arguments. Its error or panic fails the query, as one that IsData.
 	Call func(arguments Chunk, out *Vector) error
+}
+
+// Field is a part of a struct.
+type Field struct {
+	Name string
+	Type capi.Type
+}
+
+func (f Function) resultType() capi.LogicalType {
+	if f.Fields != nil {
+		var types []capi.LogicalType
+		var names []string
+		for _, field := range f.Fields {
+			t := capi.CreateLogicalType(field.Type)
+			defer capi.DestroyLogicalType(&t)
+			types, names = append(types, t), append(names, field.Name)
+		}
+		return capi.CreateStructType(types, names)
+	}
+	t := capi.CreateLogicalType(f.Result)
+	if !f.List {
+		return t
+	}
+	defer capi.DestroyLogicalType(&t)
+	return capi.CreateListType(t)
 }
 
 // Register adds a function to the connection's database.
@@ -41,13 +68,9 @@ func (c *Conn) Register(f Function) error {
 		declare(raw, capi.TypeAny, capi.ScalarFunctionSetVarargs)
 		capi.ScalarFunctionSetSpecialHandling(raw)
 	}
-	declare(raw, f.Result, func(raw capi.ScalarFunction, result capi.LogicalType) {
-		if f.List {
-			result = capi.CreateListType(result)
-			defer capi.DestroyLogicalType(&result)
-		}
-		capi.ScalarFunctionSetReturnType(raw, result)
-	})
+	result := f.resultType()
+	defer capi.DestroyLogicalType(&result)
+	capi.ScalarFunctionSetReturnType(raw, result)
 	extra := C.malloc(C.sizeof_uintptr_t)
 	*(*cgo.Handle)(extra) = cgo.NewHandle(&f)
 	capi.ScalarFunctionSetExtraInfo(raw, extra, C.dropFunction)

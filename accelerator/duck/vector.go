@@ -106,18 +106,6 @@ func (v *Vector) SetBytes(row int, value []byte) {
 	copy(unsafe.Slice(&t.prefix[0], inlineText), value)
 }
 
-// SetNative stores a value given as the bytes in which it is held. nil is NULL.
-func (v *Vector) SetNative(row int, value []byte) {
-	switch {
-	case value == nil:
-		v.SetNull(row)
-	case v.Type.ID == capi.TypeVarchar:
-		v.SetBytes(row, value)
-	default:
-		copy(unsafe.Slice((*byte)(unsafe.Add(v.data, row*len(value))), len(value)), value)
-	}
-}
-
 // ListEntry is how a list is held: a run of the elements of all the vector's lists.
 type ListEntry struct {
 	Offset, Length uint64
@@ -131,4 +119,16 @@ func (v *Vector) Elements(n int) (Vector, error) {
 	}
 	raw := capi.ListVectorGetChild(v.Raw)
 	return NewVector(raw, TypeOf(raw)), nil
+}
+
+// List gives the elements of one row's list. T must be the type in which they are held.
+func List[T any](v *Vector, row int) []T {
+	entry, elements := At[ListEntry](v, row), Vector{data: capi.VectorGetData(capi.ListVectorGetChild(v.Raw))}
+	return Values[T](&elements, int(entry.Offset+entry.Length))[entry.Offset:]
+}
+
+// Field gives one of a struct's fields.
+func (v *Vector) Field(i int) Vector {
+	raw := capi.StructVectorGetChild(v.Raw, capi.IdxT(i))
+	return NewVector(raw, TypeOf(raw))
 }

@@ -13,7 +13,7 @@ import (
 
 const jsonbVersion = 1
 
-func binaryFunc(t duck.Type, oid uint32) valueFunc {
+func binaryFunc(t duck.Type, oid uint32) ValueFunc {
 	switch {
 	case t.ID == capi.TypeVarchar && oid == pgtype.NumericOID:
 		return func(dst []byte, v *duck.Vector, row int) ([]byte, error) {
@@ -27,7 +27,7 @@ func binaryFunc(t duck.Type, oid uint32) valueFunc {
 	return binaryFuncs[t.ID]
 }
 
-var binaryFuncs = map[capi.Type]valueFunc{
+var binaryFuncs = map[capi.Type]ValueFunc{
 	capi.TypeSQLNull:     null,
 	capi.TypeVarchar:     plain,
 	capi.TypeBlob:        plain,

@@ -10,10 +10,10 @@ import (
 )
 
 // Rows writes rows whose columns have given types.
-type Rows []valueFunc
+type Rows []ValueFunc
 
-// valueFunc appends a value that is not NULL.
-type valueFunc func(dst []byte, v *duck.Vector, row int) ([]byte, error)
+// ValueFunc appends a value that is not NULL.
+type ValueFunc func(dst []byte, v *duck.Vector, row int) ([]byte, error)
 
 // NewRows pairs each type with its encoding.
 func NewRows(types []duck.Type, encodings []replica.Encoding) (Rows, error) {
@@ -25,7 +25,7 @@ func NewRows(types []duck.Type, encodings []replica.Encoding) (Rows, error) {
 		if encodings[i].Binary {
 			rows[i] = binaryFunc(t, encodings[i].OID)
 		} else {
-			rows[i] = textFunc(t, encodings[i].OID)
+			rows[i] = Text(t, encodings[i].OID)
 		}
 		if rows[i] == nil {
 			return nil, fmt.Errorf("column %d has DuckDB type %d, which has no form in PostgreSQL", i+1, t.ID)

@@ -11,14 +11,15 @@ import (
 	"accelproxy/accelerator/numeric"
 )
 
-func textFunc(t duck.Type, oid uint32) valueFunc {
+// Text returns what writes the values of a type as text, or nil.
+func Text(t duck.Type, oid uint32) ValueFunc {
 	if t.ID == capi.TypeTimestamp && oid == pgtype.TimestamptzOID {
 		return textFuncs[capi.TypeTimestampTZ]
 	}
 	return textFuncs[t.ID]
 }
 
-var textFuncs = map[capi.Type]valueFunc{
+var textFuncs = map[capi.Type]ValueFunc{
 	capi.TypeSQLNull:  null,
 	capi.TypeVarchar:  plain,
 	capi.TypeTinyInt:  integerText[int8],
@@ -73,17 +74,22 @@ func integerText[T int8 | int16 | int32 | int64](dst []byte, v *duck.Vector, row
 }
 
 func numericText(dst []byte, v *duck.Vector, row int) ([]byte, error) {
+	return Number(v, row).Append(dst)
+}
+
+// Number reads an integer or a DECIMAL.
+func Number(v *duck.Vector, row int) numeric.Number {
 	var n int64
-	switch width := v.Type.Width; {
-	case width == 0 || width > 18:
+	switch id, width := v.Type.ID, v.Type.Width; {
+	case id == capi.TypeHugeInt || width > 18:
 		wide := duck.At[duck.Int128](v, row)
-		return numeric.Scaled(wide.High, wide.Low, v.Type.Scale).Append(dst)
-	case width > 9:
+		return numeric.Scaled(wide.High, wide.Low, v.Type.Scale)
+	case id == capi.TypeBigInt || width > 9:
 		n = *duck.At[int64](v, row)
-	case width > 4:
+	case id == capi.TypeInteger || width > 4:
 		n = int64(*duck.At[int32](v, row))
 	default:
 		n = int64(*duck.At[int16](v, row))
 	}
-	return numeric.Scaled(n>>63, uint64(n), v.Type.Scale).Append(dst)
+	return numeric.Scaled(n>>63, uint64(n), v.Type.Scale)
 }

@@ -86,7 +86,7 @@ type request struct {
 	site
 	arguments []duck.Vector
 	encoder   encode.Rows
-	out       *duck.Vector
+	out       *duck.Writer
 	key       []byte
 }
 
@@ -97,7 +97,8 @@ func callAsk(in duck.Chunk, out *duck.Vector) (err error) {
 	if !ok {
 		return errors.New("no open snapshot has this handle")
 	}
-	r := request{site: site{*duck.At[int32](&in.Columns[1], 0), out.Type.ID}, arguments: in.Columns[2:], out: out}
+	r := request{site: site{*duck.At[int32](&in.Columns[1], 0), out.Type.ID}, arguments: in.Columns[2:], out: duck.NewWriter(out)}
+	defer r.out.Close()
 	types, encodings := make([]duck.Type, len(r.arguments)), make([]replica.Encoding, len(r.arguments))
 	for i, v := range r.arguments {
 		types[i], encodings[i].Binary = v.Type, true
@@ -135,7 +136,7 @@ func (a *Asker) recall(r *request, rows []int32) (missing []int32, err error) {
 			return nil, err
 		}
 		if answer, ok := known[string(r.key)]; ok {
-			r.out.SetNative(int(row), answer)
+			r.out.Set(int(row), answer)
 		} else {
 			missing = append(missing, row)
 		}

@@ -1,3 +1,3 @@
 // Package functions gives DuckDB the scalar functions that compiled queries call where its own would differ
-// from PostgreSQL's: num_*, jsonb_*, step_offset, and ask_*, which has PostgreSQL evaluate an expression.
+// from PostgreSQL's, and ask_*, which has PostgreSQL evaluate an expression.
 package functions

@@ -28,14 +28,15 @@ func floatFunctions() []duck.Function {
 			}
 			return float32(x), nil
 		}),
-		reduction("float_sum", capi.TypeFloat, func(values []float32) (sum float32, err error) {
+		reduction("float_sum", capi.TypeFloat, func(values, _ []float32) (sum float32, err error) {
 			sum = values[0]
 			for _, x := range values[1:] {
 				sum += x
 			}
 			return sum, requireFinite(float64(sum))
 		}),
-		reduction("float_deviations", capi.TypeDouble, squaredDeviations),
+		deviations("float_deviations", func(product, pairs float64) float64 { return product / pairs }),
+		deviations("float_codeviations", func(product, pairs float64) float64 { return product * (1 / pairs) }),
 	}
 }
 
@@ -81,32 +82,30 @@ func mapping[From, To any](name string, from, to capi.Type, apply func(From) (To
 	}
 }
 
-// reduction is a function of a list that is not empty and holds no NULL.
-func reduction[T any](name string, t capi.Type, reduce func([]T) (T, error)) duck.Function {
+// reduction is a function of two lists of one length, which are not empty and hold no NULL. One list serves as both.
+func reduction[T any](name string, t capi.Type, reduce func(xs, ys []T) (T, error)) duck.Function {
 	return duck.Function{
 		Name: name, Variadic: true, Result: t,
 		Call: func(in duck.Chunk, out *duck.Vector) error {
-			lists := &in.Columns[0]
 			return strictly(in, out, func(row int) (err error) {
-				entry := duck.At[duck.ListEntry](lists, row)
-				elements := duck.NewVector(capi.ListVectorGetChild(lists.Raw), duck.Type{ID: t})
-				*duck.At[T](out, row), err = reduce(duck.Values[T](&elements, int(entry.Offset+entry.Length))[entry.Offset:])
+				*duck.At[T](out, row), err = reduce(duck.List[T](&in.Columns[0], row), duck.List[T](&in.Columns[len(in.Columns)-1], row))
 				return err
 			})
 		},
 	}
 }
 
-// squaredDeviations sums the squared distances from the mean by the Youngs-Cramer recurrence. PostgreSQL
-// uses it too, and DuckDB's own method rounds differently.
-func squaredDeviations(values []float64) (float64, error) {
-	var sum, squares float64
-	for i, x := range values {
-		n := float64(i + 1)
-		if sum += x; i > 0 {
-			step := float64(x*n) - sum
-			squares += float64(step*step) / (n * float64(i))
+// deviations sums the products of the distances from each mean by the Youngs-Cramer recurrence. PostgreSQL
+// uses it too, with one way to share for a variance and another for a regression. DuckDB's method rounds differently.
+func deviations(name string, share func(product, pairs float64) float64) duck.Function {
+	return reduction(name, capi.TypeDouble, func(xs, ys []float64) (float64, error) {
+		var sumX, sumY, total float64
+		for i := range xs {
+			n := float64(i + 1)
+			if sumX, sumY = sumX+xs[i], sumY+ys[i]; i > 0 {
+				total += float64(share((float64(xs[i]*n)-sumX)*(float64(ys[i]*n)-sumY), n*float64(i)))
+			}
 		}
-	}
-	return squares, requireFinite(sum + squares)
+		return total, requireFinite(sumX + sumY + total)
+	})
 }

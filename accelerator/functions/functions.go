@@ -1,6 +1,7 @@
 package functions
 
 import (
+	"iter"
 	"slices"
 
 	capi "github.com/duckdb/duckdb-go-bindings"
@@ -11,7 +12,7 @@ import (
 // Register adds all the functions to the connection's database.
 func Register(conn *duck.Conn) error {
 	for _, f := range slices.Concat(askFunctions(), numericFunctions(), jsonbFunctions(), floatFunctions(), rangeFunctions(),
-		[]duck.Function{stepShift()}) {
+		arrayFunctions(), inetFunctions(), []duck.Function{stepShift(), toChar(), output(), joinSorted()}) {
 		if err := conn.Register(f); err != nil {
 			return err
 		}
@@ -22,21 +23,60 @@ func Register(conn *duck.Conn) error {
 // textFunc computes one row's text, and may append it to room. nil is NULL.
 type textFunc func(room []byte, in []duck.Vector, row int) ([]byte, error)
 
-// textFunction returns a VARCHAR. Its first parameter is one too.
-func textFunction(name string, compute textFunc, more ...capi.Type) duck.Function {
+// textFunction returns a VARCHAR.
+func textFunction(name string, compute textFunc, parameters ...capi.Type) duck.Function {
 	return duck.Function{
-		Name: name, Parameters: append([]capi.Type{capi.TypeVarchar}, more...), Result: capi.TypeVarchar,
-		Call: func(in duck.Chunk, out *duck.Vector) error {
-			room := make([]byte, 0, 128)
-			return strictly(in, out, func(row int) error {
-				text, err := compute(room, in.Columns, row)
-				if err == nil {
-					out.SetNative(row, text)
-				}
-				return err
-			})
-		},
+		Name: name, Parameters: parameters, Result: capi.TypeVarchar,
+		Call: func(in duck.Chunk, out *duck.Vector) error { return texts(in, out, compute) },
 	}
+}
+
+func texts(in duck.Chunk, out *duck.Vector, compute textFunc) error {
+	w, room := duck.NewWriter(out), make([]byte, 0, 128)
+	defer w.Close()
+	return strictly(in, out, func(row int) error {
+		text, err := compute(room, in.Columns, row)
+		w.Set(row, text)
+		return err
+	})
+}
+
+// ofText is a function from text to text, which may append its result to room. nil is NULL.
+func ofText(name string, compute func(room, text []byte) []byte) duck.Function {
+	return textFunction(name, func(room []byte, in []duck.Vector, row int) ([]byte, error) {
+		return compute(room, in[0].Bytes(row)), nil
+	}, capi.TypeVarchar)
+}
+
+// listFunction cuts a text into a list of texts. A nil one is NULL.
+func listFunction(name string, cut func(text []byte) (iter.Seq[[]byte], error)) duck.Function {
+	call := func(in duck.Chunk, out *duck.Vector) error {
+		all := make([][]byte, 0, 2*in.Rows)
+		lists := duck.Values[duck.ListEntry](out, in.Rows)
+		clear(lists)
+		err := strictly(in, out, func(row int) error {
+			parts, err := cut(in.Columns[0].Bytes(row))
+			if start := len(all); err == nil {
+				all = slices.AppendSeq(all, parts)
+				lists[row] = duck.ListEntry{Offset: uint64(start), Length: uint64(len(all) - start)}
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		elements, err := out.Elements(len(all))
+		if err != nil {
+			return err
+		}
+		w := duck.NewWriter(&elements)
+		defer w.Close()
+		for i, element := range all {
+			w.Set(i, element)
+		}
+		return nil
+	}
+	return duck.Function{Name: name, Parameters: []capi.Type{capi.TypeVarchar}, Result: capi.TypeVarchar, List: true, Call: call}
 }
 
 // strictly gives NULL where any argument is NULL, and visits the other rows.

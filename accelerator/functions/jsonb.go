@@ -2,7 +2,7 @@ package functions
 
 import (
 	"errors"
-	"slices"
+	"iter"
 
 	capi "github.com/duckdb/duckdb-go-bindings"
 
@@ -11,18 +11,40 @@ import (
 )
 
 func jsonbFunctions() []duck.Function {
+	const text = capi.TypeVarchar
 	return []duck.Function{
 		textFunction("jsonb_field", func(_ []byte, in []duck.Vector, row int) ([]byte, error) {
 			return jsonb.Field(in[0].Bytes(row), in[1].Bytes(row)), nil
-		}, capi.TypeVarchar),
+		}, text, text),
+		textFunction("jsonb_field_text", func(_ []byte, in []duck.Vector, row int) ([]byte, error) {
+			return jsonb.Text(jsonb.Field(in[0].Bytes(row), in[1].Bytes(row))), nil
+		}, text, text),
 		textFunction("jsonb_element", func(_ []byte, in []duck.Vector, row int) ([]byte, error) {
 			return jsonb.Element(in[0].Bytes(row), int(*duck.At[int32](&in[1], row))), nil
-		}, capi.TypeInteger),
-		textFunction("jsonb_text", func(_ []byte, in []duck.Vector, row int) ([]byte, error) {
-			return jsonb.Text(in[0].Bytes(row)), nil
+		}, text, capi.TypeInteger),
+		ofText("jsonb_text", func(_, doc []byte) []byte { return jsonb.Text(doc) }),
+		ofText("jsonb_key", jsonb.AppendKey),
+		ofText("jsonb_member_name", func(_, member []byte) []byte {
+			name, _ := jsonb.Split(member)
+			return jsonb.Text(name)
 		}),
-		{Name: "jsonb_has", Parameters: []capi.Type{capi.TypeVarchar, capi.TypeVarchar}, Result: capi.TypeBoolean, Call: jsonbHas},
-		{Name: "jsonb_elements", Parameters: []capi.Type{capi.TypeVarchar}, Result: capi.TypeVarchar, List: true, Call: jsonbElements},
+		ofText("jsonb_member_value", func(_, member []byte) []byte {
+			_, value := jsonb.Split(member)
+			return value
+		}),
+		{Name: "jsonb_has", Parameters: []capi.Type{text, text}, Result: capi.TypeBoolean, Call: jsonbHas},
+		listFunction("jsonb_elements", func(doc []byte) (iter.Seq[[]byte], error) {
+			if !jsonb.IsArray(doc) {
+				return nil, errors.New("cannot extract elements from a scalar or an object")
+			}
+			return jsonb.Elements(doc), nil
+		}),
+		listFunction("jsonb_members", func(doc []byte) (iter.Seq[[]byte], error) {
+			if !jsonb.IsObject(doc) {
+				return nil, errors.New("cannot extract members from a scalar or an array")
+			}
+			return jsonb.Members(doc), nil
+		}),
 	}
 }
 
@@ -31,30 +53,4 @@ func jsonbHas(in duck.Chunk, out *duck.Vector) error {
 		*duck.At[bool](out, row) = jsonb.Has(in.Columns[0].Bytes(row), in.Columns[1].Bytes(row))
 		return nil
 	})
-}
-
-func jsonbElements(in duck.Chunk, out *duck.Vector) error {
-	var all [][]byte
-	lists := duck.Values[duck.ListEntry](out, in.Rows)
-	clear(lists)
-	err := strictly(in, out, func(row int) error {
-		doc, start := in.Columns[0].Bytes(row), len(all)
-		if !jsonb.IsArray(doc) {
-			return errors.New("cannot extract elements from a scalar or an object")
-		}
-		all = slices.AppendSeq(all, jsonb.Elements(doc))
-		lists[row] = duck.ListEntry{Offset: uint64(start), Length: uint64(len(all) - start)}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	elements, err := out.Elements(len(all))
-	if err != nil {
-		return err
-	}
-	for i, element := range all {
-		elements.SetBytes(i, element)
-	}
-	return nil
 }

@@ -1,70 +1,131 @@
 package functions
 
 import (
+	"errors"
+
 	capi "github.com/duckdb/duckdb-go-bindings"
 
 	"accelproxy/accelerator/duck"
+	"accelproxy/accelerator/encode"
 	"accelproxy/accelerator/numeric"
+	"accelproxy/internal/replica"
 )
 
+// The significant digits that PostgreSQL keeps of a float.
+const float4Digits, float8Digits = 6, 15
+
+var errUnfit = errors.New("a number does not fit 128 bits")
+
+// numericFunctions, but for num_sum, take the steps of a formula and then its operands. They differ in the form
+// of the result.
 func numericFunctions() []duck.Function {
+	text := func(name string, write func(n numeric.Number, room []byte) ([]byte, error)) duck.Function {
+		return formula(duck.Function{Name: name, Result: capi.TypeVarchar}, func(in duck.Chunk, out *duck.Vector) error {
+			w, room := duck.NewWriter(out), make([]byte, 0, 128)
+			defer w.Close()
+			return evaluate(in, out, func(row int, n numeric.Number) error {
+				text, err := write(n, room)
+				w.Set(row, text)
+				return err
+			})
+		})
+	}
 	return []duck.Function{
-		arithmetic("num_add", numeric.Add),
-		arithmetic("num_sub", numeric.Sub),
-		arithmetic("num_mul", numeric.Mul),
-		arithmetic("num_div", numeric.Div),
-		arithmetic("num_mod", numeric.Mod),
-		rounding("num_round", numeric.Round),
-		rounding("num_trunc", numeric.Trunc),
-		textFunction("num_key", func(room []byte, in []duck.Vector, row int) ([]byte, error) {
-			return numeric.AppendKey(room, in[0].Bytes(row))
-		}),
-		textFunction("num_sqrt", func(room []byte, in []duck.Vector, row int) ([]byte, error) {
-			n, err := numeric.Parse(in[0].Bytes(row))
+		text("num_text", numeric.Number.Append),
+		text("num_key", func(n numeric.Number, room []byte) ([]byte, error) {
+			text, err := n.Append(room)
 			if err != nil {
 				return nil, err
 			}
-			return numeric.Root(n).Append(room)
+			return numeric.AppendKey(text[len(text):], text)
 		}),
+		formula(duck.Function{Name: "num_digits", Result: capi.TypeHugeInt}, digits),
+		formula(duck.Function{Name: "num_addend", Fields: []duck.Field{
+			{Name: "high", Type: capi.TypeBigInt}, {Name: "low", Type: capi.TypeUBigInt}, {Name: "scale", Type: capi.TypeInteger},
+			{Name: "rest", Type: capi.TypeVarchar},
+		}}, addend),
 		textFunction("num_sum", func(room []byte, in []duck.Vector, row int) ([]byte, error) {
-			list := in[0].Bytes(row)
-			if len(list) == 0 {
-				return nil, nil
-			}
-			sum, err := numeric.Sum(list)
+			sum, err := numeric.Sum(in[0].Bytes(row))
 			if err != nil {
 				return nil, err
 			}
 			return sum.Append(room)
-		}),
+		}, capi.TypeVarchar),
 	}
 }
 
-func arithmetic(name string, operator func(a, b numeric.Number) (numeric.Number, error)) duck.Function {
-	return onNumber(name, capi.TypeVarchar, func(a numeric.Number, second *duck.Vector, row int) (numeric.Number, error) {
-		b, err := numeric.Parse(second.Bytes(row))
-		if err != nil {
-			return b, err
+func formula(f duck.Function, call func(duck.Chunk, *duck.Vector) error) duck.Function {
+	f.Parameters, f.Variadic, f.Call = []capi.Type{capi.TypeVarchar}, true, call
+	return f
+}
+
+func evaluate(in duck.Chunk, out *duck.Vector, store func(row int, n numeric.Number) error) error {
+	steps, operands := in.Columns[0].Bytes(0), make([]numeric.Number, len(in.Columns)-1)
+	return strictly(in, out, func(row int) (err error) {
+		for i := range operands {
+			if operands[i], err = operand(&in.Columns[i+1], row); err != nil {
+				return err
+			}
 		}
-		return operator(a, b)
+		n, err := numeric.Evaluate(steps, operands)
+		if err != nil {
+			return err
+		}
+		return store(row, n)
 	})
 }
 
-func rounding(name string, round func(a numeric.Number, places int) (numeric.Number, error)) duck.Function {
-	return onNumber(name, capi.TypeInteger, func(a numeric.Number, places *duck.Vector, row int) (numeric.Number, error) {
-		return round(a, int(*duck.At[int32](places, row)))
+func operand(v *duck.Vector, row int) (numeric.Number, error) {
+	switch v.Type.ID {
+	case capi.TypeVarchar:
+		return numeric.Parse(v.Bytes(row))
+	case capi.TypeFloat:
+		return numeric.Float(float64(*duck.At[float32](v, row)), float4Digits), nil
+	case capi.TypeDouble:
+		return numeric.Float(*duck.At[float64](v, row), float8Digits), nil
+	case capi.TypeDecimal, capi.TypeSmallInt, capi.TypeInteger, capi.TypeBigInt, capi.TypeHugeInt:
+		return encode.Number(v, row), nil
+	default:
+		return numeric.Number{}, errors.New("an operand is not a number")
+	}
+}
+
+// digits leaves out the point.
+func digits(in duck.Chunk, out *duck.Vector) error {
+	return evaluate(in, out, func(row int, n numeric.Number) error {
+		high, low, ok := n.Unscaled(n.Scale())
+		if !ok {
+			return errUnfit
+		}
+		*duck.At[duck.Int128](out, row) = duck.Int128{High: high, Low: low}
+		return nil
 	})
 }
 
-func onNumber(name string, second capi.Type, compute func(numeric.Number, *duck.Vector, int) (numeric.Number, error)) duck.Function {
-	return textFunction(name, func(room []byte, in []duck.Vector, row int) ([]byte, error) {
-		n, err := numeric.Parse(in[0].Bytes(row))
-		if err == nil {
-			n, err = compute(n, &in[1], row)
+// addend splits a number for DuckDB's own sum: the two halves of its digits at replica.AddendScale, and its scale.
+// A number that does not fit those is left as text.
+func addend(in duck.Chunk, out *duck.Vector) error {
+	highs, lows, scales, rests := out.Field(0), out.Field(1), out.Field(2), out.Field(3)
+	w := duck.NewWriter(&rests)
+	defer w.Close()
+	err := evaluate(in, out, func(row int, n numeric.Number) (err error) {
+		high, low, ok := n.Unscaled(replica.AddendScale)
+		var rest []byte
+		scale := n.Scale()
+		if !ok {
+			rest, err = n.Append(nil)
+			scale = 0
 		}
-		if err != nil {
-			return nil, err
+		*duck.At[int64](&highs, row), *duck.At[uint64](&lows, row), *duck.At[int32](&scales, row) = high, low, int32(scale)
+		w.Set(row, rest)
+		return err
+	})
+	for row := range in.Rows {
+		if !out.Valid(row) {
+			for _, field := range [...]*duck.Vector{&highs, &lows, &scales, &rests} {
+				field.SetNull(row)
+			}
 		}
-		return n.Append(room)
-	}, second)
+	}
+	return err
 }

@@ -13,22 +13,65 @@ const separator = 2
 
 // Field is doc -> key. nil is NULL.
 func Field(doc, key []byte) []byte {
-	if !starts(doc, '{') {
+	if !IsObject(doc) {
 		return nil
 	}
 	for rest := inside(doc); len(rest) > 0; {
 		var name, value []byte
-		name, rest = next(rest)
-		if value, rest = next(rest); isString(name, key) {
+		if name, rest = next(rest); len(name) < len(key)+2 {
+			_, rest = next(rest)
+			continue
+		}
+		// Shorter names come first.
+		if name = Text(name); len(name) > len(key) {
+			break
+		}
+		if value, rest = next(rest); bytes.Equal(name, key) {
 			return value
 		}
 	}
 	return nil
 }
 
+// Members yields each name of an object together with its value.
+func Members(doc []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for rest := inside(doc); len(rest) > 0; {
+			name, after := next(rest)
+			value, after := next(after)
+			if !yield(rest[:min(len(name)+separator+len(value), len(rest))]) {
+				return
+			}
+			rest = after
+		}
+	}
+}
+
+// Split takes a member apart.
+func Split(member []byte) (name, value []byte) { return next(member) }
+
+// AppendKey appends text that is the same for equal values: theirs, without the zeros that end a fraction.
+func AppendKey(dst, doc []byte) []byte {
+	for i := 0; i < len(doc); i++ {
+		switch start := i; doc[i] {
+		case '"':
+			i = stringEnd(doc, i)
+			dst = append(dst, doc[start:min(i+1, len(doc))]...)
+		case '.':
+			for i+1 < len(doc) && doc[i+1]-'0' <= 9 {
+				i++
+			}
+			dst = append(dst, bytes.TrimRight(doc[start:i+1], ".0")...)
+		default:
+			dst = append(dst, doc[i])
+		}
+	}
+	return dst
+}
+
 // Element is doc -> index. nil is NULL. PostgreSQL treats a scalar as an array of one.
 func Element(doc []byte, index int) []byte {
-	if starts(doc, '{') {
+	if IsObject(doc) {
 		return nil
 	}
 	if index < 0 {
@@ -47,7 +90,7 @@ func Element(doc []byte, index int) []byte {
 
 // Has is doc ? key.
 func Has(doc, key []byte) bool {
-	if starts(doc, '{') {
+	if IsObject(doc) {
 		return Field(doc, key) != nil
 	}
 	for element := range Elements(doc) {
@@ -57,6 +100,9 @@ func Has(doc, key []byte) bool {
 	}
 	return false
 }
+
+// IsObject reports whether doc is an object.
+func IsObject(doc []byte) bool { return starts(doc, '{') }
 
 // IsArray reports whether doc is an array.
 func IsArray(doc []byte) bool { return starts(doc, '[') }
@@ -107,11 +153,7 @@ func next(text []byte) (value, rest []byte) {
 	for i := 0; i < len(text); i++ {
 		switch text[i] {
 		case '"':
-			for i++; i < len(text) && text[i] != '"'; i++ {
-				if text[i] == '\\' {
-					i++
-				}
-			}
+			i = stringEnd(text, i)
 		case '[', '{':
 			depth++
 		case ']', '}':
@@ -123,4 +165,14 @@ func next(text []byte) (value, rest []byte) {
 		}
 	}
 	return text, nil
+}
+
+// stringEnd is the place of the quote that closes the one at i.
+func stringEnd(text []byte, i int) int {
+	for i++; i < len(text) && text[i] != '"'; i++ {
+		if text[i] == '\\' {
+			i++
+		}
+	}
+	return i
 }

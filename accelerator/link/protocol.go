@@ -12,8 +12,9 @@ import (
 	"accelproxy/priority"
 )
 
-// service carries the protocol's version, so that processes which disagree refuse each other.
-const service = "accelproxy.node.v1"
+// service carries the version of the protocol and of the SQL functions, so that processes which disagree refuse
+// each other.
+const service = "accelproxy.node.v2"
 
 const (
 	// streamWindow bounds the rows in flight to a client that has stopped reading.

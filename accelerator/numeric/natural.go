@@ -120,6 +120,24 @@ func (a natural) divide(b natural) (quotient, remainder natural) {
 	return natural{high: a.high / b.low, low: low}, natural{low: rest}
 }
 
+func (a natural) divideDown(b natural) natural {
+	quotient, _ := a.divide(b)
+	return quotient
+}
+
+// length counts the digits.
+func (a natural) length() int {
+	if a.large != nil || a.high != 0 {
+		return len(a.appendDigits(nil))
+	}
+	// 1233/4096 is just under the logarithm of 2.
+	n := bits.Len64(a.low) * 1233 >> 12
+	if a.low >= smallPowers[n].low {
+		n++
+	}
+	return n
+}
+
 // divideRounding rounds a half up.
 func (a natural) divideRounding(b natural) natural {
 	quotient, remainder := a.divide(b)

@@ -1,9 +1,6 @@
 package numeric
 
-import (
-	"bytes"
-	"math/bits"
-)
+import "bytes"
 
 const (
 	// A quotient has at least minQuotientDigits significant digits, and at most maxQuotientScale decimals.
@@ -22,24 +19,6 @@ type Number struct {
 }
 
 var nan = Number{class: notANumber}
-
-// Parse reads PostgreSQL's text, or DuckDB's for a DECIMAL.
-func Parse(text []byte) (Number, error) {
-	s, err := split(text)
-	if err != nil {
-		return nan, err
-	}
-	return Number{s.class, s.negative, len(s.fraction), fromDigits(s.whole, s.fraction)}, nil
-}
-
-// Scaled is a 128-bit two's complement integer divided by 10^scale.
-func Scaled(high int64, low uint64, scale int) Number {
-	if high >= 0 {
-		return Number{scale: scale, digits: natural{high: uint64(high), low: low}}
-	}
-	low, borrow := bits.Sub64(0, low, 0)
-	return Number{negative: true, scale: scale, digits: natural{high: -uint64(high) - borrow, low: low}}
-}
 
 // Append appends PostgreSQL's text.
 func (a Number) Append(dst []byte) ([]byte, error) {
@@ -72,8 +51,7 @@ func (a Number) Append(dst []byte) ([]byte, error) {
 
 func (a Number) isZero() bool { return a.class == finite && a.digits.isZero() }
 
-// Add is a + b.
-func Add(a, b Number) (Number, error) {
+func add(a, b Number) (Number, error) {
 	switch {
 	case a.class == notANumber || b.class == notANumber,
 		a.class == infinite && b.class == infinite && a.negative != b.negative:
@@ -98,14 +76,12 @@ func align(a, b Number) (x, y natural, scale int) {
 	return a.digits.shift(scale - a.scale), b.digits.shift(scale - b.scale), scale
 }
 
-// Sub is a - b.
-func Sub(a, b Number) (Number, error) {
+func subtract(a, b Number) (Number, error) {
 	b.negative = !b.negative
-	return Add(a, b)
+	return add(a, b)
 }
 
-// Mul is a * b.
-func Mul(a, b Number) (Number, error) {
+func multiply(a, b Number) (Number, error) {
 	product := Number{class: max(a.class, b.class), negative: a.negative != b.negative}
 	if product.class == infinite && (a.isZero() || b.isZero()) {
 		return nan, nil
@@ -119,8 +95,7 @@ func Mul(a, b Number) (Number, error) {
 	return product, nil
 }
 
-// Div is a / b.
-func Div(a, b Number) (Number, error) {
+func divide(a, b Number) (Number, error) {
 	negative := a.negative != b.negative
 	switch {
 	case a.class == notANumber || b.class == notANumber, a.class == infinite && b.class == infinite:
@@ -148,19 +123,14 @@ func (a Number) leadingGroup() (weight, group int) {
 	if a.isZero() {
 		return 0, 0
 	}
-	var room [2*wordDigits + 1]byte
-	digits := a.digits.appendDigits(room[:0])
-	power := len(digits) - a.scale - 1
-	for i := range power&3 + 1 {
-		if group *= 10; i < len(digits) {
-			group += int(digits[i] - '0')
-		}
+	weight = (a.digits.length() - a.scale - 1) >> 2
+	if below := weight*groupDigits + a.scale; below > 0 {
+		return weight, int(a.digits.divideDown(powerOfTen(below)).low)
 	}
-	return power >> 2, group
+	return weight, int(a.digits.shift(-weight*groupDigits - a.scale).low)
 }
 
-// Mod is a % b.
-func Mod(a, b Number) (Number, error) {
+func modulo(a, b Number) (Number, error) {
 	switch {
 	case a.class == notANumber || b.class == notANumber:
 		return nan, nil
@@ -176,15 +146,21 @@ func Mod(a, b Number) (Number, error) {
 	return Number{finite, a.negative, scale, remainder}, nil
 }
 
-// Round is round(a, places).
-func Round(a Number, places int) (Number, error) { return a.rescale(places, natural.divideRounding) }
+// whole is the value of a small integer.
+func (a Number) whole() int {
+	if a.negative {
+		return -int(a.digits.low)
+	}
+	return int(a.digits.low)
+}
 
-// Trunc is trunc(a, places).
-func Trunc(a Number, places int) (Number, error) {
-	return a.rescale(places, func(x, y natural) natural {
-		quotient, _ := x.divide(y)
-		return quotient
-	})
+// toWhole drops the fraction, towards zero or away from it.
+func (a Number) toWhole(away bool) Number {
+	whole, fraction := a.digits.divide(powerOfTen(a.scale))
+	if away && !fraction.isZero() {
+		whole = whole.add(natural{low: 1})
+	}
+	return Number{a.class, a.negative, 0, whole}
 }
 
 func (a Number) rescale(places int, divide func(x, y natural) natural) (Number, error) {
@@ -206,7 +182,7 @@ func Sum(list []byte) (sum Number, err error) {
 		if err != nil {
 			return nan, err
 		}
-		if sum, err = Add(sum, term); err != nil {
+		if sum, err = add(sum, term); err != nil {
 			return nan, err
 		}
 	}

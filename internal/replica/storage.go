@@ -31,6 +31,9 @@ const (
 // MaxPrecision is the most digits that a DuckDB DECIMAL holds.
 const MaxPrecision = 38
 
+// AddendScale is the scale at which numbers of unknown size are summed. It holds most quotients.
+const AddendScale = 24
+
 var kinds = map[uint32]Kind{
 	pgtype.BoolOID: Boolean, pgtype.Int2OID: Smallint, pgtype.Int4OID: Integer, pgtype.Int8OID: Bigint,
 	pgtype.Float4OID: Float, pgtype.Float8OID: Double, pgtype.DateOID: Date, pgtype.TimeOID: Time,

@@ -1,13 +1,11 @@
 package ducksql
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	"accelproxy/eligibility/tree"
 	"accelproxy/internal/replica"
-	"accelproxy/offload/pgsql"
 )
 
 // gathering is an aggregate or a window function whose operands are printed.
@@ -25,7 +23,8 @@ func init() {
 	for names, translate := range map[string]func(gathering) (value, bool){
 		"count": count, "sum": sum, "avg": average, "min max": extremum, "bool_and bool_or every": logical,
 		"var_samp variance var_pop stddev stddev_samp stddev_pop": spread, "string_agg": stringAgg, "array_agg": arrayAgg,
-		"percentile_cont percentile_disc": percentile, "mode": mode,
+		"corr covar_pop covar_samp regr_slope regr_intercept regr_r2": regression,
+		"percentile_cont percentile_disc":                             percentile, "mode": mode,
 		"row_number rank dense_rank percent_rank cume_dist ntile": ranking, "lag lead first_value last_value nth_value": neighbour,
 	} {
 		for _, name := range strings.Fields(names) {
@@ -96,7 +95,7 @@ func (g gathering) total(v value) (value, bool) {
 		return fixed(g.of("sum", g.operand(v.sql)), integerDigits[v.typ.Builtin]+rowDigits, 0), true
 	}
 	if !v.fits() {
-		return spelled(call("num_sum", g.of("string_agg", v.asText().sql, "' '")), v.special), !g.e.Over.Distinct
+		return g.spelledTotal(v)
 	}
 	v = v.asDecimal()
 	// Where the bound is cut short, an overflow is an error and the source answers.
@@ -158,7 +157,7 @@ func average(g gathering) (value, bool) {
 
 func extremum(g gathering) (value, bool) {
 	v := g.args[0]
-	key := g.p.sortable(v)
+	v, key := g.p.keyed(v, orderOf)
 	by := "arg_" + g.e.Func.Name
 	if v.scaleSQL != "" {
 		v.scaleSQL = g.of(by, v.scaleSQL, key)
@@ -171,61 +170,4 @@ func extremum(g gathering) (value, bool) {
 
 func logical(g gathering) (value, bool) {
 	return value{sql: g.of(strings.Replace(g.e.Func.Name, "every", "bool_and", 1), g.args[0].sql)}, true
-}
-
-// ordered is the ORDER BY inside an aggregate.
-func (g gathering) ordered() string { return g.p.orderBy(g.e.Over.Order) }
-
-func stringAgg(g gathering) (value, bool) {
-	_, constant := g.args[1].text()
-	if !constant || !g.e.Type.Is("text") || g.e.Over.Distinct {
-		return value{}, false
-	}
-	return value{sql: g.of("string_agg", g.args[0].sql, g.args[1].sql+g.ordered())}, true
-}
-
-// arrayAgg writes the array's text, quoting the elements as PostgreSQL does.
-func arrayAgg(g gathering) (value, bool) {
-	v := g.args[0]
-	text, ok := output(v)
-	if !ok || v.typ.Element != 0 || g.e.Over.Distinct {
-		return value{}, false
-	}
-	if v.typ.Category != "N" {
-		quoted := fmt.Sprintf(`'"' || replace(replace(%s, '\', '\\'), '"', '\"') || '"'`, text)
-		text = choose(call("regexp_matches", text, `'^$|^[Nn][Uu][Ll][Ll]$|[{},"\\\s\v]'`), quoted, text)
-	}
-	return value{sql: "('{' || " + g.of("string_agg", call("coalesce", text, "'NULL'"), "','"+g.ordered()) + " || '}')"}, true
-}
-
-// asked gathers each group's operands as JSON, and has PostgreSQL aggregate them.
-func (g gathering) asked() value {
-	var sent []*tree.Expr
-	var cells []string
-	var read func(e *tree.Expr) string
-	read = func(e *tree.Expr) string {
-		if e.Op == tree.Row {
-			return pgsql.Apply(e, mapped(e.Args, read))
-		}
-		if e.Constant {
-			return pgsql.Constant(e)
-		}
-		at := slices.IndexFunc(sent, e.Equal)
-		if at < 0 {
-			at, sent, cells = len(sent), append(sent, e), append(cells, portable(g.p.expr(e)))
-		}
-		return fromPortable(fmt.Sprintf("pg_catalog.json_array_element_text(e, %d)", at), e.Type, e.Collation)
-	}
-	args, order := g.operand(list(mapped(g.e.Args, read))), ""
-	if g.e.Over.Order != nil {
-		order = " ORDER BY " + list(mapped(g.e.Over.Order, func(key tree.Sort) string { return read(key.Expr) + pgsql.Direction(key) }))
-	}
-	sql := call(pgsql.Name(g.e.Func), args+order)
-	if g.e.Over.Within {
-		sql = call(pgsql.Name(g.e.Func), args) + " WITHIN GROUP (" + order + ")"
-	}
-	rows := asJSON(g.of("list", g.operand("["+list(append(cells, "''"))+"]")))
-	return g.p.ask(g.e.Type, g.e.Collation, func(a []string) string {
-		return "(SELECT " + sql + " FROM pg_catalog.json_array_elements(" + a[0] + "::pg_catalog.json) AS t(e))"
-	}, rows)
 }

@@ -34,62 +34,6 @@ func (p *printer) let(sql string) string {
 	return b.lets[sql]
 }
 
-// rank is a key for values that only PostgreSQL can order, such as text under a collation. It sorts their
-// distinct values once, and DuckDB joins the places back to the rows.
-func (p *printer) rank(v value) string {
-	b := p.block
-	p.checkTravels(v.typ)
-	text := p.let(v.plain())
-	order := fromPortable("x", v.typ, v.collation)
-	if place := b.ranked[text+order]; place != "" {
-		return place
-	}
-	if b.input == "" {
-		b.input = p.name("i")
-	}
-	key, place, all := p.name("k"), p.name("k"), p.name("k")
-	places := p.ask(textType, nil, func(a []string) string {
-		return "(SELECT pg_catalog.string_agg(r::pg_catalog.text, ',' ORDER BY n) FROM (SELECT n, pg_catalog.dense_rank() OVER (ORDER BY " + order +
-			") AS r FROM pg_catalog.json_array_elements_text(" + a[0] + "::pg_catalog.json) WITH ORDINALITY AS t(x, n)) AS s)"
-	}, asJSON(all))
-	distinct := p.derived(fmt.Sprintf("SELECT DISTINCT %s FROM %s WHERE %[1]s IS NOT NULL", text, b.input))
-	dictionary := p.derived(fmt.Sprintf("SELECT unnest(%s) AS %s, CAST(unnest(string_split(%s, ',')) AS INTEGER) AS %s FROM %s",
-		all, key, places.sql, place, p.derived(fmt.Sprintf("SELECT list(%s) AS %s FROM %s", text, all, distinct))))
-	b.ranks = append(b.ranks, fmt.Sprintf(" LEFT JOIN %s ON %s = %s", dictionary, text, key))
-	b.ranked[text+order] = place
-	return place
-}
-
-func (p *printer) sortable(v value) string {
-	if key, ok := orderKey(v, v.collation); ok {
-		return key
-	}
-	return p.rank(v)
-}
-
-func (p *printer) groupable(v value) string {
-	if v.typ.IsPseudo() {
-		return call("row", mapped(v.remote.args, p.groupable)...)
-	}
-	if key, ok := equalityKey(v); ok {
-		return key
-	}
-	return p.rank(v)
-}
-
-func (p *printer) orderBy(order []tree.Sort) string {
-	var keys []string
-	for _, key := range order {
-		if !key.Expr.Constant {
-			keys = append(keys, p.sortable(p.expr(key.Expr))+pgsql.Direction(key))
-		}
-	}
-	if keys == nil {
-		return ""
-	}
-	return " ORDER BY " + list(keys)
-}
-
 // nested prints a block as a FROM item.
 func (p *printer) nested(s *tree.Select) string {
 	if s.View != nil && p.secretive && !p.sealed {
@@ -167,6 +111,7 @@ func (b *block) grouping(g *tree.Group) string {
 
 func (p *printer) selectBlock(s *tree.Select, sorted bool, items func() []string) string {
 	ctes, recursive := p.with(s.With)
+	p.noteLeaders(s.Where)
 	input := " FROM " + p.from(s.From)
 	if s.Where != nil {
 		input += " WHERE " + p.filter(s.Where)

@@ -2,7 +2,9 @@ package ducksql
 
 import (
 	"fmt"
+	"slices"
 
+	"accelproxy/eligibility/tree"
 	"accelproxy/internal/replica"
 )
 
@@ -67,6 +69,24 @@ func integerToNumeric(c invocation) (value, bool) {
 	return fixed(c.args[0].sql, digits, 0), true
 }
 
+func floatToNumeric(c invocation) (value, bool) {
+	f := given(cast(c.args[0].sql, c.args[0].kind()))
+	f.uniform = false
+	return f.spelled(c.args[0].special), true
+}
+
+// hashToInteger serves ('x' || md5(...))::bit(64)::bigint, by which reporting tools tell rows apart in a sum.
+func hashToInteger(c invocation) (value, bool) {
+	bits := c.e.Args[0]
+	if bits.Op != tree.Cast || bits.Constant || class(bits.Args[0].Type) != "text" || !slices.Equal(bits.Mods, []int32{64}) || !c.e.Type.Is("int8") {
+		return value{}, false
+	}
+	text := c.args[0].remote.args[0].sql
+	unsigned := cast(infix("'0'", "||", call("left", text, "17")), "UBIGINT")
+	signed := fmt.Sprintf("CAST(CAST(xor(%s, 9223372036854775808::UBIGINT) AS HUGEINT) - 9223372036854775808 AS BIGINT)", unsigned)
+	return c.unless("NOT "+call("regexp_full_match", text, "'x[0-9a-f]{16,64}'"), signed), true
+}
+
 func numericToInteger(c invocation) (value, bool) {
 	if c.args[0].special {
 		return value{}, false
@@ -117,32 +137,3 @@ const (
 	uuidPattern    = `[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`
 	booleanPattern = `true|false`
 )
-
-// output is a value as its type prints it, for the types where no setting has a say.
-func output(v value) (string, bool) {
-	switch {
-	case class(v.typ) == "int", v.typ.Is("uuid"):
-		return cast(v.sql, "VARCHAR"), true
-	case v.typ.Is("bool"):
-		return call("left", cast(v.sql, "VARCHAR"), "1"), true
-	}
-	return v.plain(), Textual(v.typ)
-}
-
-// asString is a value cast to text, which for a few types is not how they print.
-func asString(v value) (string, bool) {
-	switch {
-	case v.typ.Is("bpchar"):
-		return v.trimmed(), true
-	case v.typ.Is("bool"):
-		return cast(v.sql, "VARCHAR"), true
-	case v.typ.Is("inet", "cidr"):
-		return "", false
-	}
-	return output(v)
-}
-
-func toText(c invocation) (value, bool) {
-	sql, ok := asString(c.args[0])
-	return value{sql: sql}, ok
-}

@@ -21,7 +21,9 @@ func equalityKey(v value) (string, bool) {
 	case t.Is("interval"):
 		// DuckDB would take equal intervals for one another, and '1 month' does not print as '30 days'.
 		return call("epoch_us", v.sql), true
-	case t.Is("json", "jsonb", "_numeric", "_bpchar"):
+	case t.Is("jsonb"):
+		return call("jsonb_key", v.sql), true
+	case t.Is("json", "_numeric", "_bpchar"):
 		return "", false
 	}
 	// DuckDB too counts NaN as the greatest float.
@@ -85,7 +87,7 @@ func family(t *tree.Type) string {
 		return "moment"
 	case t.Is("name"):
 		return "text"
-	case t.Builtin == "":
+	case t.Builtin == "" || t.Element != 0 || class(t) == "range":
 		return t.SQL
 	}
 	return class(t)
@@ -125,8 +127,11 @@ func (c invocation) compare() (value, bool) {
 func (c invocation) anyOfArray() (value, bool) {
 	array, left := c.args[1], c.args[0]
 	element := c.e.Element
-	if array.known == nil || array.known.null || c.e.All != (c.e.Func.Name == "<>") || c.e.Func.Name != "=" && !c.e.All {
+	switch {
+	case c.e.All != (c.e.Func.Name == "<>") || c.e.Func.Name != "=" && !c.e.All:
 		return value{}, false
+	case array.known == nil || array.known.null:
+		return c.anyOfColumn()
 	}
 	items := c.p.elements(c.e.Args[1], element)
 	if len(items) == 0 {

@@ -171,7 +171,7 @@ func (p *printer) field(name string, v value) (f field, of string, ok bool) {
 		// A year counts 365.25 days here, not twelve months of 30.
 		return field{"(epoch_us(%[1]s) + datepart('year', %[1]s) * 453600000000)", 19, 6}, v.sql, true
 	case v.typ.Is("interval"):
-		return field{"datepart('day', %s)", 10, 0}, v.sql, name == "day"
+		return field{"datepart('" + name + "', %s)", 10, 0}, v.sql, slices.Contains([]string{"year", "month", "day", "hour", "minute"}, name)
 	case v.special && !v.typ.Is("time"):
 		return f, "", false
 	case name == "epoch" && v.typ.Is("date"):
@@ -196,11 +196,24 @@ func extract(c invocation) (value, bool) {
 	switch {
 	case c.e.Type.Is("float8") && f.scale == 0:
 		return value{sql: cast(count, "DOUBLE"), whole: true}, true
+	case c.e.Type.Is("float8") && c.args[1].typ.Is("interval"):
+		// PostgreSQL adds the parts up as floats, in this order.
+		return value{sql: fmt.Sprintf("(%s / 1e6 + 31557600e0 * datepart('year', %s) + 2592000e0 * datepart('month', %[2]s) + 86400e0 * %s)",
+			cast(microsOf(of), "DOUBLE"), of, daysOf(of))}, true
 	case c.e.Type.Is("float8"):
 		return value{sql: infix(cast(count, "DOUBLE"), "/", "1e6")}, unit(c.args[0]) == "epoch" && family(c.args[1].typ) == "moment"
-	case f.scale == 0:
-		return fixed(count, f.digits, 0), true
 	}
-	fraction := "CAST('0." + strings.Repeat("0", f.scale-1) + "1' AS " + number{scale: f.scale}.decimalType() + ")"
-	return value{sql: infix(fixed(count, f.digits, 0).sql, "*", fraction), number: number{digits: f.digits - f.scale, scale: f.scale}}, true
+	return pointed(count, f.digits-f.scale, f.scale), true
+}
+
+// makeDate leaves the years before 1, which PostgreSQL counts in another way, to PostgreSQL.
+func makeDate(c invocation) (value, bool) {
+	return c.unless(c.args[0].sql+" NOT BETWEEN 1 AND 9999", call("make_date", mapped(c.args, sqlOf)...)), true
+}
+
+// fromEpoch serves to_timestamp. A fraction of a second is rounded in a way of PostgreSQL's own.
+func fromEpoch(c invocation) (value, bool) {
+	seconds := c.args[0].sql
+	usual := fmt.Sprintf("(%[1]s BETWEEN 0 AND 8e9 AND %[1]s = trunc(%[1]s))", seconds)
+	return c.unless("NOT "+usual, call("make_timestamp", infix(cast(seconds, "BIGINT"), "*", "1000000"))), true
 }

@@ -14,7 +14,9 @@ const (
 
 // quotient's scale depends on the leading digits of each operand, so it has no DECIMAL form.
 func quotient(a, b value) value {
-	return spelled(call("num_div", a.asText().sql, b.asText().sql), a.special || b.special)
+	v := a.term().then("/", b.term()).spelled(a.special || b.special)
+	v.digits = min(a.digits+b.scale+1, unbounded)
+	return v
 }
 
 func divide(c invocation) (value, bool) {
@@ -27,9 +29,8 @@ func divide(c invocation) (value, bool) {
 // byRoundConstant divides by a constant such as 2 or 1000, whose reciprocal ends. The value is then a
 // product, and only its scale needs PostgreSQL's rule.
 func byRoundConstant(a, b value) (value, bool) {
-	text, _ := b.text()
-	divisor, ok := new(big.Rat).SetString(text)
-	if !ok || divisor.Sign() == 0 || !a.fits() {
+	divisor := b.rational()
+	if divisor == nil || divisor.Sign() == 0 || !a.fits() {
 		return value{}, false
 	}
 	reciprocal := new(big.Rat).Inv(divisor)
@@ -76,4 +77,27 @@ func leadingGroup(x *big.Rat) (weight int, first int64) {
 	}
 	x.Quo(x, groupPower(weight))
 	return weight, new(big.Int).Quo(x.Num(), x.Denom()).Int64()
+}
+
+// widthBucket takes constant bounds. Versions of PostgreSQL round the quotient in different ways, which cannot
+// show while the numbers are this short.
+func widthBucket(c invocation) (value, bool) {
+	const longest, mostBuckets = 12, 9999
+	x, low, high := c.args[0], c.args[1], c.args[2]
+	count, ok := c.args[3].within(1, mostBuckets)
+	from, to := low.rational(), high.rational()
+	if !ok || from == nil || to == nil || from.Cmp(to) >= 0 || x.special || span(c.args[1:3]).digits+span(c.args[:3]).scale >= longest {
+		return value{}, false
+	}
+	keys := numberKeys(c.args[:3])
+	place := x.term().then("-", low.term()).then("*", given(fmt.Sprint(count))).then("/", high.term().then("-", low.term())).then("f")
+	inside := infix(cast(place.call("num_digits"), "INTEGER"), "+", "1")
+	return value{sql: choose(infix(keys[0], "<", keys[1]), "0", choose(infix(keys[0], ">=", keys[2]), fmt.Sprint(count+1), inside))}, true
+}
+
+// rational is a finite constant's value, or nil.
+func (v value) rational() *big.Rat {
+	text, _ := v.text()
+	r, _ := new(big.Rat).SetString(text)
+	return r
 }

@@ -1,6 +1,7 @@
 package ducksql
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -15,7 +16,7 @@ func (p *printer) filter(e *tree.Expr) string {
 		return "(" + strings.Join(mapped(e.Args, p.filter), " AND ") + ")"
 	}
 	v := p.expr(e)
-	joins := e.Op == tree.Call && slices.Contains(comparisons, e.Func.Name) && !e.Args[0].Constant && !e.Args[1].Constant
+	joins := e.Op == tree.Call && slices.Contains(comparisons, e.Func.Name) && readsSeveral(e)
 	if !v.loose || joins || e.Find(func(part *tree.Expr) bool { return part.Query != nil }) {
 		return v.sql
 	}
@@ -24,6 +25,22 @@ func (p *printer) filter(e *tree.Expr) string {
 
 // loosens reports whether an operation can give NULL for a value, or a value for NULL.
 func loosens(e *tree.Expr, v value) bool {
-	return v.loose || v.known != nil && v.known.null || e.Op == tree.Case || e.Op == tree.Coalesce || e.Op == tree.Extreme ||
-		e.Op == tree.Test || e.Op == tree.Distinct || e.Op == tree.Any || e.Op == tree.Call && strings.HasPrefix(e.Func.Name, "concat")
+	switch e.Op {
+	case tree.Case, tree.Coalesce, tree.Extreme, tree.Test, tree.Distinct, tree.Any, tree.Array, tree.Subscript:
+		return true
+	case tree.Call:
+		if slices.Contains([]string{"concat", "concat_ws", "overlaps", "array_length"}, e.Func.Name) || e.Type.Element != 0 {
+			return true
+		}
+	default:
+	}
+	return v.loose || v.known != nil && v.known.null
+}
+
+func readsSeveral(e *tree.Expr) bool {
+	var first *tree.Column
+	return e.Find(func(part *tree.Expr) bool {
+		first = cmp.Or(first, part.Column)
+		return part.Column != nil && part.Column != first
+	})
 }

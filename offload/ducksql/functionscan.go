@@ -2,6 +2,7 @@ package ducksql
 
 import (
 	"fmt"
+	"strings"
 
 	"accelproxy/eligibility/tree"
 	"accelproxy/internal/replica"
@@ -11,12 +12,15 @@ import (
 // maxAskedRows bounds the rows that one call of a set-returning function may give through an ask.
 const maxAskedRows = 1_000_000
 
-// functionScan prints a set-returning function as the unnesting of a list.
-func (p *printer) functionScan(scan *tree.FunctionScan) string {
+// functionScan prints a set-returning function as the unnesting of a list. With beside, which is a FROM item, it
+// gives the cross join of the two.
+func (p *printer) functionScan(scan *tree.FunctionScan, beside string) string {
 	c := invocation{p, scan.Call, p.exprs(scan.Call.Args)}
 	p.plan.CanFail = true
 	item, place := p.name("e"), p.name("o")
 	rows, cells := c.nativeSet(item)
+	// In a select list, unnest needs no join. But the join lets an ask be about each distinct operand.
+	inline := beside != "" && strings.HasPrefix(rows, "unnest(") && !scan.Ordinality.Used && p.correlated == 1
 	if rows == "" {
 		rows, cells = c.askedSet(scan.Columns, item)
 	}
@@ -28,25 +32,42 @@ func (p *printer) functionScan(scan *tree.FunctionScan) string {
 			items = append(items, p.export(column, v)...)
 		}
 	}
+	if inline {
+		return p.derived(p.selectList(append(items, "*")) + " FROM " + p.derived(fmt.Sprintf("SELECT *, %s AS %s FROM %s", rows, item, beside)))
+	}
 	if scan.Ordinality.Used {
 		items = append(items, p.export(scan.Ordinality, value{sql: place, typ: scan.Ordinality.Type})...)
 	}
-	return p.derived(fmt.Sprintf("%s FROM %s WITH ORDINALITY AS %s(%s, %s)", p.selectList(items), rows, p.name("r"), item, place))
+	sql := p.derived(fmt.Sprintf("%s FROM %s WITH ORDINALITY AS %s(%s, %s)", p.selectList(items), rows, p.name("r"), item, place))
+	if beside != "" {
+		return infix(beside, "CROSS JOIN", sql)
+	}
+	return sql
 }
 
 func (c invocation) nativeSet(item string) (rows string, cells []string) {
-	if !c.e.Func.Builtin {
+	if !c.e.Func.Builtin || len(c.args) == 0 {
 		return "", nil
 	}
+	parts := func(function string) string { return call("unnest", call(function, c.args[0].sql)) }
+	name, member := call("jsonb_member_name", item), call("jsonb_member_value", item)
 	switch c.e.Func.Name {
 	case "generate_series":
 		if class(c.e.Type) == "int" && len(c.args) == 2 {
 			return call("generate_series", mapped(c.args, sqlOf)...), []string{cast(item, string(KindOf(c.e.Type)))}
 		}
+	case "unnest":
+		if len(c.args) == 1 && listed(c.args[0].typ) {
+			return parts("pgarray_elements"), []string{cast(item, string(KindOf(c.e.Type)))}
+		}
 	case "jsonb_array_elements":
-		return call("unnest", call("jsonb_elements", c.args[0].sql)), []string{item}
+		return parts("jsonb_elements"), []string{item}
 	case "jsonb_array_elements_text":
-		return call("unnest", call("jsonb_elements", c.args[0].sql)), []string{call("jsonb_text", item)}
+		return parts("jsonb_elements"), []string{call("jsonb_text", item)}
+	case "jsonb_object_keys", "jsonb_each":
+		return parts("jsonb_members"), []string{name, member}
+	case "jsonb_each_text":
+		return parts("jsonb_members"), []string{name, call("jsonb_text", member)}
 	}
 	return "", nil
 }

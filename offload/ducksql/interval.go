@@ -2,8 +2,9 @@ package ducksql
 
 import (
 	"fmt"
-	"regexp"
-	"strings"
+	"slices"
+
+	"accelproxy/eligibility/tree"
 )
 
 func monthsOf(sql string) string {
@@ -74,39 +75,35 @@ func finite(t translation) translation {
 	}
 }
 
-var (
-	quotedInFormat = regexp.MustCompile(`"[^"\\]*"`)
-	// grains pairs the keys of to_char with the unit within which they cannot change, finest first.
-	grains = []struct {
-		keys *regexp.Regexp
-		unit string
-	}{
-		{regexp.MustCompile(`SS|MS|US|FF|TZ|OF|\\|"`), ""},
-		{regexp.MustCompile(`MI`), "minute"},
-		{regexp.MustCompile(`HH|[AP]\.?M`), "hour"},
-		{regexp.MustCompile(`[DWJI]`), "day"},
-		{regexp.MustCompile(``), "month"},
+// age counts on the session's calendar, as PostgreSQL does.
+func age(c invocation) (value, bool) {
+	times := c.args
+	if len(times) == 1 {
+		today := &tree.Expr{Op: tree.Keyword, Type: times[0].typ, Text: cast("CURRENT_DATE", times[0].typ.SQL)}
+		times = []value{c.p.constant(today), times[0]}
 	}
-)
+	to, from := c.p.wallClock(times[0]).sql, c.p.wallClock(times[1]).sql
+	if to == times[0].sql {
+		return value{sql: call("age", to, from)}, true
+	}
+	// As clocks go back, they can show the later time as the earlier.
+	return c.unless(infix(infix(to, "<", from), "<>", infix(times[0].sql, "<", times[1].sql)), call("age", to, from)), true
+}
 
-// toChar leaves formatting to PostgreSQL, but first drops what the format cannot show, so that few distinct
-// values are left to ask about.
-func toChar(c invocation) (value, bool) {
-	format, ok := c.args[1].text()
-	if !ok {
-		return value{}, false
-	}
-	keys := strings.ToUpper(quotedInFormat.ReplaceAllString(format, " "))
-	for _, grain := range grains {
-		if !grain.keys.MatchString(keys) {
-			continue
+// overlaps compares the start that is later with the other period's end. A NULL counts as an unknown end.
+func overlaps(c invocation) (value, bool) {
+	var starts, ends []string
+	for period := range slices.Chunk(c.args, 2) {
+		from, to := period[0], period[1]
+		if to.typ.Is("interval") {
+			to = c.p.expr(builtin("+", from.typ, c.e.Args[2*len(starts):][:2]))
 		}
-		if grain.unit == "" {
-			break
-		}
-		local := c.p.wallClock(c.args[0])
-		coarse := typed(local, timestampType, call("date_trunc", "'"+grain.unit+"'", local.sql))
-		return c.p.ask(c.e.Type, c.e.Collation, template("pg_catalog.to_char(%s, %s)"), coarse, c.args[1]), true
+		starts = append(starts, call("least", from.sql, to.sql))
+		ends = append(ends, choose(infix(from.sql, ">", to.sql), from.sql, choose(from.sql+" IS NULL", "NULL", to.sql)))
 	}
-	return value{}, false
+	known := choose(infix(ends[0]+" IS NULL", "OR", ends[1]+" IS NULL"), "NULL", "true")
+	after := func(i, j int) string {
+		return fmt.Sprintf("WHEN %s > %s THEN (%[1]s < %[3]s OR NOT %[4]s)", starts[i], starts[j], ends[j], known)
+	}
+	return value{sql: fmt.Sprintf("(CASE %s %s WHEN %s = %s THEN %s END)", after(0, 1), after(1, 0), starts[0], starts[1], known)}, true
 }

@@ -16,11 +16,15 @@ func jsonbPath(c invocation) (value, bool) {
 		return value{}, false
 	}
 	sql := c.args[0].sql
-	for _, step := range c.p.elements(c.e.Args[1], textType) {
+	path := c.p.elements(c.e.Args[1], textType)
+	for i, step := range path {
 		key, ok := step.text()
 		// A number may index an array.
 		if _, err := strconv.Atoi(strings.TrimSpace(key)); !ok || err == nil {
 			return value{}, false
+		}
+		if i == len(path)-1 && c.e.Type.Is("text") {
+			return value{sql: call("jsonb_field_text", sql, step.sql)}, true
 		}
 		sql = call("jsonb_field", sql, step.sql)
 	}

@@ -12,7 +12,7 @@ import (
 //
 //   - fixed: a DECIMAL, and every value has its scale;
 //   - scaled: a DECIMAL, and scaleSQL gives each value's own scale, past which its digits are zeros;
-//   - spelled: PostgreSQL's text, computed on by the num_ functions. It holds anything, and is slow.
+//   - spelled: PostgreSQL's text, computed on by formulas. It holds anything, and is slower.
 type number struct {
 	spelled  bool
 	scaleSQL string
@@ -74,16 +74,13 @@ func (v value) asText() value {
 	if v.spelled {
 		return v
 	}
-	sql := cast(v.sql, "VARCHAR")
 	if text, ok := v.text(); ok {
-		sql = pgsql.Quote(text)
-	} else if v.scaleSQL != "" {
-		sql = call("num_round", sql, v.scaleSQL)
-	} else if v.digits == 0 || v.scale == replica.MaxPrecision {
-		// DuckDB leaves out the zero before the point.
-		sql = call("num_round", sql, v.ownScale())
+		v = v.with(pgsql.Quote(text))
+	} else {
+		computed := v.term().spelled(false)
+		v = v.with(computed.sql)
+		v.formula = computed.formula
 	}
-	v = v.with(sql)
 	v.spelled, v.scaleSQL = true, ""
 	return v
 }
@@ -144,7 +141,7 @@ func numberKeys(values []value) []string {
 	n := span(values)
 	return mapped(values, func(v value) string {
 		if !n.fits() {
-			return call("num_key", v.asText().sql)
+			return v.term().call("num_key")
 		}
 		return v.asDecimal().sql
 	})
@@ -153,7 +150,7 @@ func numberKeys(values []value) []string {
 // arithmetic prints an operator whose result has the given bounds, in DECIMAL if they fit.
 func arithmetic(a value, op string, b value, bounds number, ownScale func(a, b string) string) value {
 	if !bounds.fits() {
-		return spelled(call(numberFunctions[op], a.asText().sql, b.asText().sql), a.special || b.special)
+		return a.term().then(op, b.term()).spelled(a.special || b.special)
 	}
 	a, b = a.asDecimal(), b.asDecimal()
 	if op == "%" {
@@ -168,8 +165,6 @@ func arithmetic(a value, op string, b value, bounds number, ownScale func(a, b s
 	}
 	return value{sql: infix(a.sql, op, b.sql), typ: a.typ, number: bounds}
 }
-
-var numberFunctions = map[string]string{"+": "num_add", "-": "num_sub", "*": "num_mul", "%": "num_mod"}
 
 func greaterScale(a, b string) string { return call("greatest", a, b) }
 
@@ -188,10 +183,10 @@ func times(a, b value) value {
 func multiply(c invocation) (value, bool) { return times(c.args[0], c.args[1]), true }
 
 // keepScale serves negation and abs.
-func keepScale(format, onText string) translation {
+func keepScale(format, step string) translation {
 	return func(c invocation) (value, bool) {
 		if v := c.args[0]; !v.fits() {
-			return v.with(fmt.Sprintf(onText, v.sql)), true
+			return v.term().then(step).spelled(v.special), true
 		}
 		v := c.args[0].asDecimal()
 		return v.with(fmt.Sprintf(format, v.sql)), true
@@ -201,24 +196,17 @@ func keepScale(format, onText string) translation {
 // rescale prints round or trunc to a constant number of places.
 func (p *printer) rescale(function string, v value, places int) value {
 	bounds := number{digits: v.digits + 1, scale: places}
-	switch {
-	case v.fits() && bounds.fits():
-		v = v.asDecimal()
-		if places < v.scale {
+	if v.fits() && bounds.fits() {
+		if v = v.asDecimal(); places < v.scale {
 			v.sql = call(function, v.sql, fmt.Sprint(places))
 		}
 		return fixed(v.sql, bounds.digits, places)
-	case v.special:
-		return spelled(call("num_"+function, v.asText().sql, fmt.Sprint(places)), true)
 	}
-	return p.hopefully(call("num_"+function, v.asText().sql, fmt.Sprint(places)), places)
-}
-
-// hopefully takes a number of unknown size as a DECIMAL, with room left to compute on. A larger one raises
-// an error, and the source answers.
-func (p *printer) hopefully(text string, scale int) value {
-	p.plan.CanFail = true
-	return fixed(text, max(replica.MaxPrecision-rowDigits-scale, 2), scale)
+	rounded := v.term().then(function[:1], given(fmt.Sprint(places)))
+	if v.special {
+		return rounded.spelled(true)
+	}
+	return p.decimal(rounded, bounds.digits, places)
 }
 
 // maxPlaces is the most places that rescale takes.
@@ -232,24 +220,21 @@ func rounding(function string) translation {
 		if places, ok := c.args[1].within(0, maxPlaces); ok {
 			return c.p.rescale(function, c.args[0], places), true
 		}
-		return spelled(call("num_"+function, c.args[0].asText().sql, c.args[1].sql), c.args[0].special), true
+		return c.args[0].term().then(function[:1], given(c.args[1].sql)).spelled(c.args[0].special), true
 	}
 }
 
-// toWhole serves floor and ceil. beyond is how a number compares with its truncation when that is off by step.
-func toWhole(function, beyond, step string) translation {
+// toWhole serves floor and ceil.
+func toWhole(function string) translation {
 	return func(c invocation) (value, bool) {
 		v := c.args[0]
-		if (number{digits: v.digits + 1, scale: v.scale}).fits() {
+		switch whole := v.term().then(function[:1]); {
+		case number{digits: v.digits + 1, scale: v.scale}.fits():
 			return fixed(call(function, v.asDecimal().sql), v.digits+1, 0), true
+		case v.special:
+			return whole.spelled(true), true
+		default:
+			return c.p.decimal(whole, v.digits+1, 0), true
 		}
-		if v.special {
-			return value{}, false
-		}
-		text := v.asText().sql
-		cut := call("num_trunc", text, "0")
-		off := cast(infix(call("num_key", text), beyond, call("num_key", cut)), "INTEGER")
-		whole := c.p.hopefully(cut, 0)
-		return fixed(infix(whole.sql, step, off), whole.digits, 0), true
 	}
 }

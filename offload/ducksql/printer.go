@@ -64,6 +64,8 @@ type printer struct {
 	block    *block
 	// cutLate is the block whose LIMIT may be left to the caller.
 	cutLate *tree.Select
+	// leaders are the windows of which only each partition's first rows are kept.
+	leaders []*tree.Window
 	// correlated counts the enclosing subqueries that may read an outer row.
 	correlated int
 	// comparing is set within the operands of a comparison of floats.

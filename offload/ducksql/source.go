@@ -26,7 +26,7 @@ func (p *printer) from(s tree.Source) string {
 	case *tree.Values:
 		return p.valuesList(s)
 	case *tree.FunctionScan:
-		return p.functionScan(s)
+		return p.functionScan(s, "")
 	case *tree.CTERef:
 		var items []string
 		for _, c := range used(s.Columns) {
@@ -39,18 +39,17 @@ func (p *printer) from(s tree.Source) string {
 
 func (p *printer) join(j *tree.Join) string {
 	left := p.from(j.Left)
-	if j.Lateral {
-		p.correlated++
+	cross := j.On == nil && j.Kind == "INNER"
+	if scan, ok := j.Right.(*tree.FunctionScan); ok && cross && j.Lateral {
+		return p.lateral(func() string { return p.functionScan(scan, left) })
 	}
-	right := p.from(j.Right)
+	var right string
 	if j.Lateral {
-		p.correlated--
-		for c, v := range p.values {
-			v.depth = min(v.depth, p.correlated)
-			p.values[c] = v
-		}
+		right = p.lateral(func() string { return p.from(j.Right) })
+	} else {
+		right = p.from(j.Right)
 	}
-	if j.On == nil && j.Kind == "INNER" {
+	if cross {
 		return infix(left, "CROSS JOIN", right)
 	}
 	on := "true"
@@ -58,6 +57,18 @@ func (p *printer) join(j *tree.Join) string {
 		on = p.filter(j.On)
 	}
 	return infix(left, j.Kind+" JOIN", right+" ON "+on)
+}
+
+// lateral prints what may read the rows to its left.
+func (p *printer) lateral(print func() string) string {
+	p.correlated++
+	sql := print()
+	p.correlated--
+	for c, v := range p.values {
+		v.depth = min(v.depth, p.correlated)
+		p.values[c] = v
+	}
+	return sql
 }
 
 func (p *printer) table(t *tree.Table) string {

@@ -38,35 +38,61 @@ func spread(g gathering) (value, bool) {
 	total, _ := g.total(v)
 	totalSquares, _ := g.total(squares)
 	rows := g.of("count", v.sql)
-	n, x, others := cast(rows, "VARCHAR"), total.asText().sql, rows
+	n, x, others := given(rows), total.term(), rows
 	if !population {
 		others = infix(rows, "-", "1")
 	}
-	excess := call("num_sub", call("num_mul", n, totalSquares.asText().sql), call("num_mul", x, x))
-	result := spelled(call("num_div", excess, call("num_mul", n, cast(call("nullif", others, "0"), "VARCHAR"))), false)
+	excess := n.then("*", totalSquares.term()).then("-", x.then("*", x))
+	result := excess.then("/", n.then("*", given(call("nullif", others, "0"))))
 	if root {
-		result.sql = call("num_sqrt", result.sql)
+		result = result.then("s")
 	}
-	zero := infix(infix(others, ">", "0"), "AND", infix(call("num_key", excess), "=", "num_key('0')"))
-	return spelled(choose(zero, "'0'", result.sql), false), true
+	zero := infix(infix(others, ">", "0"), "AND", infix(excess.call("num_key"), "=", given("0").call("num_key")))
+	return spelled(choose(zero, "'0'", result.call("num_text")), false), true
 }
 
-// sortedValues lists a group's values in the order of WITHIN GROUP.
-func (g gathering) sortedValues() (value, bool) {
+// regressions are formulas over the sums of the products of deviations xx, yy and xy, the count, and the sums of
+// x and of y.
+var regressions = map[string]string{
+	"corr":           "(CASE WHEN %[1]s <> 0 AND %[2]s <> 0 THEN float_div(%[3]s, sqrt(%[1]s * %[2]s)) END)",
+	"covar_pop":      "(%[3]s / %[4]s)",
+	"covar_samp":     "(%[3]s / nullif(%[4]s - 1, 0))",
+	"regr_slope":     "(%[3]s / nullif(%[1]s, 0))",
+	"regr_intercept": "((%[6]s - %[5]s * %[3]s / nullif(%[1]s, 0)) / %[4]s)",
+	"regr_r2":        "(CASE WHEN %[1]s = 0 THEN NULL WHEN %[2]s = 0 THEN 1 ELSE float_div(%[3]s * %[3]s, %[1]s * %[2]s) END)",
+}
+
+func regression(g gathering) (value, bool) {
+	y, x := g.args[0].sql, g.args[1].sql
+	g = g.where(infix(x+" IS NOT NULL", "AND", y+" IS NOT NULL"))
+	// One list keeps the pairs together.
+	pairs := g.of("list", call("row", x, y))
+	side := func(i int) string { return fmt.Sprintf("list_transform(%s, lambda pair: pair[%d])", pairs, i) }
+	products := func(a, b int) string { return call("float_codeviations", side(a), side(b)) }
+	sql := template(regressions[g.e.Func.Name])([]string{products(1, 1), products(2, 2), products(1, 2), g.of("count", x), g.of("sum", x), g.of("sum", y)})
+	g.p.plan.CanFail = true
+	// PostgreSQL keeps all the sums, and any of them can overflow.
+	return value{sql: choose(infix(products(1, 1), "+", products(2, 2))+" IS NULL", "NULL", call("float_finite", sql))}, !g.e.Over.Distinct
+}
+
+// sortedValues lists a group's values in the order of WITHIN GROUP. The format reads a value from an item.
+func (g gathering) sortedValues() (_ value, format string) {
 	key := g.e.Over.Order[0]
 	v := g.p.expr(key.Expr).single()
 	present := g.where(v.sql + " IS NOT NULL")
-	if order, ok := orderKey(v, v.collation); !ok || order != v.sql {
-		return v.with(present.of("list", v.sql+g.ordered())), true
+	direction := pgsql.Quote(strings.Fields(pgsql.Direction(key))[0])
+	v, order := g.p.keyed(v, orderOf)
+	if order == v.sql {
+		return v.with(call("list_sort", present.of("list", v.sql), direction)), "%s"
 	}
-	return v.with(call("list_sort", present.of("list", v.sql), pgsql.Quote(strings.Fields(pgsql.Direction(key))[0]))), true
+	return v.with(call("list_sort", present.of("list", call("row", order, v.sql)), direction)), "(%s)[2]"
 }
 
 func percentile(g gathering) (value, bool) {
 	if g.args[0].known == nil || g.args[0].known.null {
 		return value{}, false
 	}
-	sorted, _ := g.sortedValues()
+	sorted, item := g.sortedValues()
 	fractions, many := g.args, g.args[0].typ.Element != 0
 	if many {
 		if text, _ := g.args[0].text(); strings.Count(text, "{") != 1 || text == "{}" || text[0] != '{' {
@@ -80,18 +106,23 @@ func percentile(g gathering) (value, bool) {
 			return value{}, false
 		}
 		at := func(place string) string {
-			return fmt.Sprintf("list_extract(%s, %s)", sorted.sql, cast(place, "BIGINT"))
+			return fmt.Sprintf(item, call("list_extract", sorted.sql, cast(place, "BIGINT")))
 		}
 		if g.e.Func.Name == "percentile_disc" {
 			results = append(results, sorted.with(at(fmt.Sprintf("greatest(ceil(%s * len(%s)), 1)", f.sql, sorted.sql))))
 			continue
 		}
-		if !sorted.typ.Is("float8") || sorted.special {
-			return value{}, false
-		}
 		place := fmt.Sprintf("(%s * (len(%s) - 1))", f.sql, sorted.sql)
 		low, high := at(call("floor", place)+" + 1"), at(call("ceil", place)+" + 1")
-		results = append(results, sorted.with(fmt.Sprintf("(%[1]s + (%[3]s - floor(%[3]s)) * (%[2]s - %[1]s))", low, high, place)))
+		share := value{sql: infix(place, "-", call("floor", place)), typ: float8Type}
+		if sorted.typ.Is("float8") && !sorted.special {
+			results = append(results, sorted.with(fmt.Sprintf("(%[1]s + %[3]s * (%[2]s - %[1]s))", low, high, share.sql)))
+			continue
+		}
+		// The same share of the way between these two is the same value.
+		between := template("(SELECT pg_catalog.percentile_cont(%[3]s) WITHIN GROUP (ORDER BY x" + pgsql.Direction(g.e.Over.Order[0]) +
+			") FROM (VALUES (%[1]s), (%[2]s)) AS t(x))")
+		results = append(results, g.p.ask(sorted.typ, nil, between, sorted.with(low), sorted.with(high), share))
 	}
 	if !many {
 		return results[0], true

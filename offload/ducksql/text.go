@@ -53,6 +53,15 @@ func substring(c invocation) (value, bool) {
 	return value{sql: call("substring", mapped(c.args, sqlOf)...)}, true
 }
 
+// right leaves out the least integer, whose negation overflows in PostgreSQL.
+func right(c invocation) (value, bool) {
+	sql := call("right", c.args[0].sql, c.args[1].sql)
+	if _, ok := c.args[1].within(-math.MaxInt32, math.MaxInt32); ok {
+		return value{sql: sql}, true
+	}
+	return c.unless(infix(c.args[1].sql, "=", fmt.Sprint(math.MinInt32)), sql), true
+}
+
 func splitPart(c invocation) (value, bool) {
 	separator, _ := c.args[1].text()
 	_, forwards := c.args[2].within(1, math.MaxInt32)
@@ -76,8 +85,8 @@ func bpcharLength(c invocation) (value, bool) {
 
 // concatenate serves ||, which casts an operand that is not text.
 func concatenate(c invocation) (value, bool) {
-	left, leftOK := asString(c.args[0])
-	right, rightOK := asString(c.args[1])
+	left, leftOK := c.p.asString(c.args[0])
+	right, rightOK := c.p.asString(c.args[1])
 	return value{sql: infix(left, "||", right)}, leftOK && rightOK && c.e.Type.Is("text")
 }
 
@@ -85,7 +94,7 @@ func concatenate(c invocation) (value, bool) {
 func concat(c invocation) (value, bool) {
 	var texts []string
 	for _, arg := range c.args {
-		text, ok := output(arg)
+		text, ok := c.p.output(arg)
 		if !ok {
 			return value{}, false
 		}

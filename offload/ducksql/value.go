@@ -26,14 +26,16 @@ type value struct {
 	loose bool
 	// depth is how many correlated subqueries enclose the block that made it a column.
 	depth int
-	// known is set for a constant, and remote for the result of an ask.
-	known  *constant
-	remote *remote
+	// known is set for a constant, remote for the result of an ask, and formula for a spelled numeric that has one.
+	known   *constant
+	remote  *remote
+	formula *formula
 }
 
 // The types of values that a translation makes for itself.
 var (
 	textType        = tree.BuiltinType(pgtype.TextOID, "text")
+	textArrayType   = tree.BuiltinType(pgtype.TextArrayOID, "_text")
 	int8Type        = tree.BuiltinType(pgtype.Int8OID, "int8")
 	float8Type      = tree.BuiltinType(pgtype.Float8OID, "float8")
 	timestampType   = tree.BuiltinType(pgtype.TimestampOID, "timestamp")

@@ -2,6 +2,7 @@ package ducksql
 
 import (
 	"math"
+	"slices"
 
 	"accelproxy/eligibility"
 	"accelproxy/eligibility/tree"
@@ -19,6 +20,8 @@ func (p *printer) window(w *tree.Window) string {
 	}
 	if w.Frame&tree.FrameRange != 0 && (w.Start != nil || w.End != nil) {
 		sql += " ORDER BY " + p.let(p.rangeKey(w)) + pgsql.Direction(w.Order[0])
+	} else if key := p.leaderKey(w); key != "" {
+		sql += " ORDER BY " + key
 	} else {
 		sql += p.orderBy(w.Order)
 	}
@@ -27,6 +30,33 @@ func (p *printer) window(w *tree.Window) string {
 			" AND" + p.offset(w.End) + pickWord(w.Frame, frameEnds) + pickWord(w.Frame, frameExclusions)
 	}
 	return " OVER (" + sql + ")"
+}
+
+// noteLeaders finds the windows of which a filter keeps only each partition's first rows.
+func (p *printer) noteLeaders(filter *tree.Expr) {
+	switch {
+	case filter == nil:
+	case filter.Op == tree.And:
+		for _, part := range filter.Args {
+			p.noteLeaders(part)
+		}
+	case filter.Op == tree.Call && slices.Contains([]string{"=", "<=", "<"}, filter.Func.Name) && filter.Args[1].Constant:
+		e := filter.Args[0]
+		for e.Op == tree.Ref && e.Column.Def != nil {
+			e = e.Column.Def
+		}
+		if e.Op == tree.Aggregate && e.Func.Name == "row_number" {
+			p.leaders = append(p.leaders, e.Over.Window)
+		}
+	}
+}
+
+// leaderKey folds the order of such a window into one key, for DuckDB then finds the first rows without a sort.
+func (p *printer) leaderKey(w *tree.Window) string {
+	if len(w.Order) < 2 || !slices.Contains(p.leaders, w) {
+		return ""
+	}
+	return p.sortKey(w.Order)
 }
 
 var (

@@ -12,42 +12,53 @@ import (
 var grammar = map[string]string{
 	"int": `i2; i4; i8; g; id; 2; 0; (-3); NULL::int | (<int> + <int>); (<int> - <int>); (<int> * <int>); (<int> / <int>); (<int> % <int>);
 		abs(<int>); length(<text>); strpos(<text>, <text>); <num>::int; <float>::int8; <bool>::int; (<date> - <date>); length(c);
-		coalesce(<int>, <int>); nullif(<int>, <int>); greatest(<int>, <int>); cardinality(tags); CASE <int> WHEN 1 THEN <int> WHEN 2 THEN <int> END;
+		coalesce(<int>, <int>); nullif(<int>, <int>); greatest(<int>, <int>); cardinality(<array>); ids[<int>::int]; array_length(<array>, 1); width_bucket(<num>, -2.5, 100, 41); masklen(<ip>); family(<ip>);
+		 CASE <int> WHEN 1 THEN <int> WHEN 2 THEN <int> END;
 		(SELECT count(*) FROM e s WHERE s.g = x.g); (SELECT max(s.i4) FROM e s WHERE s.id < x.id)`,
 	"num": `d; u; frac; 1.50; 0.001; 100::numeric; NULL::numeric | (<num> + <num>); (<num> - <int>); (<num> * <num>); (<num> / <num>); (<num> % <num>);
 		(<num> / 2); (<num> / 100.0); (<int> / -0.25); (<num> / 10000);
 		(- <num>); abs(<num>); round(<num>); round(<num>, 3); round(<num>, g); trunc(<num>, 1); floor(<num>); ceil(<num>); <int>::numeric; <num>::numeric(9,3);
-		<float>::numeric; sqrt(abs(<num>)); extract(<unit> FROM <ts>); extract(<unit> FROM <tz>); extract(epoch FROM <span>); coalesce(<num>, <num>);
+		<float>::numeric; sqrt(abs(<num>)); extract(<unit> FROM <ts>); extract(<unit> FROM <tz>); extract(epoch FROM <span>); extract(<unit> FROM <span>); coalesce(<num>, <num>);
 		least(<num>, <num>); nullif(<num>, <num>); CASE WHEN <bool> THEN <num> ELSE <int> END; (doc ->> 'n')::numeric;
 		(SELECT sum(s.u) FROM e s WHERE s.g = x.g); (SELECT avg(s.d) FROM e s); (SELECT s.u FROM e s WHERE s.id > x.id ORDER BY s.t, s.id LIMIT 1)`,
 	"float": `f8; f4; 0.25::float8 | (<float> + <float>); (<float> * <float>); (<float> / <float>); (<float> - <num>); <int>::float8; <num>::float8; <float>::float4;
-		round(<float>::float8); floor(<float>::float8); abs(<float>); date_part('epoch', <tz>); date_part('month', <ts>); coalesce(<float>, <float>); ln(abs(<float>::float8) + 1)`,
+		round(<float>::float8); floor(<float>::float8); abs(<float>); date_part('epoch', <tz>); date_part('month', <ts>); date_part('epoch', <span>);
+		 coalesce(<float>, <float>); ln(abs(<float>::float8) + 1)`,
 	"text": `t; v; c; 'ab'::text; ''::text; NULL::text | (<text> || <text>); (<text>::text || <int>); upper(<text>); lower(<text>); trim(<text>); left(<text>, <int>::int);
 		substr(<text>, 2, 3); replace(<text>, 'a', <text>); <num>::text; <int>::text; <bool>::text; m::text; <text>::char(3); <text>::varchar(2); <date>::text; <span>::text;
 		to_char(<tz>, 'YYYY-MM-DD HH24'); to_char(<ts>, 'Mon YY'); concat(<text>, <num>, <bool>); initcap(<text>); (doc ->> 'k'); (doc #>> '{o,k}'); jsonb_typeof(doc);
+		<ts>::text; <tz>::text; concat_ws('|', <float>, <span>, tm); host(<ip>); network(<ip>)::text; to_char(<tz>, 'FMDay IW am');
 		tags[1]; coalesce(<text>, <text>); nullif(<text>, <text>); CASE WHEN <bool> THEN <text> ELSE <text> END; regexp_replace(<text>, '[a-e]+', '-'); rpad(<text>, 4, '.')`,
-	"date": `day; date '2024-02-29' | (<date> + <int>::int); <ts>::date; <tz>::date; coalesce(<date>, <date>); greatest(<date>, <date>)`,
+	"date": `day; date '2024-02-29' | (<date> + <int>::int); <ts>::date; <tz>::date; coalesce(<date>, <date>); greatest(<date>, <date>);
+		make_date(<int>::int, g, <int>::int)`,
 	"ts": `ts; timestamp '2024-03-10 02:30' | (<ts> + <span>); (<date> - <span>); date_trunc('<unit>', <ts>); (<tz> AT TIME ZONE <zone>); <tz>::timestamp; <date>::timestamp;
 		date_bin('90 minutes', <ts>, timestamp '2001-01-01'); (<date> + tm)`,
 	"tz": `tz; timestamptz '2024-11-03 05:59+00' | (<tz> + <span>); (<tz> - <span>); date_trunc('<unit>', <tz>); (<ts> AT TIME ZONE <zone>); <ts>::timestamptz;
-		date_trunc('month', <date>); coalesce(<tz>, <ts>); date_trunc('day', <tz>, <zone>)`,
-	"span": `span; interval '1 day'; interval '-1 month 90 minutes' | (<ts> - <ts>); (<tz> - <tz>); (<span> + <span>); (<span> * <int>); (<span> / 3); (- <span>); age(<ts>, <ts>)`,
-	"unit": `year; quarter; month; week; day; hour; minute; second`,
-	"zone": `'America/New_York'; 'Europe/Berlin'; 'UTC'; 'Asia/Kolkata' | CASE WHEN <bool> THEN 'America/New_York' ELSE 'Europe/London' END`,
-	"op":   `=; <>; <; <=; >; >=`,
+		date_trunc('month', <date>); coalesce(<tz>, <ts>); date_trunc('day', <tz>, <zone>); to_timestamp(<float>)`,
+	"span": `span; interval '1 day'; interval '-1 month 90 minutes' | (<ts> - <ts>); (<tz> - <tz>); (<span> + <span>); (<span> * <int>); (<span> / 3); (- <span>); age(<ts>, <ts>);
+		age(<tz>, <tz>); age(<date>)`,
+	"ip":    `ip; inet '10.1.0.0/16' | set_masklen(<ip>, 12); coalesce(<ip>, <ip>)`,
+	"array": `tags; ids | (ids || <int>::int); (tags || <text>::text); ARRAY[<text>::text, <text>]; ARRAY[<int>, <int>]`,
+	"unit":  `year; quarter; month; week; day; hour; minute; second`,
+	"zone":  `'America/New_York'; 'Europe/Berlin'; 'UTC'; 'Asia/Kolkata' | CASE WHEN <bool> THEN 'America/New_York' ELSE 'Europe/London' END`,
+	"op":    `=; <>; <; <=; >; >=`,
 	"bool": `b; true; (m > 'sad'); (doc ? 'k') | (<int> <op> <int>); (<num> <op> <num>); (<int> <op> <num>); (<float> <op> <float>); (<text> <op> <text>);
 		(tc <op> <text>); (<date> <op> <ts>); (<tz> <op> <tz>); (<tz> <op> <date>); (<span> <op> <span>); (<bool> AND <bool>); (<bool> OR <bool>); (NOT <bool>);
 		(<any> IS NULL); (<bool> IS NOT TRUE); (<num> IS DISTINCT FROM <num>); (<int> BETWEEN <int> AND <int>); (<num> IN (1.1, 100, <num>)); (<text> NOT IN ('ab', '12'));
 		(<text> LIKE '%a%'); (<text> ILIKE 'V_N%'); (<text> ~ '^[a-z]'); (<text> = ANY (tags)); (<int> = ANY ('{1,2,NULL}')); (<text> <> ALL ('{ab,12}'));
 		((<int>, <num>) <op> (<int>, <num>)); (<num> IN (SELECT u FROM e)); (<int> NOT IN (SELECT i2 FROM e WHERE id <> 5)); (<num> <op> ALL (SELECT d FROM e WHERE g = 1));
+		((<ts>, <ts>) OVERLAPS (<ts>, <span>)); ((<tz>, <span>) OVERLAPS (<tz>, <tz>)); (<ip> << <ip>); (<ip> >>= <ip>); (<int> <> ALL (ids)); (tags && '{a,c}'); (ids @> '{1}');
+		(numrange(0, 2.5, '(]') @> <num>); (<date> <@ daterange('2021-01-03', NULL)); (doc -> 'n' = '1.1');
 		EXISTS (SELECT FROM e s WHERE s.g = x.g AND s.id <> x.id); ((<int>, <bool>) IN (SELECT g, b FROM e)); (doc @> '{"k": "x"}'); (key <op> '7fffffff-0000-0000-0000-000000000001')`,
-	"any":   `m; key; doc; tags; tm | <int>; <num>; <num>; <float>; <text>; <text>; <date>; <ts>; <tz>; <span>; <bool>`,
+	"any":   `m; key; doc; tags; tm | <array>; <ip>; <int>; <num>; <num>; <float>; <text>; <text>; <date>; <ts>; <tz>; <span>; <bool>`,
 	"exact": `m; key; g; c | <int>; <text>::text; <date>; <tz>; <bool>; round(<num>, 1)`,
 	"dir":   `ASC; DESC; NULLS FIRST; DESC NULLS LAST`,
 	"plain": `count(*) | count(<any>); sum(<int>); sum(<num>); avg(<int>); avg(<num>); min(<int>); max(<text>::text); min(<tz>); max(round(<num>, 2)); max(m); bool_or(<bool>);
-		sum(<span>); avg(<span>); stddev(<int>); var_pop(<num>); sum(f8); avg(f4); sum(f4); bit_or(<int>)`,
+		sum(<span>); avg(<span>); stddev(<int>); var_pop(<num>); sum(f8); avg(f4); sum(f4); bit_or(<int>); corr(f8, <int>); regr_slope(<int>, f4);
+		regr_intercept(i2, i4); regr_r2(f4, g); covar_samp(i4, f8); covar_pop(g, id)`,
 	"agg": `<plain> | <plain>; <plain> FILTER (WHERE <bool>); count(DISTINCT <any>); sum(DISTINCT <int>); string_agg(<text>, ',' ORDER BY <any> <dir>, id);
 		array_agg(<any> ORDER BY id DESC); array_agg(DISTINCT <exact>); percentile_cont(0.3) WITHIN GROUP (ORDER BY <num>); jsonb_agg(<any> ORDER BY id);
+		percentile_cont(0.4) WITHIN GROUP (ORDER BY <tz> - tz <dir>); percentile_cont('{0.5,1}'::float8[]) WITHIN GROUP (ORDER BY <float> + 0 <dir>); sum(DISTINCT <int> * 1e30);
 		percentile_disc(0.5) WITHIN GROUP (ORDER BY <exact> DESC); mode() WITHIN GROUP (ORDER BY <exact>); round(100.0 * count(<any>) / count(*), 2); coalesce(sum(<num>), 0)`,
 	"frame": `ROWS 1 PRECEDING; ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING; GROUPS BETWEEN 1 PRECEDING AND 1 FOLLOWING EXCLUDE CURRENT ROW; RANGE UNBOUNDED PRECEDING`,
 	"over":  `OVER (ORDER BY id) | OVER (PARTITION BY <any> ORDER BY id <frame>); OVER (ORDER BY <any> <dir>, id); OVER (PARTITION BY g ORDER BY <any>, id <frame>)`,
@@ -62,6 +73,8 @@ var grammar = map[string]string{
 		SELECT <exact>, <agg> FROM <table> x GROUP BY 1 ORDER BY 1 <dir>; SELECT min(id), count(*) FROM <table> x GROUP BY <any>, b ORDER BY 1;
 		SELECT k, b, grouping(k, b), <agg> FROM (SELECT <exact> AS k, * FROM <table> x) x GROUP BY CUBE (k, b) HAVING count(*) < 5 ORDER BY 3, 1, 2;
 		SELECT id, <window> FROM <table> x ORDER BY id; SELECT DISTINCT <exact> FROM <table> x ORDER BY 1;
+		SELECT id, item FROM <table> x, unnest(<array>) item WHERE <bool> ORDER BY 1, 2;
+		SELECT id, n FROM (SELECT id, row_number() OVER (PARTITION BY <exact> ORDER BY <any> <dir>, id) n FROM <table> x) s WHERE n <= 2 ORDER BY 1;
 		SELECT DISTINCT ON (b) id, <any> FROM <table> x ORDER BY b, <any> <dir>, id;
 		SELECT l.id, r.id, l.p, r.p FROM (SELECT id, <num> AS k, <any> AS p FROM e x) l <join> (SELECT id, <num> AS k, <any> AS p FROM e x) r USING (k) ORDER BY 1, 2;
 		SELECT <int> AS k, <text>::text FROM e x <setop> SELECT <int>, <text>::text FROM <table> x ORDER BY 1, 2;

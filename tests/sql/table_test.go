@@ -15,7 +15,8 @@ import (
 var columnsOf = map[string][]string{
 	"int": {"i4", "i2", "i8"}, "float": {"f8", "f4"}, "numeric": {"d", "u", "frac"}, "text": {"t", "v", "tc"}, "bpchar": {"c"},
 	"bool": {"b"}, "date": {"day"}, "time": {"tm"}, "timestamp": {"ts"}, "timestamptz": {"tz"}, "interval": {"span"},
-	"jsonb": {"doc"}, "_text": {"tags"}, "any": {"t", "i4", "d", "u", "frac", "c", "b", "m", "key", "doc", "f8", "day", "tags"},
+	"jsonb": {"doc"}, "array": {"tags", "ids"}, "inet": {"ip"},
+	"any": {"t", "i4", "d", "u", "frac", "c", "b", "m", "key", "doc", "f8", "f4", "day", "tm", "ts", "tz", "span", "tags"},
 }
 
 var constantsOf = map[string][]string{
@@ -28,7 +29,11 @@ var constantsOf = map[string][]string{
 	"timestamptz": {"timestamptz '2024-01-01 00:07+00'"},
 	"date":        {"date '2024-03-10'"},
 	"jsonb":       {`'{"k": "x"}'::jsonb`, `'{"k": null}'::jsonb`, `'{"o": {}}'::jsonb`, `'{}'::jsonb`, `'{"n": 1.1}'::jsonb`, `'{"o": {"k": true}}'::jsonb`},
-	"_text":       {"'{o,k}'::text[]", "'{a,1}'::text[]", "'{}'::text[]"},
+	"array":       {"'{o,k}'::text[]", "'{a,1}'::text[]", "'{}'::text[]", "'{b,NULL}'::text[]", "'{2}'::int[]", "'{1,7}'::int[]"},
+	"bit":         {"('x' || md5(a.t))::bit(64)", "('x' || a.i2 + 3)::bit(64)"},
+	"inet":        {"inet '10.0.0.0/8'", "inet '10.1.2.3'", "inet '::/0'"},
+	"range": {"int4range(2, 7)", "int8range(NULL, 3, '(]')", "numrange(0.5, 1.1, '(]')", "'empty'::numrange", "daterange('2024-01-31', NULL)",
+		"tsrange('2000-01-01', 'infinity')", "'(,)'::tstzrange", "tstzrange('2024-03-10 06:59:59+00', '2024-11-03 06:30+00')"},
 }
 
 func quoted(words ...string) (list []string) {
@@ -48,7 +53,7 @@ var (
 	textsFor = map[string][]string{
 		"date_trunc": append(units[:len(units):len(units)], zoneNames...), "extract": units, "date_part": units, "timezone": zoneNames,
 		"~~": likes, "!~~": likes, "~~*": likes, "!~~*": likes, "~": patterns, "!~": patterns, "~*": patterns, "!~*": patterns,
-		"to_char": quoted("YYYY-MM", "IYYY-IW Dy", "FMMonth YYYY", "HH12:MI am", "HH24", `"Q"Q BC`, "SS.US TZ", "J", "Mon CC RM"),
+		"to_char": quoted("YYYY-MM", "IYYY-IW Dy", "FMMonth YYYY", "HH12:MI am", "HH24", `"Q"Q BC`, "SS.US TZ", "J", "Mon CC RM", "DDTH", "Day D", "SSSS"),
 	}
 	typesOf = map[string][]string{
 		"int": {"int4", "int2", "int8"}, "float": {"float8", "float4"}, "numeric": {"numeric", "numeric(6,1)", "numeric(3)"},
@@ -66,7 +71,7 @@ func calls(name, args string) []string {
 		var operands []string
 		for class := range strings.SplitSeq(classes, "|") {
 			for _, column := range columnsOf[class] {
-				operands = append(operands, []string{"a.", "b.", "a."}[i]+column)
+				operands = append(operands, []string{"a.", "b."}[i%2]+column)
 			}
 			if special := textsFor[name]; special != nil && class == "text" {
 				operands = append(operands, special...)
@@ -94,6 +99,8 @@ func calls(name, args string) []string {
 			for _, t := range typesOf[to] {
 				texts = append(texts, joined+"::"+t)
 			}
+		case name == "[]":
+			texts = append(texts, fmt.Sprintf("(%s)[%s]", list[0], list[1]))
 		case name[0] >= 'a' && name[0] <= 'z':
 			texts = append(texts, fmt.Sprintf("pg_catalog.%s(%s)", name, joined))
 		case len(list) == 1:

@@ -105,3 +105,13 @@ SELECT id FROM e ORDER BY id FOR SHARE;
 SELECT count(*) FROM pg_am;
 -- name: no_table no_user_table
 SELECT sum(x) FROM generate_series(1, 3) x;
+-- name: members_of_objects
+SELECT id, k, m.*, w.value FROM e, jsonb_object_keys(doc) k, jsonb_each(doc) m, jsonb_each_text(doc) w WHERE id < 3 AND w.key = m.key ORDER BY 1, 2, 3;
+-- name: unnest_beneath_an_outer_join
+SELECT w.id, s.* FROM wild w LEFT JOIN (SELECT g, item FROM e, unnest(ids) item) s ON s.item = w.id ORDER BY 1, 2;
+-- name: percentiles_of_intervals
+SELECT percentile_cont('{0,0.3,0.55,1}'::float8[]) WITHIN GROUP (ORDER BY span), percentile_disc(0.4) WITHIN GROUP (ORDER BY span DESC) FROM e WHERE id <> 2;
+-- name: sums_of_quotients_of_all_sizes
+SELECT g, sum(u / 3), sum(u * 1e20 / 7), sum(f8::numeric), sum(sum(d / 7e15)) OVER (ORDER BY g) FROM e GROUP BY g ORDER BY g;
+-- name: symmetric_aggregate
+SELECT sum(DISTINCT floor(a.d * 1000000.0)::numeric(65, 0) + ('x' || md5(a.id::text))::bit(64)::bigint::numeric(65, 0) * 18446744073709551616) FROM e a, e b;

@@ -38,4 +38,10 @@ INSERT INTO wild VALUES
    '00:00', '290000-01-01', '2049-12-31 23:59:59+00', '2000000:00:00.000001', '[]', 'ok', NULL, NULL),
   (7, 3, 1, 1, 1, 1e-40, '-0', 1, 0.5, '-Infinity', true, 'a', 'A', 'A', 'A', '9999-12-31', '00:00', '9999-12-31', '9999-12-31',
    '1 mon -30 days', '"1.50"', 'ok', NULL, NULL);
+ALTER TABLE e ADD ip inet, ADD ids int[];
+ALTER TABLE wild ADD ip inet, ADD ids int[];
+UPDATE e SET ip = ('{10.1.2.3, 10.0.0.0/8, 10.1.2.3/8, 2001:db8::1, NULL, 2001:db8:0:0:1::/80, 192.168.1.1}'::inet[])[id],
+  ids = (ARRAY['{7,1}', '{}', '{2,NULL}', '{10}', NULL, '{-7,100,1}', '{2,2}'])[id]::int[];
+UPDATE wild SET ip = ('{0.0.0.0/0, ::, ::ffff:1.2.3.4, ::1.2.3.4/120, NULL, 255.255.255.255, ::/0}'::inet[])[id],
+  ids = (ARRAY['{{1},{2}}', '[2:3]={1,0}', '{NULL}', '{0}', NULL, '{2147483647}', '{}'])[id]::int[];
 ANALYZE;

@@ -1,0 +1,62 @@
+package functions
+
+import (
+	"bytes"
+	"iter"
+
+	capi "github.com/duckdb/duckdb-go-bindings"
+
+	"accelproxy/accelerator/array"
+	"accelproxy/accelerator/duck"
+)
+
+func arrayFunctions() []duck.Function {
+	const text = capi.TypeVarchar
+	return []duck.Function{
+		ofText("pgarray_quote", array.Quote),
+		listFunction("pgarray_elements", func(a []byte) (iter.Seq[[]byte], error) { return array.Elements(a), nil }),
+		textFunction("pgarray_element", arrayElement, text, capi.TypeInteger),
+		{Name: "pgarray_size", Parameters: []capi.Type{text}, Result: capi.TypeInteger, Call: arraySize},
+		{Name: "pgarray_has", Parameters: []capi.Type{text, text}, Result: capi.TypeBoolean, Call: arrayHas},
+	}
+}
+
+// arrayElement counts from 1.
+func arrayElement(_ []byte, in []duck.Vector, row int) ([]byte, error) {
+	place := int(*duck.At[int32](&in[1], row))
+	for element := range array.Elements(in[0].Bytes(row)) {
+		if place--; place == 0 {
+			return element, nil
+		}
+	}
+	return nil, nil
+}
+
+func arraySize(in duck.Chunk, out *duck.Vector) error {
+	return strictly(in, out, func(row int) error {
+		size := int32(0)
+		for range array.Elements(in.Columns[0].Bytes(row)) {
+			size++
+		}
+		*duck.At[int32](out, row) = size
+		return nil
+	})
+}
+
+// arrayHas is NULL where only a NULL element could be the one.
+func arrayHas(in duck.Chunk, out *duck.Vector) error {
+	return strictly(in, out, func(row int) error {
+		wanted, found, unknown := in.Columns[1].Bytes(row), false, false
+		for element := range array.Elements(in.Columns[0].Bytes(row)) {
+			if element == nil {
+				unknown = true
+			} else if found = bytes.Equal(element, wanted); found {
+				break
+			}
+		}
+		if *duck.At[bool](out, row) = found; unknown && !found {
+			out.SetNull(row)
+		}
+		return nil
+	})
+}

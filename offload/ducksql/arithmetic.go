@@ -1,0 +1,32 @@
+package ducksql
+
+import "strings"
+
+// integerArithmetic computes in the result's type, in which DuckDB too raises an error on overflow.
+func integerArithmetic(c invocation) (value, bool) {
+	op, result := strings.Replace(c.e.Func.Name, "/", "//", 1), string(KindOf(c.e.Type))
+	within := result
+	if strings.Contains("+-*", op) && (c.args[0].known != nil || c.args[1].known != nil) {
+		// DuckDB would move the constant out of a sum or across a comparison, and the overflow with it.
+		within = map[string]string{"SMALLINT": "INTEGER", "INTEGER": "BIGINT", "BIGINT": "HUGEINT"}[result]
+	}
+	return value{sql: cast(infix(cast(c.args[0].sql, within), op, cast(c.args[1].sql, within)), result)}, true
+}
+
+func squareRoot(c invocation) (value, bool) {
+	return c.unless(infix(c.args[0].sql, "<", "0"), call("sqrt", c.args[0].sql)), true
+}
+
+var floatFunctions = map[string]string{"+": "float_add", "-": "float_sub", "*": "float_mul", "/": "float_div"}
+
+// floatArithmetic uses functions that raise errors where DuckDB's operators give infinity or zero.
+func floatArithmetic(c invocation) (value, bool) {
+	sql := call(floatFunctions[c.e.Func.Name], cast(c.args[0].sql, "DOUBLE"), cast(c.args[1].sql, "DOUBLE"))
+	if c.e.Type.Is("float4") {
+		// A double has digits enough that rounding twice changes nothing.
+		sql = call("float_narrow", sql)
+	}
+	v := c.result(sql)
+	v.whole = c.args[0].whole && c.args[1].whole && c.e.Func.Name != "/"
+	return v, true
+}

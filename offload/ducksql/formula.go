@@ -1,0 +1,93 @@
+package ducksql
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"accelproxy/internal/replica"
+	"accelproxy/offload/pgsql"
+)
+
+// mostOperands keeps the text of a long chain of steps from being copied once for each.
+const mostOperands = 64
+
+// formula is numeric arithmetic that no DECIMAL holds. One call computes all its steps, which are those of
+// numeric.Evaluate, so nothing between them is spelled.
+type formula struct {
+	steps    string
+	operands []string
+	// uniform is set when every result has the same scale.
+	uniform bool
+	// text is the call that spells it. A value whose sql differs has moved on.
+	text string
+}
+
+func given(sql string) formula { return formula{steps: ".", operands: []string{sql}, uniform: true} }
+
+// then adds a step, which takes the others as further operands.
+func (f formula) then(step string, others ...formula) formula {
+	for _, other := range others {
+		f.steps, f.operands, f.uniform = f.steps+other.steps, slices.Concat(f.operands, other.operands), f.uniform && other.uniform
+	}
+	f.steps, f.uniform = f.steps+step, f.uniform && strings.Contains("+-*na", step)
+	return f
+}
+
+func (f formula) call(function string) string {
+	return call(function, append([]string{pgsql.Quote(f.steps)}, f.operands...)...)
+}
+
+// spelled is the formula's value.
+func (f formula) spelled(special bool) value {
+	f.text = f.call("num_text")
+	v := spelled(f.text, special)
+	v.formula = &f
+	return v
+}
+
+// term is a numeric as an operand of a formula.
+func (v value) term() formula {
+	switch f := given(v.sql); {
+	case v.formula != nil && v.formula.text == v.sql && len(v.formula.operands) < mostOperands:
+		return *v.formula
+	case v.scaleSQL != "":
+		return f.then("r", given(v.scaleSQL))
+	default:
+		f.uniform = !v.spelled
+		return f
+	}
+}
+
+// decimal takes a formula whose results all have one scale as a DECIMAL, with room left to compute on. A
+// larger result raises an error, and the source answers.
+func (p *printer) decimal(f formula, digits, scale int) value {
+	p.plan.CanFail = true
+	return pointed(f.call("num_digits"), min(digits, max(replica.MaxPrecision-rowDigits-scale, 2)), scale)
+}
+
+// pointed puts a point into an integer.
+func pointed(integer string, digits, scale int) value {
+	v := fixed(integer, digits+scale, 0)
+	if scale > 0 {
+		v.sql = infix(v.sql, "*", cast(pgsql.Quote(unitOf(scale)), number{scale: scale}.decimalType()))
+		v.number = number{digits: digits, scale: scale}
+	}
+	return v
+}
+
+// unitOf is the least number above zero at a scale.
+func unitOf(scale int) string { return fmt.Sprintf("0.%0*d", scale, 1) }
+
+// spelledTotal sums numbers of any size. DuckDB adds up the parts into which num_addend splits the usual ones.
+func (g gathering) spelledTotal(v value) (value, bool) {
+	rest := func(texts string) string { return call("num_sum", g.of("string_agg", texts, "' '")) }
+	if g.e.Over.Distinct {
+		return spelled(rest(g.operand(v.sql)), v.special), v.term().uniform
+	}
+	addend := v.term().call("num_addend")
+	part := func(name string) string { return call("struct_extract", addend, pgsql.Quote(name)) }
+	usual := given(g.of("sum", part("high"))).then("*", given("18446744073709551616")).then("+", given(g.of("sum", part("low")))).
+		then("*", given(pgsql.Quote(unitOf(replica.AddendScale)))).then("r", given(g.of("max", part("scale"))))
+	return usual.then("+", given(call("coalesce", rest(part("rest")), "'0'"))).spelled(v.special), true
+}

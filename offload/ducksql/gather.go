@@ -1,0 +1,66 @@
+package ducksql
+
+import (
+	"fmt"
+	"slices"
+
+	"accelproxy/eligibility/tree"
+	"accelproxy/offload/pgsql"
+)
+
+// joined is an aggregate's texts in its order, with a separator between them.
+func (g gathering) joined(text, separator string) string {
+	key := g.p.sortKey(g.e.Over.Order)
+	if key == "" {
+		return g.of("string_agg", text, separator)
+	}
+	return call("join_sorted", g.of("string_agg", infix(call("hex", key), "|| ' ' ||", text), "chr(0)"), separator)
+}
+
+func stringAgg(g gathering) (value, bool) {
+	_, constant := g.args[1].text()
+	if !constant || !g.e.Type.Is("text") || g.e.Over.Distinct {
+		return value{}, false
+	}
+	return value{sql: g.joined(g.args[0].sql, g.args[1].sql)}, true
+}
+
+func arrayAgg(g gathering) (value, bool) {
+	text, ok := g.p.element(g.args[0])
+	if !ok || g.e.Over.Distinct {
+		return value{}, false
+	}
+	return value{sql: braced(g.joined(text, "','"))}, true
+}
+
+// asked gathers each group's operands as JSON, and has PostgreSQL aggregate them.
+func (g gathering) asked() value {
+	var sent []*tree.Expr
+	var cells []string
+	var read func(e *tree.Expr) string
+	read = func(e *tree.Expr) string {
+		if e.Op == tree.Row {
+			return pgsql.Apply(e, mapped(e.Args, read))
+		}
+		if e.Constant {
+			return pgsql.Constant(e)
+		}
+		at := slices.IndexFunc(sent, e.Equal)
+		if at < 0 {
+			at, sent, cells = len(sent), append(sent, e), append(cells, portable(g.p.expr(e)))
+		}
+		return fromPortable(fmt.Sprintf("pg_catalog.json_array_element_text(e, %d)", at), e.Type, e.Collation)
+	}
+	args, order := g.operand(list(mapped(g.e.Args, read))), ""
+	if g.e.Over.Order != nil {
+		order = " ORDER BY " + list(mapped(g.e.Over.Order, func(key tree.Sort) string { return read(key.Expr) + pgsql.Direction(key) }))
+	}
+	sql := call(pgsql.Name(g.e.Func), args+order)
+	if g.e.Over.Within {
+		sql = call(pgsql.Name(g.e.Func), args) + " WITHIN GROUP (" + order + ")"
+	}
+	rows := asJSON(g.of("list", g.operand("["+list(append(cells, "''"))+"]")))
+	return g.p.ask(g.e.Type, g.e.Collation, func(a []string) string {
+		return "(SELECT " + sql + " FROM pg_catalog.json_array_elements(" + a[0] + "::pg_catalog.json) AS t(e))"
+	}, rows)
+}

@@ -1,0 +1,32 @@
+package ducksql
+
+import (
+	"accelproxy/eligibility/tree"
+)
+
+// inRange serves @> and <@ between a constant range and a value, as comparisons with the range's bounds.
+func inRange(c invocation) (value, bool) {
+	at := 0
+	if c.e.Func.Name == "<@" {
+		at = 1
+	}
+	bounds, v := c.e.Args[at], c.e.Args[1-at]
+	if k := c.args[at].known; k == nil || k.null || k.text == "empty" {
+		return value{}, false
+	}
+	text, sql := c.args[at].known.text, choose(c.args[1-at].sql+" IS NULL", "NULL", "true")
+	for _, side := range []struct {
+		function, op string
+		closed       bool
+	}{{"lower", ">", text[0] == '['}, {"upper", "<", text[len(text)-1] == ']'}} {
+		bound := builtin(side.function, v.Type, []*tree.Expr{bounds})
+		if c.p.constant(bound).known.null {
+			continue
+		}
+		if side.closed {
+			side.op += "="
+		}
+		sql = infix(sql, "AND", c.p.expr(builtin(side.op, c.e.Type, []*tree.Expr{v, bound})).sql)
+	}
+	return value{sql: sql}, true
+}
