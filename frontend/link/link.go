@@ -23,7 +23,7 @@ type Link struct {
 	buffered bool
 	closed   bool
 
-	lock  sync.Locker
+	lock  *sync.Mutex
 	ready func()
 	watch watch
 }
@@ -64,7 +64,7 @@ func (l *Link) Secure(ctx context.Context, side func(net.Conn, *tls.Config) *tls
 
 // Watch hands the link to a loop, which calls ready under lock whenever Fill or Flush may get further.
 // The caller holds lock.
-func (l *Link) Watch(loop *Loop, lock sync.Locker, ready func()) error {
+func (l *Link) Watch(loop *Loop, lock *sync.Mutex, ready func()) error {
 	l.lock, l.ready = lock, ready
 	l.socket.readable, l.buffered = true, l.tls != nil
 	return loop.add(l)
@@ -108,23 +108,34 @@ func (l *Link) Fill() {
 // Backlog is the number of bytes that wait to be written.
 func (l *Link) Backlog() int { return l.Out.Len() + l.socket.sealed.Len() }
 
-// Flush writes as much of Out as the socket takes without blocking.
+// Flush writes as much of Out as the socket takes without blocking. A busy loop may do that at the end of its
+// turn instead, and then calls ready, which must Flush again.
 func (l *Link) Flush() {
 	if l.Backlog() == 0 {
 		return
 	}
-	queue := &l.Out
 	if l.tls != nil {
 		_, err := l.tls.Write(l.Out.Bytes())
 		l.Out.Discard(l.Out.Len())
 		l.Broken = l.Broken || err != nil
-		queue = &l.socket.sealed
 	}
-	if l.Broken || l.closed || l.socket.drain(queue) != nil {
+	queue := l.unsent()
+	if !l.Broken && l.watch.postpone(l) {
+		return
+	}
+	if l.Broken || l.socket.drain(queue) != nil {
 		l.Broken = true
 		queue.Discard(queue.Len())
 	}
 	l.watch.awaitRoom(l.socket.fd, queue.Len() > 0)
+}
+
+// unsent is the queue whose bytes go to the socket as they are.
+func (l *Link) unsent() *Buffer {
+	if l.tls != nil {
+		return &l.socket.sealed
+	}
+	return &l.Out
 }
 
 // Yield has ready called again after the loop's other links have had their turn.
@@ -138,7 +149,7 @@ func (l *Link) CloseWrite() {
 	}
 }
 
-// Close drops whatever is still unwritten.
+// Close drops whatever the socket does not take at once.
 func (l *Link) Close() {
 	if l.closed {
 		return
@@ -148,6 +159,7 @@ func (l *Link) Close() {
 		_ = l.socket.Close()
 		return
 	}
+	_ = l.socket.drain(l.unsent()) // A last word may have been postponed.
 	if l.tls != nil && l.Backlog() == 0 && l.tls.CloseWrite() == nil {
 		_ = l.socket.drain(&l.socket.sealed) // A courtesy: OpenSSL complains of an end without notice.
 	}

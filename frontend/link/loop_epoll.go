@@ -23,6 +23,8 @@ const reschedule = 4 * time.Millisecond
 type Loop struct {
 	epoll, stop int
 	done        chan struct{}
+	stopped     bool
+	batch       batch
 
 	mu    sync.Mutex
 	links map[int32]*Link
@@ -42,6 +44,7 @@ func NewLoop() (*Loop, error) {
 	if err := p.control(unix.EPOLL_CTL_ADD, stop, unix.EPOLLIN); err != nil {
 		return nil, errors.Join(err, unix.Close(epoll), unix.Close(stop))
 	}
+	p.batch.open()
 	go p.run()
 	return p, nil
 }
@@ -50,29 +53,36 @@ func NewLoop() (*Loop, error) {
 func (p *Loop) Close() {
 	_, _ = unix.Write(p.stop, []byte{1, 0, 0, 0, 0, 0, 0, 1})
 	<-p.done
+	p.batch.close()
 	_, _ = unix.Close(p.stop), unix.Close(p.epoll)
 }
 
 func (p *Loop) run() {
 	defer close(p.done)
 	events := make([]unix.EpollEvent, 256)
-	for scheduled := time.Now(); ; {
+	for scheduled := time.Now(); !p.stopped; {
 		if time.Since(scheduled) > reschedule {
 			runtime.Gosched()
 			scheduled = time.Now()
 		}
-		n, _ := unix.EpollWait(p.epoll, events, -1) // Only a signal can fail it, and then n is negative.
-		for _, event := range events[:max(n, 0)] {
-			if int(event.Fd) == p.stop {
-				return
-			}
-			p.mu.Lock()
-			l := p.links[event.Fd]
-			p.mu.Unlock()
-			if l != nil {
-				hangUp := event.Events&(unix.EPOLLRDHUP|unix.EPOLLHUP|unix.EPOLLERR) != 0
-				l.signal(hangUp || event.Events&unix.EPOLLIN != 0, hangUp || event.Events&unix.EPOLLOUT != 0, hangUp)
-			}
+		switch n, _ := unix.EpollWait(p.epoll, events, -1); { // Only a signal can fail it, and then n is negative.
+		case n == 1:
+			p.serve(events[:n])
+		case n > 1:
+			p.batch.gather(func() { p.serve(events[:n]) })
+		}
+	}
+}
+
+func (p *Loop) serve(events []unix.EpollEvent) {
+	for _, event := range events {
+		p.stopped = p.stopped || int(event.Fd) == p.stop
+		p.mu.Lock()
+		l := p.links[event.Fd]
+		p.mu.Unlock()
+		if l != nil {
+			hangUp := event.Events&(unix.EPOLLRDHUP|unix.EPOLLHUP|unix.EPOLLERR) != 0
+			l.signal(hangUp || event.Events&unix.EPOLLIN != 0, hangUp || event.Events&unix.EPOLLOUT != 0, hangUp)
 		}
 	}
 }
@@ -114,6 +124,11 @@ func (w *watch) awaitRoom(fd int, want bool) {
 		w.writing = want
 		w.arm(fd)
 	}
+}
+
+// postpone leaves a short write to the loop's batch, if one is being gathered.
+func (w *watch) postpone(l *Link) bool {
+	return !w.writing && l.Backlog() <= batchBytes && w.loop.batch.postpone(l)
 }
 
 // again relies on a fresh registration raising an event for a socket that is ready, as a writable one is.

@@ -37,6 +37,8 @@ type watch struct{ loop *Loop }
 
 func (w *watch) awaitRoom(int, bool) {}
 
+func (w *watch) postpone(*Link) bool { return false }
+
 func (w *watch) again(l *Link) { w.loop.running.Go(func() { l.signal(false, false, false) }) }
 
 // close does not wait, because closing waits for the callbacks, and they for the caller's lock.
