@@ -98,7 +98,9 @@ func (l *Link) Fill() {
 			more, err = l.tls.Read(room[n:])
 			n += more
 		}
-		l.buffered = err == nil
+		if l.buffered = err == nil; !l.buffered {
+			releaseRecords(l.tls)
+		}
 	}
 	l.In.data = l.In.data[:len(l.In.data)+n]
 	l.In.Discard(0)
