@@ -31,7 +31,8 @@ type options struct {
 	Session []string      `sep:"none" help:"A statement to run in the proxy's session first, such as \"SET accel.mode = 'all'\"."`
 	Timeout time.Duration `default:"1m" help:"The longest wait for PostgreSQL."`
 	Source  string        `help:"Use this database, and load it only if it is empty."`
-	Proxy   string        `help:"Use this proxy in front of --source."`
+	Advice  bool          `xor:"proxy" help:"Instead, check what accelproxy advise predicts for these queries."`
+	Proxy   string        `xor:"proxy" help:"Use this proxy in front of --source."`
 	Dir     string        `help:"Keep bare DuckDB's file in this folder."`
 }
 
@@ -79,6 +80,9 @@ func run(ctx context.Context, o options) error {
 	}
 	if err := awaitLoaded(ctx, o.Proxy); err != nil {
 		return err
+	}
+	if o.Advice {
+		return checkAdvice(ctx, o, w, work)
 	}
 	return compare(ctx, o, w)
 }
