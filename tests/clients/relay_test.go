@@ -20,7 +20,7 @@ import (
 
 var (
 	seconds = flag.Int("seconds", 5, "length of each run of pgbench")
-	rounds  = flag.Int("rounds", 3, "runs of each endpoint, of which the median counts")
+	rounds  = flag.Int("rounds", 3, "runs of each endpoint; the median of the rounds' ratios counts")
 	tables  = flag.String("tables", "", "tables to accelerate meanwhile, whose replication loads every endpoint's runs alike")
 
 	tpsLine = regexp.MustCompile(`tps = ([0-9.]+)`)
@@ -38,7 +38,8 @@ func tool(db *pgtest.DB, name string, args ...string) *exec.Cmd {
 	return exec.Command(filepath.Join(db.Server.Bin, name), args...)
 }
 
-// BenchmarkRelay takes the endpoints in turn within each round, so that they meet the same noise.
+// BenchmarkRelay takes the endpoints in turn within each round, so that they meet the same noise, and
+// each round starts with another.
 func BenchmarkRelay(b *testing.B) {
 	db := pgtest.Own(b, scratch.Options{Settings: map[string]string{"max_connections": "700", "shared_buffers": "512MB", "max_wal_size": "8GB"}})
 	run(b, tool(db, "pgbench", "-iq", "-s", "10", db.URL))
@@ -58,8 +59,10 @@ func BenchmarkRelay(b *testing.B) {
 		for _, clients := range []int{1, 8, 200} {
 			b.Run(fmt.Sprint(script, "/", clients), func(b *testing.B) {
 				tps := make([][]float64, len(endpoints))
-				for range *rounds {
-					for i, e := range endpoints {
+				for round := range *rounds {
+					for turn := range endpoints {
+						i := (round + turn) % len(endpoints)
+						e := endpoints[i]
 						out := run(b, tool(db, "pgbench", "-n", "-b", builtin, "-M", protocol, "-c", strconv.Itoa(clients),
 							"-j", strconv.Itoa(min(clients, 2)), "-T", strconv.Itoa(*seconds), e.url))
 						rate := tpsLine.FindStringSubmatch(out)
@@ -72,7 +75,11 @@ func BenchmarkRelay(b *testing.B) {
 				b.ReportMetric(0, "ns/op")
 				b.ReportMetric(median(tps[0]), "tps")
 				for i, e := range endpoints[1:] {
-					b.ReportMetric(median(tps[0])/median(tps[i+1]), "x-"+e.name)
+					ratios := make([]float64, *rounds)
+					for round := range ratios {
+						ratios[round] = tps[0][round] / tps[i+1][round]
+					}
+					b.ReportMetric(median(ratios), "x-"+e.name)
 				}
 			})
 		}
@@ -80,6 +87,5 @@ func BenchmarkRelay(b *testing.B) {
 }
 
 func median(values []float64) float64 {
-	slices.Sort(values)
-	return values[len(values)/2]
+	return slices.Sorted(slices.Values(values))[len(values)/2]
 }
