@@ -82,7 +82,8 @@ const (
 // and times the changes from the first to the last, which leaves out the JVM's start.
 func (r *rig) debezium() func(changes int) time.Duration {
 	const version = "3.7.1.Final"
-	jars, err := exec.Command("../scripts/jars", "io.debezium:debezium-embedded:"+version, "io.debezium:debezium-connector-postgres:"+version).Output()
+	jars, err := exec.Command("../scripts/jars", "io.debezium:debezium-embedded:"+version, "io.debezium:debezium-connector-postgres:"+version,
+		"org.slf4j:slf4j-nop:1.7.36").Output()
 	require.NoError(r, err)
 	offsets := filepath.Join(r.TempDir(), "offsets")
 	drain := func(changes int) time.Duration {
@@ -116,8 +117,9 @@ func BenchmarkDrain(b *testing.B) {
 				r.exec("CHECKPOINT")
 				r.acknowledged()
 				r.stopAndRelease()
+				r.exec("SELECT pg_copy_logical_replication_slot(slot_name, 'peer')" + ourSlot)
 				debezium := r.debezium()
-				r.exec("SELECT pg_copy_logical_replication_slot(slot_name, 'peer')"+ourSlot, "SET synchronous_commit = off", fmt.Sprintf(
+				r.exec("SET synchronous_commit = off", fmt.Sprintf(
 					`DO $$ BEGIN FOR n IN 0..%[1]d - 1 LOOP
 					  INSERT INTO t SELECT %[3]s FROM generate_series((%[1]d + n) * %[2]d + 1, (%[1]d + n + 1) * %[2]d) i;
 					  UPDATE t SET %[4]s WHERE id BETWEEN n * %[2]d + 1 AND (n + 1) * %[2]d; COMMIT;
