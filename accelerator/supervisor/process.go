@@ -24,6 +24,9 @@ const (
 	// stopWithin is how long a node may take to close its files. Killing it loses nothing.
 	stopWithin = 5 * time.Second
 	pingEvery  = 500 * time.Millisecond
+	// tunables let each thread keep more small freed blocks, of which DuckDB's planner makes thousands for a
+	// statement. Only glibc reads them, and an operator's own come later, so they win.
+	tunables = "GLIBC_TUNABLES=glibc.malloc.tcache_count=1024:glibc.malloc.mxfast=0"
 )
 
 // process is one run of the node.
@@ -47,6 +50,7 @@ func launch(args []string, input []byte) (*process, error) {
 	defer theirs.Close()
 	p := &process{socket: ours, command: &exec.Cmd{
 		Path: executable, Args: append([]string{os.Args[0]}, args...), SysProcAttr: attributes(),
+		Env:   append([]string{tunables}, os.Environ()...),
 		Stdin: bytes.NewReader(input), Stderr: os.Stderr, ExtraFiles: []*os.File{theirs},
 	}}
 	p.command.Stdout = &p.lastWords
