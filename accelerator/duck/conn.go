@@ -15,12 +15,13 @@ type Conn struct {
 	Raw capi.Connection
 
 	fatal    chan<- error
-	selector capi.PreparedStatement
+	prepared map[string]capi.PreparedStatement
+	binds    int
 }
 
 // Close rolls back any open transaction and disconnects.
 func (c *Conn) Close() {
-	capi.DestroyPrepare(&c.selector)
+	c.forgetPrepared()
 	capi.Disconnect(&c.Raw)
 }
 
@@ -29,14 +30,17 @@ func (c *Conn) Close() {
 func (c *Conn) Exec(ctx context.Context, sql string) (changed int64, err error) {
 	var result capi.Result
 	defer capi.DestroyResult(&result)
-	err = c.interruptible(ctx, func() error {
-		capi.Query(c.Raw, sql, &result)
-		return resultError(&result)
-	})
-	if err != nil {
+	if err := c.query(ctx, sql, &result); err != nil {
 		return 0, err
 	}
 	return int64(capi.RowsChanged(&result)), nil
+}
+
+func (c *Conn) query(ctx context.Context, sql string, result *capi.Result) error {
+	return c.interruptible(ctx, func() error {
+		capi.Query(c.Raw, sql, result)
+		return resultError(result)
+	})
 }
 
 // Query starts one statement. Close its rows before the connection runs another.
@@ -49,16 +53,10 @@ func (c *Conn) Query(ctx context.Context, sql string) (*Rows, error) {
 // Select is Query for a SELECT, and refuses anything else. It plans once, where DuckDB plans a prepared
 // statement both when it is prepared and when it runs.
 func (c *Conn) Select(ctx context.Context, sql string) (*Rows, error) {
-	return c.stream(ctx, &c.selector, func() error {
-		if c.selector.Ptr == nil {
-			if err := c.prepare("FROM query($1)", &c.selector); err != nil {
-				return err
-			}
-		}
-		if capi.BindVarcharLength(c.selector, 1, sql, capi.IdxT(len(sql))) == capi.StateError {
-			return &Error{capi.ErrorTypeInvalidInput, "the query is not valid UTF-8"}
-		}
-		return nil
+	var statement capi.PreparedStatement
+	return c.stream(ctx, &statement, func() (err error) {
+		statement, err = c.bind("FROM query($1)", sql)
+		return err
 	})
 }
 

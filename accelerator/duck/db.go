@@ -85,7 +85,7 @@ func (o Options) settings() [][2]string {
 
 // Connect opens a connection.
 func (db *DB) Connect() (*Conn, error) {
-	conn := &Conn{fatal: db.fatal}
+	conn := &Conn{fatal: db.fatal, prepared: map[string]capi.PreparedStatement{}}
 	if capi.Connect(db.Raw, &conn.Raw) == capi.StateError {
 		return nil, &Error{capi.ErrorTypeFatal, "cannot connect to the database"}
 	}

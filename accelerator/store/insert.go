@@ -18,7 +18,7 @@ const chunkBytes = 8 << 20
 // inserter fills a chunk in place, and hands it to an appender.
 type inserter struct {
 	x        *tx
-	appender capi.Appender
+	appender *duck.Appender
 	chunk    capi.DataChunk
 	columns  []column
 	rows     int
@@ -26,39 +26,34 @@ type inserter struct {
 }
 
 func (x *tx) Insert(t table.Table, format table.Format, bounds []replica.Column, fill func(add func(table.Row) error) error) error {
-	in := &inserter{x: x, columns: make([]column, len(t.Columns))}
-	defer capi.AppenderDestroy(&in.appender)
-	if capi.AppenderCreate(x.conn.Raw, "", t.Name, &in.appender) == capi.StateError {
-		return in.failure()
-	}
-	types := make([]capi.LogicalType, len(t.Columns))
-	for i, c := range t.Columns {
-		types[i] = capi.AppenderColumnType(in.appender, capi.IdxT(i))
-		defer capi.DestroyLogicalType(&types[i])
-		in.columns[i] = column{Storage: c.Storage(), set: setterOf(c, format), bounds: &bounds[i], strings: &in.strings}
-	}
-	in.chunk = capi.CreateDataChunk(types)
-	defer capi.DestroyDataChunk(&in.chunk)
-	defer in.strings.pinner.Unpin()
-	in.wrap()
-	err := fill(in.add)
-	if err == nil {
-		err = in.append()
-	}
+	appender, err := x.appender(t.Name)
 	if err != nil {
-		capi.AppenderClear(in.appender)
 		return err
 	}
-	if capi.AppenderClose(in.appender) == capi.StateError {
-		return in.failure()
+	defer appender.Discard()
+	in := &inserter{x: x, appender: appender, chunk: appender.NewChunk(), columns: make([]column, len(t.Columns))}
+	defer capi.DestroyDataChunk(&in.chunk)
+	defer in.strings.pinner.Unpin()
+	for i, c := range t.Columns {
+		in.columns[i] = column{Storage: c.Storage(), set: setterOf(c, format), bounds: &bounds[i], strings: &in.strings}
 	}
-	return nil
+	in.wrap()
+	if err := fill(in.add); err != nil {
+		return err
+	}
+	if err := in.append(); err != nil {
+		return err
+	}
+	return appender.Flush()
 }
 
-func (in *inserter) failure() error {
-	data := capi.AppenderErrorData(in.appender)
-	defer capi.DestroyErrorData(&data)
-	return &duck.Error{Type: capi.ErrorDataErrorType(data), Message: capi.ErrorDataMessage(data)}
+// appender takes over the one that DeleteInto has left for a log, if there is one.
+func (x *tx) appender(name string) (*duck.Appender, error) {
+	if appender := x.logs[name]; appender != nil {
+		delete(x.logs, name)
+		return appender, nil
+	}
+	return x.conn.NewAppender(name)
 }
 
 func (in *inserter) wrap() {
@@ -87,8 +82,8 @@ func (in *inserter) append() error {
 		return nil
 	}
 	capi.DataChunkSetSize(in.chunk, capi.IdxT(in.rows))
-	if capi.AppendDataChunk(in.appender, in.chunk) == capi.StateError {
-		return in.failure()
+	if err := in.appender.Append(in.chunk); err != nil {
+		return err
 	}
 	capi.DataChunkReset(in.chunk)
 	in.wrap()

@@ -9,19 +9,24 @@ import (
 )
 
 func (x *tx) Delete(t table.Table, rows []table.Deletion) (int64, error) {
-	return x.delete(t, rows, "%s")
+	return x.delete(t, rows, func(sql string) (int64, error) { return x.conn.Exec(x.ctx, sql) })
 }
 
+// DeleteInto leaves the log's rows in its appender, to be written with those that an Insert adds.
 func (x *tx) DeleteInto(t table.Table, rows []table.Deletion, log table.Table) (int64, error) {
-	values := "-1"
-	for _, c := range log.Columns[1:] {
-		values += ", " + replica.ColumnName(c.Number)
+	appender, err := x.appender(log.Name)
+	if err != nil {
+		return 0, err
 	}
-	return x.delete(t, rows, "WITH gone AS (%s RETURNING "+values+") INSERT INTO "+log.Name+" FROM gone")
+	x.logs[log.Name] = appender
+	returning := " RETURNING -1::" + log.Columns[0].Storage().String()
+	for _, c := range log.Columns[1:] {
+		returning += ", " + replica.ColumnName(c.Number)
+	}
+	return x.delete(t, rows, func(sql string) (int64, error) { return x.conn.ExecInto(x.ctx, sql+returning, appender) })
 }
 
-// delete runs its statements within a format.
-func (x *tx) delete(t table.Table, rows []table.Deletion, within string) (int64, error) {
+func (x *tx) delete(t table.Table, rows []table.Deletion, run func(sql string) (int64, error)) (int64, error) {
 	form := "DELETE FROM %s t USING %s k WHERE %s"
 	if t.Duplicates {
 		form = `DELETE FROM %[1]s WHERE rowid IN (SELECT t.rowid FROM %[1]s t JOIN %s k ON %s
@@ -29,7 +34,7 @@ func (x *tx) delete(t table.Table, rows []table.Deletion, within string) (int64,
 	}
 	list := keyList{len(rows), func(i int) (table.Row, int) { return rows[i].Key, rows[i].Count }}
 	return x.search(t, list, func(keys, join string) (int64, error) {
-		return x.exec(fmt.Sprintf(within, fmt.Sprintf(form, t.Name, keys, join)))
+		return run(fmt.Sprintf(form, t.Name, keys, join))
 	})
 }
 

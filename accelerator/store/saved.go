@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"accelproxy/accelerator/duck"
@@ -40,7 +41,7 @@ func (s *Store) compactSaved(conn *duck.Conn) error {
 }
 
 func (x *tx) Save(name string, value []byte) error {
-	x.saved = append(x.saved, "("+literal(name)+", "+literal(string(value))+")")
+	x.saved = append(x.saved, name, string(value))
 	return nil
 }
 
@@ -49,8 +50,9 @@ func (x *tx) writeSaved() error {
 	if len(x.saved) == 0 {
 		return nil
 	}
-	rows := strings.Join(x.saved, ", ")
-	x.store.saves.Add(int64(len(x.saved)))
+	rows := slices.Repeat([]string{"(?::VARCHAR, ?::VARCHAR)"}, len(x.saved)/2)
+	x.store.saves.Add(int64(len(rows)))
+	err := x.conn.Repeat(x.ctx, "INSERT INTO "+savedTable+" VALUES "+strings.Join(rows, ", "), x.saved...)
 	x.saved = nil
-	return x.run("INSERT INTO " + savedTable + " VALUES " + rows)
+	return err
 }

@@ -33,7 +33,7 @@ func (x *tx) search(t table.Table, list keyList, try func(keys, join string) (in
 	if err != nil {
 		return 0, err
 	}
-	join := matching(t)
+	join := matching(t, list)
 	if t.Places == nil || list.count > fewKeys {
 		return try(keys, join)
 	}
@@ -100,17 +100,27 @@ func (l keyList) spelled(columns []table.Column) (string, error) {
 	return "(SELECT " + strings.Join(items, ", ") + ")", err
 }
 
+func (l keyList) hasNaN(column int) bool {
+	for i := range l.count {
+		if key, _ := l.at(i); string(key[column]) == "NaN" {
+			return true
+		}
+	}
+	return false
+}
+
 // matching joins the table t to the keys k.
-func matching(t table.Table) string {
+func matching(t table.Table, list keyList) string {
 	var conditions []string
-	for _, k := range t.Key {
+	for i, k := range t.Key {
 		c := t.Columns[k]
 		form := "t.%[1]s = k.%[1]s"
 		switch kind := c.Storage().Kind; {
 		case t.Duplicates && slices.Contains([]replica.Kind{replica.Float, replica.Double, replica.Interval}, kind):
 			// Equal values of these can print differently: -0 and 0, or a month and 30 days.
 			form = "t.%[1]s::VARCHAR IS NOT DISTINCT FROM k.%[1]s::VARCHAR"
-		case t.Duplicates || kind == replica.Decimal: // NaN is held as NULL.
+		case t.Duplicates || kind == replica.Decimal && list.hasNaN(i):
+			// NaN is held as NULL. This form skips no row group.
 			form = "t.%[1]s IS NOT DISTINCT FROM k.%[1]s"
 		}
 		conditions = append(conditions, fmt.Sprintf(form, replica.ColumnName(c.Number)))

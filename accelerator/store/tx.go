@@ -16,8 +16,10 @@ type tx struct {
 	store     *Store
 	conn      *duck.Conn
 	committed bool
-	// saved has the SQL of the rows that are yet to be written to savedTable.
+	// saved has the names and values, in turn, that are yet to be written to savedTable.
 	saved []string
+	// logs has, by name, the appenders whose rows are yet to be written.
+	logs map[string]*duck.Appender
 }
 
 // Begin implements table.Store.
@@ -27,7 +29,7 @@ func (s *Store) Begin(ctx context.Context) (table.Tx, error) {
 		return nil, err
 	}
 	s.open.RLock()
-	t := &tx{ctx: ctx, store: s, conn: conn}
+	t := &tx{ctx: ctx, store: s, conn: conn, logs: map[string]*duck.Appender{}}
 	if err := t.run("BEGIN"); err != nil {
 		t.Close()
 		return nil, err
@@ -35,15 +37,18 @@ func (s *Store) Begin(ctx context.Context) (table.Tx, error) {
 	return t, nil
 }
 
-func (x *tx) exec(sql string) (int64, error) { return x.conn.Exec(x.ctx, sql) }
-
 func (x *tx) run(sql string) error {
-	_, err := x.exec(sql)
+	_, err := x.conn.Exec(x.ctx, sql)
 	return err
 }
 
 // Commit does not let COMMIT be interrupted, so that its outcome is known.
 func (x *tx) Commit() error {
+	for _, appender := range x.logs {
+		if err := appender.Flush(); err != nil {
+			return err
+		}
+	}
 	if err := x.writeSaved(); err != nil {
 		return err
 	}
@@ -53,6 +58,9 @@ func (x *tx) Commit() error {
 }
 
 func (x *tx) Close() {
+	for _, appender := range x.logs {
+		appender.Discard()
+	}
 	x.store.open.RUnlock()
 	if x.committed && x.store.compactSaved(x.conn) == nil {
 		x.store.put(x.conn)

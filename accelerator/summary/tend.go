@@ -17,7 +17,7 @@ import (
 const (
 	lookEvery = 250 * time.Millisecond
 	// A log is folded at foldRows, or when it has waited for foldAfter. Until then each query reads it.
-	foldRows, foldAfter = 4096, 5 * time.Second
+	foldRows, foldAfter = 2048, 5 * time.Second
 	// planTimeout bounds the source's part in planning, and replanAfter is the rest after it has failed.
 	planTimeout, replanAfter = 30 * time.Second, 2 * time.Second
 	// A summary that failed rests for twice as long each time, up to 2^mostDoublings seconds.

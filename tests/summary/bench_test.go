@@ -81,9 +81,13 @@ func bareDuckDB(b *testing.B, tables []string) float64 {
 	return dashboard(b, run)
 }
 
-// writing commits one row at a time until stop is called, which returns the rate that it reached. Of every ten
-// transactions, some update one of the latest 100,000 orders, and the rest insert.
-func writing(b *testing.B, db *pgtest.DB, updates int) (stop func() float64) {
+// A mix has a letter for each transaction in turn: an insert, an update of one of the latest 100,000 orders, an
+// Update of any order, or a Delete of any.
+const inserts, mixed = "i", "iuiUiiuiDi"
+
+// writing commits one row at a time until stop is called, which returns the rate that it reached.
+func writing(b *testing.B, db *pgtest.DB, mix string) (stop func() float64) {
+	const update = "UPDATE orders SET status = 'returned', amount = amount + 1 WHERE id = $1"
 	conn := db.Connect(b)
 	_, err := conn.Exec(b.Context(), "SET synchronous_commit = off")
 	require.NoError(b, err)
@@ -94,11 +98,16 @@ func writing(b *testing.B, db *pgtest.DB, updates int) (stop func() float64) {
 	writer.Go(func() {
 		for ; ctx.Err() == nil && assert.NoError(b, err); done++ {
 			time.Sleep(time.Until(began.Add(time.Duration(done) * time.Second / time.Duration(*writes))))
-			if done%10 < updates {
-				_, err = conn.Exec(b.Context(), "UPDATE orders SET status = 'returned', amount = amount + 1 WHERE id = $1", last-rand.Int64N(100_000))
-			} else {
+			switch mix[done%len(mix)] {
+			case 'i':
 				last++
 				_, err = conn.Exec(b.Context(), insert, last)
+			case 'u':
+				_, err = conn.Exec(b.Context(), update, last-rand.Int64N(100_000))
+			case 'U':
+				_, err = conn.Exec(b.Context(), update, rand.Int64N(last))
+			case 'D':
+				_, err = conn.Exec(b.Context(), "DELETE FROM orders WHERE id = $1", rand.Int64N(last))
 			}
 		}
 	})
@@ -134,14 +143,13 @@ func BenchmarkDashboard(b *testing.B) {
 	bare := bareDuckDB(b, tables)
 	b.ReportMetric(bare, "ms-bare-duckdb")
 	uses := func() int64 { return pgtest.Value[int64](b, r.pair.Proxy, "SELECT sum(uses)::int8 FROM accel.mqts") }
-	for _, c := range []struct {
-		name, age string
-		updates   int
-	}{{"idle", "0", -1}, {"inserts", "0", 0}, {"mixed", "0", 3}, {"mixed-2s-stale", "2s", 3}} {
+	for _, c := range []struct{ name, age, mix string }{
+		{"idle", "0", ""}, {"inserts", "0", inserts}, {"mixed", "0", mixed}, {"mixed-2s-stale", "2s", mixed},
+	} {
 		run("SET accel.refresh_age = '" + c.age + "'")
 		stop := func() float64 { return 0 }
-		if c.updates >= 0 {
-			stop = writing(b, db, c.updates)
+		if c.mix != "" {
+			stop = writing(b, db, c.mix)
 		}
 		before, ran := uses(), 0
 		took := dashboard(b, func(sql string) { ran++; run(sql) })
