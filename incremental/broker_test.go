@@ -4,8 +4,6 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
-	"io"
-	"net"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -16,6 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"accelproxy/internal/kafkatest"
+	"accelproxy/internal/nettest"
 	"accelproxy/internal/pgtest"
 )
 
@@ -104,32 +103,5 @@ func overBothLogs(t *testing.T, database func(testing.TB) *pgtest.DB, test func(
 
 // openGate relays connections to the broker until shut is called.
 func (b *broker) openGate(t *testing.T) (shut func()) {
-	listener, err := net.Listen("tcp", b.gate)
-	require.NoError(t, err)
-	var conns []net.Conn
-	var accepting, relays sync.WaitGroup
-	accepting.Go(func() {
-		for {
-			client, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			conns = append(conns, client)
-			if server, err := net.Dial("tcp", b.behindGate); err == nil {
-				conns = append(conns, server)
-				relays.Go(func() { _, _ = io.Copy(server, client) })
-				relays.Go(func() { _, _ = io.Copy(client, server) })
-			}
-		}
-	})
-	shut = sync.OnceFunc(func() {
-		_ = listener.Close()
-		accepting.Wait()
-		for _, conn := range conns {
-			_ = conn.Close()
-		}
-		relays.Wait()
-	})
-	t.Cleanup(shut)
-	return shut
+	return nettest.Listen(t, b.gate, b.behindGate).Close
 }

@@ -2,49 +2,18 @@ package node
 
 import (
 	"context"
-	"crypto/x509"
 	"fmt"
-	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
 	"accelproxy/internal/e2e"
-	"accelproxy/internal/kafkatest"
+	"accelproxy/internal/nettest"
 	"accelproxy/internal/pgtest"
-	"accelproxy/internal/testcert"
 )
-
-// cluster is a source, Kafka, a capture, and the nodes that follow it.
-type cluster struct {
-	db        *pgtest.DB
-	kafka     string
-	authority testcert.Pair
-}
-
-type remote struct {
-	*e2e.Process
-	name, address string
-	args          []string
-}
-
-func (c cluster) identity(t *testing.T, usage x509.ExtKeyUsage) []string {
-	pair := c.authority.Issue(t, usage)
-	return []string{"--node-ca", c.authority.CertFile, "--node-cert", pair.CertFile, "--node-key", pair.KeyFile}
-}
-
-func (c cluster) node(t *testing.T, name, tables string) *remote {
-	address, err := kafkatest.FreeAddress()
-	require.NoError(t, err)
-	return &remote{name: name, address: address, args: append([]string{"node", "--source", c.db.URL, "--kafka", c.kafka,
-		"--tables", tables, "--data", t.TempDir(), "--node-listen", address}, c.identity(t, x509.ExtKeyUsageServerAuth)...)}
-}
-
-func (r *remote) start(t *testing.T) { r.Process = e2e.Launch(t, r.args...) }
 
 // repeat calls step until stop, which the test's end also calls. An error fails the test.
 func repeat(tb testing.TB, step func() error) (stop func()) {
@@ -88,16 +57,10 @@ func (r *reader) read(conn *pgx.Conn, committed *atomic.Int64) error {
 }
 
 func TestNodesAreKilledAndCutOffUnderLoad(t *testing.T) {
-	address, err := kafkatest.FreeAddress()
-	require.NoError(t, err)
-	broker, err := kafkatest.Start(address, "")
-	require.NoError(t, err)
-	t.Cleanup(broker.Close)
-	c := cluster{pgtest.New(t), address, testcert.NewAuthority(t)}
-	c.db.Exec(t, `CREATE TABLE accounts (id int PRIMARY KEY, balance int, moves int); CREATE TABLE notes (id int PRIMARY KEY);
+	c := newCluster(t, `CREATE TABLE accounts (id int PRIMARY KEY, balance int, moves int); CREATE TABLE notes (id int PRIMARY KEY);
 		INSERT INTO accounts SELECT i, 0, 0 FROM generate_series(0, 999) i; INSERT INTO notes VALUES (1), (2)`)
-	e2e.Launch(t, "capture", "--source", c.db.URL, "--kafka", c.kafka, "--tables", "public.*", "--data", t.TempDir())
-	a, b, late := c.node(t, "a", "public.*"), c.node(t, "b", "public.accounts"), c.node(t, "late", "public.accounts")
+	a, late := c.node("a", "public.*", c.db.URL, c.kafka), c.node("late", "public.accounts", c.db.URL, c.kafka)
+	b := c.node("b", "public.accounts", c.farSource, c.toKafka.Address)
 	a.start(t)
 	b.start(t)
 
@@ -109,54 +72,61 @@ func TestNodesAreKilledAndCutOffUnderLoad(t *testing.T) {
 		committed.Add(1)
 		return err
 	})
-	var nodes []string
-	for _, n := range []*remote{a, b, late} {
-		nodes = append(nodes, n.name+"="+n.address)
-	}
-	var proxy *e2e.Proxy
+	one, other := c.proxy(a, b, late), c.proxy(a, b, late)
 	var answers reader
-	for range 2 {
-		proxy = e2e.Start(t, c.db, append(c.identity(t, x509.ExtKeyUsageClientAuth), "--nodes", strings.Join(nodes, ","))...)
-		conn := proxy.Pair(t).Proxy
-		repeat(t, func() error { return answers.read(conn, &committed) })
-	}
-	admin := pgtest.Connect(t, proxy.URL)
-	served := func(n *remote) int64 {
-		return pgtest.Value[int64](t, admin, "SELECT served FROM accel.nodes WHERE name = $1", n.name)
-	}
-	awaitServing := func(n *remote) {
-		before := served(n)
-		proxy.Await(t, n.name+" serves", func() bool { return served(n) > before+10 })
+	for _, p := range []*front{one, other} {
+		// The second reader keeps a query on its way to b, for each cut to catch.
+		for _, conn := range []*pgx.Conn{p.Pair(t).Proxy, p.preferring(b).Proxy} {
+			repeat(t, func() error { return answers.read(conn, &committed) })
+		}
 	}
 	awaitMore := func(count *atomic.Int64) {
 		before := count.Load()
-		proxy.Await(t, "queries go on", func() bool { return count.Load() > before+10 })
+		one.Await(t, "queries go on", func() bool { return count.Load() > before+10 })
 	}
 
-	proxy.WaitFor(t, "SELECT sum(tables_ready) = 3 FROM accel.nodes")
-	awaitServing(a)
-	awaitServing(b)
-	pair := proxy.Pair(t)
-	_, err = pair.Proxy.Exec(t.Context(), "SET CURRENT ACCELERATOR = b")
-	require.NoError(t, err)
+	other.WaitFor(t, "SELECT sum(tables_ready) = 3 FROM accel.nodes")
+	other.awaitServing(a, b)
+	pair := other.preferring(b)
 	pair.Accelerated(t, "SELECT count(*) FROM notes")
 	late.start(t)
-	awaitServing(late)
+	other.awaitServing(late)
 	require.Equal(t, 1, pgtest.Value[int](t, c.db.Connect(t), "SELECT count(*) FROM pg_replication_slots WHERE database = current_database()"))
 
+	t.Log("b answers the proxies, but hears of no commit")
+	c.toKafka.Cut()
+	before := committed.Load()
+	one.Await(t, "b lacks a commit", func() bool { return committed.Load() > before+1 })
+	require.NoError(t, answers.read(pair.Proxy, &committed))
+	other.WaitFor(t, "SELECT reachable AND lag > '3s' FROM accel.nodes WHERE name = 'b'")
+	awaitMore(&answers.accelerated)
+	c.toKafka.Mend()
+	one.awaitServing(b)
+
+	t.Log("one proxy loses b, and the other does not")
+	one.to[b].Cut()
+	one.WaitFor(t, "SELECT NOT reachable FROM accel.nodes WHERE name = 'b'")
+	one.awaitServing(a)
+	other.awaitServing(b)
+
+	t.Log("b is cut off from everything, and the others die")
+	paths := []*nettest.Relay{one.to[b], other.to[b], c.toKafka, c.toSource}
+	for _, path := range paths {
+		path.Cut()
+	}
 	a.Kill()
-	require.NoError(t, syscall.Kill(b.PID, syscall.SIGSTOP))
-	t.Cleanup(func() { _ = syscall.Kill(b.PID, syscall.SIGCONT) })
-	proxy.WaitFor(t, "SELECT array_agg(name) = '{late}' FROM accel.nodes WHERE reachable")
+	other.WaitFor(t, "SELECT array_agg(name) = '{late}' FROM accel.nodes WHERE reachable")
 	awaitMore(&answers.accelerated)
 	require.NotEqual(t, "accelerator", pair.Same(t, "SELECT count(*) FROM notes"))
 	late.Kill()
 	awaitMore(&answers.onSource)
 
-	require.NoError(t, syscall.Kill(b.PID, syscall.SIGCONT))
+	for _, path := range paths {
+		path.Mend()
+	}
 	a.start(t)
-	awaitServing(a)
-	awaitServing(b)
+	one.awaitServing(a, b)
+	other.awaitServing(a, b)
 	t.Logf("%d answers from the nodes and %d from the source, over %d commits", answers.accelerated.Load(), answers.onSource.Load(), committed.Load())
 }
 
