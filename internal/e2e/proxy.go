@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -81,6 +82,15 @@ func (p *Proxy) WaitFor(tb testing.TB, condition string) {
 func (p *Proxy) WaitLoaded(tb testing.TB) {
 	tb.Helper()
 	p.WaitFor(tb, "SELECT bool_and(state <> 'loading') FROM accel.tables")
+}
+
+// WaitLong waits until some tables are ready, without a test's limit: a benchmark's are large.
+func (p *Proxy) WaitLong(tb testing.TB, tables int) {
+	tb.Helper()
+	conn := pgtest.Connect(tb, p.URL)
+	for pgtest.Value[int](tb, conn, "SELECT count(*) FROM accel.tables WHERE state = 'ready'") < tables {
+		time.Sleep(time.Second / 4)
+	}
 }
 
 // Pair is one session at the proxy and one on the source.

@@ -7,7 +7,6 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
-	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
@@ -16,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"accelproxy/accelerator/duck"
+	"accelproxy/accelerator/duck/ducktest"
 	"accelproxy/internal/e2e"
 	"accelproxy/internal/pgtest"
 )
@@ -62,23 +61,6 @@ func dashboard(b *testing.B, run func(sql string)) float64 {
 	b.Log("mean of each query:", each)
 	slices.Sort(rounds)
 	return rounds[len(rounds)/2].Seconds() * 1e3
-}
-
-func bareDuckDB(b *testing.B, tables []string) float64 {
-	db, err := duck.Open(duck.Options{Path: filepath.Join(b.TempDir(), "bare.duckdb")})
-	require.NoError(b, err)
-	defer db.Close()
-	conn, err := db.Connect()
-	require.NoError(b, err)
-	defer conn.Close()
-	run := func(sql string) {
-		_, err := conn.Exec(b.Context(), sql)
-		require.NoError(b, err)
-	}
-	for _, sql := range append(tables, "CHECKPOINT") {
-		run(sql)
-	}
-	return dashboard(b, run)
 }
 
 // A mix has a letter for each transaction in turn: an insert, an update of one of the latest 100,000 orders, an
@@ -127,10 +109,7 @@ func BenchmarkDashboard(b *testing.B) {
 	db.Exec(b, append(tables, "ALTER TABLE orders ADD PRIMARY KEY (id)", "ALTER TABLE stores ADD PRIMARY KEY (id)", "VACUUM ANALYZE", "CHECKPOINT")...)
 	r := &rig{TB: b, proxy: e2e.Start(b, db, "--tables", "*.*")}
 	r.pair = e2e.Pair{Proxy: pgtest.Connect(b, r.proxy.URL), Source: db.Connect(b)}
-	// The load can take longer than a test may wait.
-	for e2e.Ask(b, r.pair.Proxy, 0, "SELECT FROM accel.tables WHERE state = 'ready'").Tag != "SELECT 2" {
-		time.Sleep(time.Second)
-	}
+	r.proxy.WaitLong(b, len(tables))
 	run := func(sql string) { require.Empty(b, e2e.Ask(b, r.pair.Proxy, 0, sql).Error) }
 	random, list := rand.New(rand.NewPCG(2, 2)), queries(b, "dashboard.sql")
 	for range 5 {
@@ -140,7 +119,7 @@ func BenchmarkDashboard(b *testing.B) {
 	}
 	time.Sleep(time.Second) // The proxy reports twice a second.
 	r.proxy.WaitFor(b, "SELECT bool_and(state = 'ready') FROM accel.mqts")
-	bare := bareDuckDB(b, tables)
+	bare := dashboard(b, ducktest.Bare(b, tables...))
 	b.ReportMetric(bare, "ms-bare-duckdb")
 	uses := func() int64 { return pgtest.Value[int64](b, r.pair.Proxy, "SELECT sum(uses)::int8 FROM accel.mqts") }
 	for _, c := range []struct{ name, age, mix string }{

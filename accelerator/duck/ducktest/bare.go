@@ -1,0 +1,30 @@
+// Package ducktest gives benchmarks bare DuckDB to compare with.
+package ducktest
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"accelproxy/accelerator/duck"
+)
+
+// Bare makes some tables in a file, and returns what runs a statement on them until the test ends.
+func Bare(tb testing.TB, tables ...string) (run func(sql string)) {
+	db, err := duck.Open(duck.Options{Path: filepath.Join(tb.TempDir(), "bare.duckdb")})
+	require.NoError(tb, err)
+	tb.Cleanup(db.Close)
+	conn, err := db.Connect()
+	require.NoError(tb, err)
+	tb.Cleanup(conn.Close)
+	run = func(sql string) {
+		_, err := conn.Exec(tb.Context(), sql)
+		require.NoError(tb, err, sql)
+	}
+	for _, sql := range tables {
+		run(sql)
+	}
+	run("CHECKPOINT")
+	return run
+}
