@@ -23,6 +23,8 @@ import (
 
 const spareProcessors = 8
 
+const heapBallast = 32 << 20
+
 // Config says where a node keeps its copy, and what it may use.
 type Config struct {
 	DataDir string
@@ -62,6 +64,8 @@ func Run(ctx context.Context, config Config, listener net.Listener, open OpenKee
 	}
 	defer db.Close()
 	queue := priority.NewQueue(priority.Limits{Waiting: config.QueueLength})
+	// Go collects whenever its heap has doubled, which is far too often for a tiny one. This is never touched.
+	defer runtime.KeepAlive(make([]byte, heapBallast))
 	// A preempted thread can sit on one of Go's processors for a long time, so there must be some to spare.
 	runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + spareProcessors)
 	defer queue.Employ(config.Threads, func() priority.Worker { return db.NewWorker() })()

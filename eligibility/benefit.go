@@ -134,6 +134,14 @@ func WeighResult(bytes float64, estimate time.Duration) error {
 	return nil
 }
 
+// WeighAsks refuses a query that is expected to send PostgreSQL so many values of some width.
+func WeighAsks(values, width float64, estimate time.Duration) error {
+	if values*(float64(askRowPrice)+width*float64(askBytePrice)) > float64(estimate) {
+		return asksMuch
+	}
+	return nil
+}
+
 // Limit ends a run that has taken far longer than the source would, as when DuckDB picks a bad plan. Its cause
 // is a *Refusal. A zero estimate means that there is no benefit test.
 func Limit(ctx context.Context, estimate time.Duration) (context.Context, context.CancelFunc) {
@@ -166,7 +174,7 @@ func (b *Budget) Spend(rows, bytes int) error {
 	if b.spent += price; rows >= fullBatch {
 		b.onFull += price
 	}
-	if b.estimate == 0 || b.spent < max(b.estimate/2, slow) && b.onFull < max(b.estimate/12, slow) {
+	if b.estimate == 0 || b.spent < max(b.estimate/2, slow) && b.onFull < max(b.estimate/12, min(b.estimate/4, slow)) {
 		return nil
 	}
 	b.shape.RanAccelerated(b.cost, 2*b.estimate)

@@ -30,11 +30,12 @@ type execution struct {
 	began  time.Time
 	probe  probe
 	// estimate is the source's likely time, where the benefit test ran.
-	estimate time.Duration
-	catalog  *catalog.Catalog
-	ahead    *pinning
-	snapshot replica.Snapshot
-	rewriter summary.Rewriter
+	estimate   time.Duration
+	sourcePlan sourcePlan
+	catalog    *catalog.Catalog
+	ahead      *pinning
+	snapshot   replica.Snapshot
+	rewriter   summary.Rewriter
 	// pinned is set once the accelerator has taken the query: only then can it fail.
 	pinned bool
 }
@@ -119,12 +120,8 @@ func (x *execution) classify(ctx context.Context) (_ *tree.Query, err error) {
 		return x.bind()
 	}
 	// EXPLAIN checks privileges too.
-	cost, size, err := plannerCost(backend, x.sql, x.call.Params)
-	if err == nil && testsBenefit(s.settings) {
-		x.cost = cost
-		if x.estimate, err = x.shape.Weigh(cost, s.settings.MinCost); err == nil {
-			err = eligibility.WeighResult(size, x.estimate)
-		}
+	if x.sourcePlan, err = explain(backend, x.sql, x.call.Params); err == nil && testsBenefit(s.settings) {
+		err = x.weigh()
 	}
 	if err != nil {
 		return nil, err
@@ -177,7 +174,11 @@ func (x *execution) prepare(ctx context.Context, bound *tree.Query) (_ *ducksql.
 		return nil, err
 	}
 	x.pinned = true
-	return x.print(bound)
+	plan, err := x.print(bound)
+	if err != nil {
+		return nil, err
+	}
+	return plan, x.forecast(plan)
 }
 
 // freshness is a request without its tables.

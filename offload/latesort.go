@@ -23,82 +23,124 @@ var errBulky error = eligibility.Refuse(eligibility.TooComplex, "a sorted result
 
 var textColumn = []*tree.Type{{OID: pgtype.TextOID}}
 
+// sorter orders rows one key at a time, so that PostgreSQL is asked only about the values that break a tie.
+type sorter struct {
+	source *source
+	budget *eligibility.Budget
+	// wanted is how many of the first rows count.
+	wanted int
+}
+
+type sortedRow struct {
+	values [][]byte
+	rank   int
+}
+
 // sortLate orders and cuts rows whose last columns are the keys, and drops those columns.
-func sortLate(s *source, budget *eligibility.Budget, order *ducksql.LateSort, all wire.Batch) (sorted wire.Batch, err error) {
-	var rows [][][]byte
+func sortLate(source *source, budget *eligibility.Budget, order *ducksql.LateSort, all wire.Batch) (sorted wire.Batch, err error) {
+	rows := make([]sortedRow, 0, all.Rows)
+	var cells [][]byte
 	for row := range all.All() {
-		rows = append(rows, slices.Clone(row))
+		if cells == nil {
+			cells = make([][]byte, 0, all.Rows*len(row))
+		}
+		cells = append(cells, row...)
+		rows = append(rows, sortedRow{values: cells[len(cells)-len(row):]})
 	}
-	if rows == nil {
+	if len(rows) == 0 {
 		return sorted, nil
 	}
-	first := len(rows[0]) - len(order.Keys)
-	ranks := make([][]int, len(order.Keys))
-	for i, key := range order.Keys {
-		if key.Order != "" {
-			if ranks[i], err = rankOnSource(s, budget, key, rows, first+i); err != nil {
-				return sorted, err
-			}
-		}
-	}
-	places := make([]int, len(rows))
-	for i := range places {
-		places[i] = i
-	}
-	slices.SortFunc(places, func(a, b int) (order int) {
-		for i := 0; order == 0 && i < len(ranks); i++ {
-			if ranks[i] != nil {
-				order = cmp.Compare(ranks[i][a], ranks[i][b])
-			} else {
-				order = bytes.Compare(rows[a][first+i], rows[b][first+i])
-			}
-		}
-		return order
-	})
-	places = places[min(max(order.Offset, 0), int64(len(places))):]
+	offset, s := int(min(max(order.Offset, 0), int64(len(rows)))), sorter{source, budget, len(rows)}
 	if order.Limit >= 0 {
-		places = places[:min(order.Limit, int64(len(places)))]
+		s.wanted = int(min(int64(offset)+order.Limit, int64(len(rows))))
 	}
-	for _, place := range places {
-		sorted.Append(rows[place][:first]...)
+	first, ties := len(rows[0].values)-len(order.Keys), []tie{{0, rows}}
+	for i, key := range order.Keys {
+		if ties, err = s.refine(ties, key, first+i); err != nil {
+			return sorted, err
+		}
+	}
+	for _, row := range rows[offset:s.wanted] {
+		sorted.Append(row.values[:first]...)
 	}
 	return sorted, nil
 }
 
-// rankOnSource has PostgreSQL order a column's distinct values, and returns each row's rank.
-func rankOnSource(s *source, budget *eligibility.Budget, key ducksql.LateKey, rows [][][]byte, column int) ([]int, error) {
+// tie is a run of rows that the keys so far cannot tell apart.
+type tie struct {
+	start int
+	rows  []sortedRow
+}
+
+// refine sorts each tie by a key, and returns the ties that are left.
+func (s sorter) refine(ties []tie, key ducksql.LateKey, column int) (left []tie, _ error) {
+	compare := func(a, b sortedRow) int { return bytes.Compare(a.values[column], b.values[column]) }
+	if key.Order != "" {
+		compare = func(a, b sortedRow) int { return cmp.Compare(a.rank, b.rank) }
+		if err := s.rank(ties, key, column); err != nil {
+			return nil, err
+		}
+	}
+	for _, t := range ties {
+		slices.SortFunc(t.rows, compare)
+		for from, to := 0, 1; from < len(t.rows) && t.start+from < s.wanted; from, to = to, to+1 {
+			for to < len(t.rows) && compare(t.rows[from], t.rows[to]) == 0 {
+				to++
+			}
+			if to-from > 1 {
+				left = append(left, tie{t.start + from, t.rows[from:to]})
+			}
+		}
+	}
+	return left, nil
+}
+
+// rank has PostgreSQL order a column's distinct values.
+func (s sorter) rank(ties []tie, key ducksql.LateKey, column int) error {
+	// A value that is not among the first stays unranked.
+	const unranked = math.MaxInt - 1
+	ranks, numbers := []int{math.MaxInt}, map[string]int{}
+	if key.NullsFirst {
+		ranks[0] = -1
+	}
 	var distinct wire.Batch
-	rankOf := map[string]int{}
-	for _, row := range rows {
-		if _, seen := rankOf[string(row[column])]; !seen && row[column] != nil {
-			rankOf[string(row[column])] = 0
-			distinct.Append(row[column])
+	for _, t := range ties {
+		for i := range t.rows {
+			value := t.rows[i].values[column]
+			number, seen := numbers[string(value)]
+			if value == nil {
+				number = 0
+			} else if !seen {
+				number, ranks = len(ranks), append(ranks, unranked)
+				numbers[string(value)] = number
+				distinct.Append(value)
+			}
+			t.rows[i].rank = number
 		}
 	}
 	if distinct.Rows > 1 {
 		// The source would have had to sort these too, so only their size counts.
-		if err := budget.Spend(0, len(distinct.Data)); err != nil {
-			return nil, err
+		if err := s.budget.Spend(0, len(distinct.Data)); err != nil {
+			return err
 		}
-		ranked, err := s.over(key.RankSQL(), nil, textColumn, nil, distinct)
+		most := distinct.Rows
+		if len(ties) == 1 {
+			most = min(most, s.wanted-ties[0].start)
+		}
+		ranked, err := s.source.within(func(given string) string { return key.RankSQL(given, most) }, nil, textColumn, nil, distinct)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		for row := range ranked.All() {
-			if rankOf[string(row[0])], err = strconv.Atoi(string(row[1])); err != nil {
-				return nil, err
+			if ranks[numbers[string(row[0])]], err = strconv.Atoi(string(row[1])); err != nil {
+				return err
 			}
 		}
 	}
-	null := math.MaxInt
-	if key.NullsFirst {
-		null = -1
-	}
-	ranks := make([]int, len(rows))
-	for i, row := range rows {
-		if ranks[i] = null; row[column] != nil {
-			ranks[i] = rankOf[string(row[column])]
+	for _, t := range ties {
+		for i := range t.rows {
+			t.rows[i].rank = ranks[t.rows[i].rank]
 		}
 	}
-	return ranks, nil
+	return nil
 }

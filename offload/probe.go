@@ -1,9 +1,6 @@
 package offload
 
 import (
-	"bytes"
-	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -95,28 +92,4 @@ func milliseconds(shown string) time.Duration {
 	unit := strings.TrimLeft(shown, "0123456789")
 	count, _ := strconv.Atoi(strings.TrimSuffix(shown, unit))
 	return time.Duration(count) * timeUnits[unit]
-}
-
-var (
-	topEstimates = regexp.MustCompile(`\(cost=[\d.]+\.\.([\d.]+) rows=(\d+) width=(\d+)\)`)
-	reducing     = regexp.MustCompile(`Aggregate|Group|Unique|SetOp|WindowAgg|Function Scan|ProjectSet`)
-)
-
-// plannerCost asks what the source would spend on the query, and how many bytes the result has. The size is
-// zero where the planner mostly guesses it, as after a grouping.
-func plannerCost(backend frontend.Backend, sql string, params []frontend.Param) (cost, size float64, err error) {
-	batches, err := backend.Exec(frontend.Request{SQL: "EXPLAIN (COSTS) " + sql, Params: params})
-	if err != nil {
-		return 0, 0, err
-	}
-	match := topEstimates.FindSubmatch(batches[0].Data)
-	if match == nil {
-		return 0, 0, eligibility.Refuse(eligibility.NoGain, "the planner gave no cost")
-	}
-	var rows, width float64
-	_, err = fmt.Sscan(string(bytes.Join(match[1:], []byte(" "))), &cost, &rows, &width)
-	if reducing.Match(batches[0].Data) {
-		rows = 0
-	}
-	return cost, rows * width, err
 }

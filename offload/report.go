@@ -125,7 +125,7 @@ func (q *query) explain(ctx context.Context, backend frontend.Backend, call fron
 	if plan.Sort != nil {
 		for _, key := range plan.Sort.Keys {
 			if key.Order != "" {
-				lines = append(lines, "PostgreSQL, for the order: SELECT "+key.RankSQL())
+				lines = append(lines, "PostgreSQL, for the order: ORDER BY "+key.Order+key.Direction)
 			}
 		}
 	} else if plan.Asks == nil {

@@ -56,10 +56,15 @@ func (s *source) Parameter(name string) string {
 
 // over evaluates a select list on each row of a batch, whose columns it knows as a1, a2 and so on.
 func (s *source) over(selectList string, formats []int16, types []*tree.Type, columns []int, rows wire.Batch) (wire.Batch, error) {
-	request := frontend.Request{SQL: "SELECT " + selectList, Params: slices.Clone(s.params), Formats: formats}
 	if len(types) == 0 {
-		return s.exec(request)
+		return s.Evaluate("SELECT "+selectList, formats)
 	}
+	return s.within(func(given string) string { return "SELECT " + selectList + " FROM " + given }, formats, types, columns, rows)
+}
+
+// within runs the query that it builds around such rows.
+func (s *source) within(query func(given string) string, formats []int16, types []*tree.Type, columns []int, rows wire.Batch) (wire.Batch, error) {
+	request := frontend.Request{Params: slices.Clone(s.params), Formats: formats}
 	var unnests, names []string
 	arrays := make([][]byte, len(types))
 	for i, t := range types {
@@ -86,7 +91,7 @@ func (s *source) over(selectList string, formats []int16, types []*tree.Type, co
 	for _, array := range arrays {
 		request.Params = append(request.Params, frontend.Param{Binary: true, Value: array})
 	}
-	request.SQL += fmt.Sprintf(" FROM (SELECT %s) AS given(%s)", strings.Join(unnests, ", "), strings.Join(names, ", "))
+	request.SQL = query(fmt.Sprintf("(SELECT %s) AS given(%s)", strings.Join(unnests, ", "), strings.Join(names, ", ")))
 	return s.exec(request)
 }
 

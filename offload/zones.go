@@ -2,6 +2,7 @@ package offload
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -12,10 +13,11 @@ import (
 	"accelproxy/frontend"
 )
 
-// A zone is tabulated from 1970 to 2050, by the day: PostgreSQL too takes it that no two changes are closer.
+// A zone is tabulated from 1970 to 2050, in strides of 48 hours: PostgreSQL too takes it that no two changes
+// are closer.
 const (
-	secondsPerDay = 86_400
-	tabulatedDays = 29_220
+	stride    = 2 * 86_400
+	tabulated = 14_610 * stride
 	// zoneLife is how long a table is trusted, since the source's zone files may be updated.
 	zoneLife  = 10 * time.Minute
 	mostZones = 256
@@ -43,7 +45,7 @@ func (z *zones) put(key, table string) {
 	z.tables[key] = table
 }
 
-// Offsets finds the days on which a conversion's offset changes, and halves each down to the second.
+// Offsets finds the strides in which a conversion's offset changes, and halves each down to the second.
 func (s *source) Offsets(convert func(string) string, fromUTC bool) (string, error) {
 	moment := "pg_catalog.to_timestamp(s)"
 	if !fromUTC {
@@ -53,27 +55,26 @@ func (s *source) Offsets(convert func(string) string, fromUTC bool) (string, err
 	if table, ok := s.zones.get(s.zoneKey + offset); ok {
 		return table, nil
 	}
-	days := make([]int64, tabulatedDays+1)
-	for i := range days {
-		days[i] = int64(i) * secondsPerDay
-	}
-	daily, err := s.offsetsAt(offset, days)
+	// Each change lies after its low and no later than low+width.
+	changes, err := s.numbers(fmt.Sprintf("SELECT pg_catalog.unnest(ARRAY[low, o, next]) FROM (SELECT s AS low, o, pg_catalog.lead(o) OVER () AS next "+
+		"FROM (SELECT s, %s AS o FROM (SELECT pg_catalog.generate_series(0::pg_catalog.int8, %d, %d)::pg_catalog.float8 AS s) AS t OFFSET 0) AS t) AS t "+
+		"WHERE low OPERATOR(pg_catalog.=) 0 OR o OPERATOR(pg_catalog.<>) next", offset, tabulated, stride))
 	if err != nil {
 		return "", err
 	}
-	// Each change lies after its low and no later than low+width.
 	var lows, before, after []int64
-	for i := range tabulatedDays {
-		if daily[i] != daily[i+1] {
-			lows, before, after = append(lows, days[i]), append(before, daily[i]), append(after, daily[i+1])
+	for change := range slices.Chunk(changes, 3) {
+		if change[1] != change[2] {
+			lows, before, after = append(lows, change[0]), append(before, change[1]), append(after, change[2])
 		}
 	}
-	for width := int64(1 << 16); width > 0 && lows != nil; width /= 2 {
+	for width := int64(1 << 17); width > 0 && lows != nil; width /= 2 {
 		middles := make([]int64, len(lows))
 		for i, low := range lows {
 			middles[i] = low + width
 		}
-		found, err := s.offsetsAt(offset, middles)
+		found, err := s.numbers("SELECT "+offset+" FROM pg_catalog.unnest(pg_catalog.string_to_array($1, ' ')::pg_catalog.float8[]) AS s",
+			frontend.Param{OID: pgtype.TextOID, Value: []byte(strings.Trim(fmt.Sprint(middles), "[]"))})
 		if err != nil {
 			return "", err
 		}
@@ -84,21 +85,17 @@ func (s *source) Offsets(convert func(string) string, fromUTC bool) (string, err
 		}
 	}
 	var table strings.Builder
-	fmt.Fprintf(&table, "0:%d", daily[0])
+	fmt.Fprintf(&table, "0:%d", changes[1])
 	for i, low := range lows {
 		fmt.Fprintf(&table, ",%d:%d", low+1, after[i])
 	}
-	fmt.Fprintf(&table, ",%d:", days[tabulatedDays]+1)
+	fmt.Fprintf(&table, ",%d:", tabulated+1)
 	s.zones.put(s.zoneKey+offset, table.String())
 	return table.String(), nil
 }
 
-func (s *source) offsetsAt(offset string, seconds []int64) ([]int64, error) {
-	list := frontend.Param{OID: pgtype.TextOID, Value: []byte(strings.Trim(fmt.Sprint(seconds), "[]"))}
-	batch, err := s.exec(frontend.Request{
-		SQL:    "SELECT " + offset + " FROM pg_catalog.unnest(pg_catalog.string_to_array($1, ' ')::pg_catalog.float8[]) AS s",
-		Params: []frontend.Param{list},
-	})
+func (s *source) numbers(sql string, params ...frontend.Param) ([]int64, error) {
+	batch, err := s.exec(frontend.Request{SQL: sql, Params: params})
 	var offsets []int64
 	for row := range batch.All() {
 		n, err := strconv.ParseInt(string(row[0]), 10, 64)

@@ -19,7 +19,7 @@ func execute(statement capi.PreparedStatement, result *capi.Result) error {
 	var pending capi.PendingResult
 	defer capi.DestroyPending(&pending)
 	state := capi.PendingStateResultNotReady
-	if capi.PendingPreparedStreaming(statement, &pending) == capi.StateError { //nolint:staticcheck // nothing else streams
+	if capi.PendingPreparedStreaming(statement, &pending) == capi.StateError {
 		state = capi.PendingStateError
 	}
 	for worked := time.Now(); state != capi.PendingStateResultReady && state != capi.PendingStateError; {

@@ -2,7 +2,7 @@ package functions
 
 import (
 	"bytes"
-	"iter"
+	"slices"
 
 	capi "github.com/duckdb/duckdb-go-bindings"
 
@@ -14,7 +14,9 @@ func arrayFunctions() []duck.Function {
 	const text = capi.TypeVarchar
 	return []duck.Function{
 		ofText("pgarray_quote", array.Quote),
-		listFunction("pgarray_elements", func(a []byte) (iter.Seq[[]byte], error) { return array.Elements(a), nil }),
+		listFunction("pgarray_elements", func(parts [][]byte, a []byte) ([][]byte, error) {
+			return slices.AppendSeq(parts, array.Elements(a)), nil
+		}),
 		textFunction("pgarray_element", arrayElement, text, capi.TypeInteger),
 		{Name: "pgarray_size", Parameters: []capi.Type{text}, Result: capi.TypeInteger, Call: arraySize},
 		{Name: "pgarray_has", Parameters: []capi.Type{text, text}, Result: capi.TypeBoolean, Call: arrayHas},

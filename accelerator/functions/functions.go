@@ -1,8 +1,8 @@
 package functions
 
 import (
-	"iter"
 	"slices"
+	"sync"
 
 	capi "github.com/duckdb/duckdb-go-bindings"
 
@@ -12,7 +12,7 @@ import (
 // Register adds all the functions to the connection's database.
 func Register(conn *duck.Conn) error {
 	for _, f := range slices.Concat(askFunctions(), numericFunctions(), jsonbFunctions(), floatFunctions(), rangeFunctions(),
-		arrayFunctions(), inetFunctions(), []duck.Function{stepShift(), toChar(), output(), joinSorted()}) {
+		arrayFunctions(), inetFunctions(), []duck.Function{stepShift(), toChar(), output(), sortedItem(), joinSorted()}) {
 		if err := conn.Register(f); err != nil {
 			return err
 		}
@@ -48,18 +48,25 @@ func ofText(name string, compute func(room, text []byte) []byte) duck.Function {
 	}, capi.TypeVarchar)
 }
 
-// listFunction cuts a text into a list of texts. A nil one is NULL.
-func listFunction(name string, cut func(text []byte) (iter.Seq[[]byte], error)) duck.Function {
+// scratch holds the parts of a chunk's lists until their number is known.
+var scratch = sync.Pool{New: func() any { return new([][]byte) }}
+
+// listFunction cuts a text into a list of texts. cut appends them, with nil for NULL.
+func listFunction(name string, cut func(parts [][]byte, text []byte) ([][]byte, error)) duck.Function {
 	call := func(in duck.Chunk, out *duck.Vector) error {
-		all := make([][]byte, 0, 2*in.Rows)
+		kept, _ := scratch.Get().(*[][]byte)
+		all := (*kept)[:0]
+		defer func() {
+			clear(all)
+			*kept = all
+			scratch.Put(kept)
+		}()
 		lists := duck.Values[duck.ListEntry](out, in.Rows)
 		clear(lists)
-		err := strictly(in, out, func(row int) error {
-			parts, err := cut(in.Columns[0].Bytes(row))
-			if start := len(all); err == nil {
-				all = slices.AppendSeq(all, parts)
-				lists[row] = duck.ListEntry{Offset: uint64(start), Length: uint64(len(all) - start)}
-			}
+		err := strictly(in, out, func(row int) (err error) {
+			start := len(all)
+			all, err = cut(all, in.Columns[0].Bytes(row))
+			lists[row] = duck.ListEntry{Offset: uint64(start), Length: uint64(len(all) - start)}
 			return err
 		})
 		if err != nil {

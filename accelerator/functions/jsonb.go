@@ -2,7 +2,7 @@ package functions
 
 import (
 	"errors"
-	"iter"
+	"slices"
 
 	capi "github.com/duckdb/duckdb-go-bindings"
 
@@ -33,17 +33,17 @@ func jsonbFunctions() []duck.Function {
 			return value
 		}),
 		{Name: "jsonb_has", Parameters: []capi.Type{text, text}, Result: capi.TypeBoolean, Call: jsonbHas},
-		listFunction("jsonb_elements", func(doc []byte) (iter.Seq[[]byte], error) {
+		listFunction("jsonb_elements", func(parts [][]byte, doc []byte) ([][]byte, error) {
 			if !jsonb.IsArray(doc) {
-				return nil, errors.New("cannot extract elements from a scalar or an object")
+				return parts, errors.New("cannot extract elements from a scalar or an object")
 			}
-			return jsonb.Elements(doc), nil
+			return slices.AppendSeq(parts, jsonb.Elements(doc)), nil
 		}),
-		listFunction("jsonb_members", func(doc []byte) (iter.Seq[[]byte], error) {
+		listFunction("jsonb_members", func(parts [][]byte, doc []byte) ([][]byte, error) {
 			if !jsonb.IsObject(doc) {
-				return nil, errors.New("cannot extract members from a scalar or an array")
+				return parts, errors.New("cannot extract members from a scalar or an array")
 			}
-			return jsonb.Members(doc), nil
+			return slices.AppendSeq(parts, jsonb.Members(doc)), nil
 		}),
 	}
 }

@@ -1,10 +1,7 @@
 package functions
 
 import (
-	"bytes"
-	"cmp"
 	"errors"
-	"slices"
 	"time"
 
 	capi "github.com/duckdb/duckdb-go-bindings"
@@ -44,31 +41,4 @@ func toChar() duck.Function {
 		})
 	}
 	return duck.Function{Name: "pg_to_char", Parameters: []capi.Type{capi.TypeTimestamp, capi.TypeVarchar}, Result: capi.TypeVarchar, Call: call}
-}
-
-// joinSorted does the work of an ordered string_agg several times faster than DuckDB. It takes items that NULs
-// separate, each a sort key, a space and a value, and joins the values by its second argument.
-func joinSorted() duck.Function {
-	type item struct {
-		key, value []byte
-		place      int
-	}
-	call := func(in duck.Chunk, out *duck.Vector) error {
-		var items []item
-		joined := []byte{}
-		return texts(in, out, func(_ []byte, in []duck.Vector, row int) ([]byte, error) {
-			items = items[:0]
-			for text := range bytes.SplitSeq(in[0].Bytes(row), []byte{0}) {
-				key, value, _ := bytes.Cut(text, []byte{' '})
-				items = append(items, item{key, value, len(items)})
-			}
-			slices.SortFunc(items, func(a, b item) int { return cmp.Or(bytes.Compare(a.key, b.key), a.place-b.place) })
-			joined = append(joined[:0], items[0].value...)
-			for _, item := range items[1:] {
-				joined = append(append(joined, in[1].Bytes(row)...), item.value...)
-			}
-			return joined, nil
-		})
-	}
-	return duck.Function{Name: "join_sorted", Parameters: []capi.Type{capi.TypeVarchar, capi.TypeVarchar}, Result: capi.TypeVarchar, Call: call}
 }

@@ -6,7 +6,7 @@ import "math/big"
 // is how PostgreSQL takes a standard deviation from a variance.
 func root(a Number) Number {
 	// One more digit decides the rounding.
-	longer := fromBig(new(big.Int).Sqrt(a.digits.shift(a.scale + 2).big()))
+	longer := fromBig(new(big.Int).Sqrt(a.digits.shift(a.Scale() + 2).big()))
 	a.digits = longer.divideRounding(powerOfTen(1))
 	return a
 }

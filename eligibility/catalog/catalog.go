@@ -37,7 +37,10 @@ type Catalog struct {
 	backend frontend.Backend
 	builtin *builtins
 	// user says which kinds of object users have made, and whether any could shadow a built-in type.
-	user       struct{ Functions, Operators, Casts, CatalogFirst bool }
+	user struct {
+		Functions                      []string
+		Operators, Casts, CatalogFirst bool
+	}
 	casts      map[[2]uint32]cast
 	types      map[uint32]*tree.Type
 	routines   map[routineKey][]*tree.Function

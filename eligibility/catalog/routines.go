@@ -50,7 +50,8 @@ func loadRoutines(backend frontend.Backend, sql string) (map[string][]*tree.Func
 
 // Routines returns the functions or operators that a name may mean. An empty schema is the search path.
 func (c *Catalog) Routines(schema, name string, operator bool) ([]*tree.Function, error) {
-	builtin, sql, anyUserMade := c.builtin.functions[name], userFunctionsSQL, c.user.Functions
+	builtin, sql := c.builtin.functions[name], userFunctionsSQL
+	anyUserMade := len(c.user.Functions) == listedFunctions || slices.Contains(c.user.Functions, name)
 	if operator {
 		builtin, sql, anyUserMade = c.builtin.operators[name], userOperatorsSQL, c.user.Operators
 	}

@@ -52,6 +52,9 @@ func (p *printer) nested(s *tree.Select) string {
 		}
 		return from
 	}
+	if s.Group != nil || s.Limit != nil || s.Pass {
+		defer p.forgetOrigins()
+	}
 	return p.derived(p.selectBlock(s, s.Limit != nil || s.Offset != nil, func() []string {
 		var items []string
 		if s.Pass {

@@ -65,10 +65,15 @@ func (p *printer) translate(e *tree.Expr) value {
 			p.comparing = class(e.Args[0].Type) == "float"
 		}
 		c := invocation{p, e, p.exprs(e.Args)}
-		if v, ok := c.native(); ok {
-			return v
+		v, ok := c.native()
+		if !ok {
+			p.ships(false, c.args...)
+			v = p.askFor(e, c.args)
 		}
-		return p.askFor(e, c.args)
+		if v.origin = (Origin{}); keepsDistinct(e) {
+			v.origin = firstOrigin(c.args)
+		}
+		return v
 	}
 }
 
@@ -84,6 +89,8 @@ func (p *printer) column(c *tree.Column) value {
 
 // conditional prints CASE and COALESCE, whose results must share one form.
 func (p *printer) conditional(e *tree.Expr) value {
+	// Few rows may reach a branch.
+	defer func(before []Shipment) { p.plan.Shipments = before }(p.plan.Shipments)
 	args := p.exprs(e.Args)
 	var places []int
 	for i := range args {
@@ -100,7 +107,7 @@ func (p *printer) conditional(e *tree.Expr) value {
 			scales[i] = choose(texts[i]+" IS NULL", "NULL", scales[i])
 		}
 	}
-	form.sql = pgsql.Conditional(e, texts)
+	form.sql, form.origin = pgsql.Conditional(e, texts), args[0].origin
 	if form.scaleSQL != "" {
 		form.scaleSQL = pgsql.Conditional(e, scales)
 	}

@@ -14,7 +14,7 @@ func (g gathering) joined(text, separator string) string {
 	if key == "" {
 		return g.of("string_agg", text, separator)
 	}
-	return call("join_sorted", g.of("string_agg", infix(call("hex", key), "|| ' ' ||", text), "chr(0)"), separator)
+	return call("join_sorted", g.of("string_agg", call("sorted_item", text, key), "''"), separator)
 }
 
 func stringAgg(g gathering) (value, bool) {
@@ -47,7 +47,9 @@ func (g gathering) asked() value {
 		}
 		at := slices.IndexFunc(sent, e.Equal)
 		if at < 0 {
-			at, sent, cells = len(sent), append(sent, e), append(cells, portable(g.p.expr(e)))
+			v := g.p.expr(e)
+			g.p.ships(!g.e.Over.Distinct && g.filter == "", v)
+			at, sent, cells = len(sent), append(sent, e), append(cells, portable(v))
 		}
 		return fromPortable(fmt.Sprintf("pg_catalog.json_array_element_text(e, %d)", at), e.Type, e.Collation)
 	}

@@ -12,6 +12,7 @@ import (
 func (p *printer) rank(v value) string {
 	b := p.block
 	p.checkTravels(v.typ)
+	p.ships(false, v)
 	text := p.let(v.plain())
 	order := fromPortable("x", v.typ, v.collation)
 	if place := b.ranked[text+order]; place != "" {

@@ -37,6 +37,8 @@ type Plan struct {
 	Columns []*tree.Type
 	// Asks are numbered as the ask_ calls in SQL.
 	Asks []Ask
+	// Shipments are the asks that may be large.
+	Shipments []Shipment
 	// Sort, if set, is still to be applied.
 	Sort *LateSort
 	// CanFail is false when no value can make the query raise an error.
@@ -64,6 +66,8 @@ type printer struct {
 	block    *block
 	// cutLate is the block whose LIMIT may be left to the caller.
 	cutLate *tree.Select
+	// bare is set when the top block only passes on that one's columns.
+	bare bool
 	// leaders are the windows of which only each partition's first rows are kept.
 	leaders []*tree.Window
 	// correlated counts the enclosing subqueries that may read an outer row.

@@ -1,6 +1,7 @@
 package ducksql
 
 import (
+	"fmt"
 	"slices"
 
 	"accelproxy/eligibility/tree"
@@ -22,11 +23,17 @@ type LateKey struct {
 	// Direction is how to end Order, and NullsFirst repeats part of it.
 	Direction  string
 	NullsFirst bool
+	// Exact is set where different texts never tie.
+	Exact bool
 }
 
-// RankSQL is the select list that pairs each value with its rank.
-func (k LateKey) RankSQL() string {
-	return "a1, pg_catalog.dense_rank() OVER (ORDER BY " + k.Order + k.Direction + ")"
+// RankSQL pairs the first values of a FROM item with their ranks. It may give more.
+func (k LateKey) RankSQL(from string, first int) string {
+	order := "ORDER BY " + k.Order + k.Direction
+	if !k.Exact {
+		return fmt.Sprintf("SELECT a1, pg_catalog.dense_rank() OVER (%s) FROM %s", order, from)
+	}
+	return fmt.Sprintf("SELECT a1, pg_catalog.row_number() OVER () FROM (SELECT a1 FROM %s %s LIMIT %d) AS sorted", from, order, first)
 }
 
 // result prints the query's top block.
@@ -34,7 +41,7 @@ func (p *printer) result(query *tree.Query) string {
 	root := *query.Root
 	root.Order, p.plan.Sort = nil, &LateSort{Limit: -1, Offset: -1}
 	if !query.Bulky {
-		p.cutLate = query.Cut
+		p.cutLate, p.bare = query.Cut, !slices.ContainsFunc(root.Out, func(c *tree.Column) bool { return c.Def.Op != tree.Ref })
 	}
 	// The keys' forms are known only once the input is printed, and the block's own ORDER BY comes after this.
 	return p.selectBlock(&root, true, func() []string {
@@ -66,7 +73,15 @@ func (p *printer) needsRank(key tree.Sort) bool {
 // cutsLate reports whether a block leaves its sort and its LIMIT to the caller, and only drops the rows that
 // cannot win.
 func (p *printer) cutsLate(s *tree.Select) bool {
-	return s == p.cutLate && p.count(s.Limit) >= 0 && slices.IndexFunc(s.Order, p.needsRank) > 0 && !s.Order[0].Expr.Constant
+	if s != p.cutLate || p.count(s.Limit) < 0 || len(s.Order) == 0 || s.Order[0].Expr.Constant {
+		return false
+	}
+	first := slices.IndexFunc(s.Order, p.needsRank)
+	if first == 0 && p.bare {
+		p.ships(false, p.expr(s.Order[0].Expr))
+	}
+	// Where no row can be dropped, nothing should be left to compute for each.
+	return first > 0 || first == 0 && p.bare
 }
 
 func (p *printer) lateKeys(order []tree.Sort) []string {
@@ -79,6 +94,7 @@ func (p *printer) lateKeys(order []tree.Sort) []string {
 		} else {
 			p.checkTravels(v.typ)
 			sql, late.Order = v.plain(), fromPortable("a1", v.typ, v.collation)
+			late.Exact = class(v.typ) == "text" || v.pad > 0
 		}
 		p.plan.Sort.Keys = append(p.plan.Sort.Keys, late)
 		return sql

@@ -104,7 +104,7 @@ func (p *printer) stored(t *tree.Table, i int) value {
 	if c.Type.Is("money", "_money") || strings.HasPrefix(strings.TrimPrefix(c.Type.Builtin, "_"), "reg") {
 		eligibility.Unsupportedf("column %s, whose text depends on the session", name)
 	}
-	v := value{typ: c.Type, collation: c.Collation}
+	v := value{typ: c.Type, collation: c.Collation, origin: Origin{t, name}}
 	for _, leaf := range t.Leaves {
 		held, copied := p.pinned.Tables[leaf.OID].Columns[leaf.Numbers[name]]
 		switch {

@@ -65,14 +65,11 @@ var regressions = map[string]string{
 func regression(g gathering) (value, bool) {
 	y, x := g.args[0].sql, g.args[1].sql
 	g = g.where(infix(x+" IS NOT NULL", "AND", y+" IS NOT NULL"))
-	// One list keeps the pairs together.
-	pairs := g.of("list", call("row", x, y))
-	side := func(i int) string { return fmt.Sprintf("list_transform(%s, lambda pair: pair[%d])", pairs, i) }
-	products := func(a, b int) string { return call("float_codeviations", side(a), side(b)) }
-	sql := template(regressions[g.e.Func.Name])([]string{products(1, 1), products(2, 2), products(1, 2), g.of("count", x), g.of("sum", x), g.of("sum", y)})
+	products := func(a, b string) string { return call("float_codeviations", g.of("list", a), g.of("list", b)) }
+	sql := template(regressions[g.e.Func.Name])([]string{products(x, x), products(y, y), products(x, y), g.of("count", x), g.of("sum", x), g.of("sum", y)})
 	g.p.plan.CanFail = true
 	// PostgreSQL keeps all the sums, and any of them can overflow.
-	return value{sql: choose(infix(products(1, 1), "+", products(2, 2))+" IS NULL", "NULL", call("float_finite", sql))}, !g.e.Over.Distinct
+	return value{sql: choose(infix(products(x, x), "+", products(y, y))+" IS NULL", "NULL", call("float_finite", sql))}, !g.e.Over.Distinct
 }
 
 // sortedValues lists a group's values in the order of WITHIN GROUP. The format reads a value from an item.

@@ -24,6 +24,8 @@ type value struct {
 	whole bool
 	// loose is set when the value is not NULL exactly where the columns behind it are.
 	loose bool
+	// origin is the column that it has about as many distinct values as, if there is one.
+	origin Origin
 	// depth is how many correlated subqueries enclose the block that made it a column.
 	depth int
 	// known is set for a constant, remote for the result of an ask, and formula for a spelled numeric that has one.

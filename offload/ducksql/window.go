@@ -56,6 +56,11 @@ func (p *printer) leaderKey(w *tree.Window) string {
 	if len(w.Order) < 2 || !slices.Contains(p.leaders, w) {
 		return ""
 	}
+	// Where partitions are tiny, a sort is faster.
+	const tiny = 0.25
+	if o := firstOrigin(p.exprs(w.Partition)); o.Table != nil && eligibility.Must(o.Statistics(p.source)).Share > tiny {
+		return ""
+	}
 	return p.sortKey(w.Order)
 }
 

@@ -75,6 +75,7 @@ var grammar = map[string]string{
 		SELECT id, <window> FROM <table> x ORDER BY id; SELECT DISTINCT <exact> FROM <table> x ORDER BY 1;
 		SELECT id, item FROM <table> x, unnest(<array>) item WHERE <bool> ORDER BY 1, 2;
 		SELECT id, n FROM (SELECT id, row_number() OVER (PARTITION BY <exact> ORDER BY <any> <dir>, id) n FROM <table> x) s WHERE n <= 2 ORDER BY 1;
+		SELECT id, k FROM (SELECT id, g, <text> AS k FROM <table> x) s ORDER BY k <dir>, g, id LIMIT 3 OFFSET 1;
 		SELECT DISTINCT ON (b) id, <any> FROM <table> x ORDER BY b, <any> <dir>, id;
 		SELECT l.id, r.id, l.p, r.p FROM (SELECT id, <num> AS k, <any> AS p FROM e x) l <join> (SELECT id, <num> AS k, <any> AS p FROM e x) r USING (k) ORDER BY 1, 2;
 		SELECT <int> AS k, <text>::text FROM e x <setop> SELECT <int>, <text>::text FROM <table> x ORDER BY 1, 2;

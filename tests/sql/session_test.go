@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -28,11 +29,11 @@ func text(t *testing.T, reply e2e.Reply) string {
 }
 
 func TestSessions(t *testing.T) {
-	proxy := serve(t, "edges.sql")
+	proxy := serve(t, "edges.sql", "words.sql")
 	for name, test := range map[string]func(*testing.T, e2e.Pair){
 		"modes": modes, "transactions": transactions, "explain": explain, "parameters": parameters, "settings": settings,
 		"shadowing": shadowing, "views": views, "large results": largeResults, "deep statements": deepStatements, "cancels": cancels,
-		"small tables": smallTables, "shared cursors": sharedCursors,
+		"small tables": smallTables, "shared cursors": sharedCursors, "forecasts": forecasts,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, proxy.Pair(t)) })
 	}
@@ -62,6 +63,18 @@ func modes(t *testing.T, pair e2e.Pair) {
 	} {
 		requireReason(t, "", pair.Same(t, sql))
 	}
+}
+
+// forecasts needs a table in which ANALYZE finds few values in one column and many in another.
+func forecasts(t *testing.T, pair e2e.Pair) {
+	pair.Both(t, "RESET accel.min_cost")
+	route := func(sql string) string { return text(t, e2e.Ask(t, pair.Proxy, 0, "EXPLAIN ACCELERATION "+sql)) }
+	for _, sql := range []string{"SELECT max(%s) FROM words", "SELECT count(initcap(%s)) FROM words", "SELECT id FROM words ORDER BY %s, id LIMIT 3"} {
+		require.Contains(t, route(fmt.Sprintf(sql, "few")), "Route: accelerator")
+		require.Contains(t, route(fmt.Sprintf(sql, "many")), "too much of it is left to PostgreSQL")
+	}
+	require.Contains(t, route("SELECT initcap(many) FROM words ORDER BY id % 7, id LIMIT 3"), "Route: accelerator")
+	require.Contains(t, route("SELECT max(initcap(many)) FROM words WHERE few = 'none'"), "Route: accelerator")
 }
 
 func transactions(t *testing.T, pair e2e.Pair) {

@@ -1,0 +1,120 @@
+package offload
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"accelproxy/eligibility"
+	"accelproxy/eligibility/tree"
+	"accelproxy/frontend"
+	"accelproxy/offload/ducksql"
+)
+
+var (
+	planNode = regexp.MustCompile(`^( *)(.*)  \(cost=[\d.]+\.\.([\d.]+) rows=(\d+) width=(\d+)\)`)
+	reducing = regexp.MustCompile(`Aggregate|Group|Unique|SetOp|WindowAgg|Function Scan|ProjectSet`)
+)
+
+// sourcePlan is the lines of an EXPLAIN.
+type sourcePlan []string
+
+// step is one of them.
+type step struct {
+	depth             int
+	name              string
+	cost, rows, width float64
+}
+
+func parseStep(line string) (step, bool) {
+	match := planNode.FindStringSubmatch(line)
+	if match == nil {
+		return step{}, false
+	}
+	number := func(i int) float64 {
+		n, _ := strconv.ParseFloat(match[i], 64)
+		return n
+	}
+	return step{len(match[1]), match[2], number(3), number(4), number(5)}, true
+}
+
+func explain(backend frontend.Backend, sql string, params []frontend.Param) (plan sourcePlan, _ error) {
+	batches, err := backend.Exec(frontend.Request{SQL: "EXPLAIN (COSTS) " + sql, Params: params})
+	if err != nil {
+		return nil, err
+	}
+	for row := range batches[0].All() {
+		plan = append(plan, string(row[0]))
+	}
+	return plan, nil
+}
+
+// weigh is the benefit test.
+func (x *execution) weigh() (err error) {
+	top, ok := parseStep(x.sourcePlan[0])
+	if !ok {
+		return eligibility.Refuse(eligibility.NoGain, "the planner gave no cost")
+	}
+	x.cost = top.cost
+	if x.estimate, err = x.shape.Weigh(x.cost, x.session.settings.MinCost); err != nil {
+		return err
+	}
+	// After a grouping, the planner mostly guesses the size of the result.
+	if err = eligibility.WeighResult(top.rows*top.width, x.estimate); err != nil && slices.ContainsFunc(x.sourcePlan, reducing.MatchString) {
+		return nil
+	}
+	return err
+}
+
+// reach is about how many of a table's rows outlive the filters and joins below the first grouping or limit.
+func (p sourcePlan) reach(t *tree.Table) (total float64) {
+	var above []step
+	for _, line := range p {
+		s, ok := parseStep(line)
+		if !ok {
+			continue
+		}
+		for len(above) > 0 && above[len(above)-1].depth >= s.depth {
+			above = above[:len(above)-1]
+		}
+		above = append(above, s)
+		if !scans(s, t) {
+			continue
+		}
+		rows := s.rows
+		for i := len(above) - 1; i >= 0 && !reducing.MatchString(above[i].name) && !strings.HasSuffix(above[i].name, "Limit"); i-- {
+			rows = min(rows, above[i].rows)
+		}
+		total += rows
+	}
+	return total
+}
+
+func scans(s step, t *tree.Table) bool {
+	_, target, _ := strings.Cut(s.name, " on ")
+	name, _, _ := strings.Cut(target, " ")
+	return slices.ContainsFunc(t.Leaves, func(leaf tree.Leaf) bool { return strings.HasSuffix(leaf.Name, "."+strings.Trim(name, `"`)) })
+}
+
+// forecast refuses a plan that would send PostgreSQL too much, before any time has gone into it.
+func (x *execution) forecast(plan *ducksql.Plan) error {
+	for _, shipment := range plan.Shipments {
+		rows := x.sourcePlan.reach(shipment.Table)
+		if x.estimate == 0 || eligibility.WeighAsks(rows, 0, x.estimate) == nil {
+			continue
+		}
+		s, err := shipment.Statistics(x.source)
+		if err != nil {
+			return err
+		}
+		if !shipment.EveryRow {
+			rows = max(s.Share*rows, min(s.Distinct, rows))
+		}
+		if err := eligibility.WeighAsks(rows, s.Width, x.estimate); err != nil {
+			x.shape.RanAccelerated(x.cost, 2*x.estimate)
+			return err
+		}
+	}
+	return nil
+}
