@@ -81,6 +81,9 @@ func (s *Shape) Settled() *Refusal {
 	return v.refusal
 }
 
+// Cheap reports whether the shape has settled as not worth a probe.
+func (s *Shape) Cheap() bool { return s.settled.Load() == cheapShape }
+
 // respite is how long a refusal stands for the whole shape. Those that depend on the session do not.
 var respite = map[Reason]time.Duration{
 	Unsupported: 10 * time.Second, NotReadOnly: time.Minute, NoTable: time.Minute, TooComplex: time.Second,

@@ -101,6 +101,9 @@ func (q *query) record(e history.Execution) {
 }
 
 func (q *query) Run(ctx context.Context, backend frontend.Backend, call frontend.Call) (frontend.Rows, error) {
+	if q.session.stale && q.shape.Cheap() && !q.shape.SetsConfig && q.session.refresh(backend) && !q.Intercept() {
+		return nil, nil
+	}
 	ctx, end := telemetry.Query(ctx, q.sql)
 	x := newExecution(q, backend, call)
 	rows, err := x.start(ctx)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"log/slog"
+	"strings"
 
 	"accelproxy/eligibility"
 	"accelproxy/eligibility/catalog"
@@ -90,6 +91,28 @@ func (s *session) Inspect(sql []byte) frontend.Statement {
 		s.stale = s.stale || s.tuned
 	}
 	return nil
+}
+
+var settingsSQL = "SELECT pg_catalog.current_setting('" + strings.Join(settings.Names[:], "', true), pg_catalog.current_setting('") + "', true)"
+
+// refresh reads the settings alone, which spares a new connection's look-ups the probe and the plan. If it fails,
+// so will the probe, which says why.
+func (s *session) refresh(backend frontend.Backend) bool {
+	batches, err := backend.Exec(frontend.Request{SQL: settingsSQL})
+	if err != nil {
+		return false
+	}
+	var raw settings.Raw
+	for row := range batches[0].All() {
+		for i := range raw {
+			raw[i] = string(row[i])
+		}
+	}
+	fresh, err := settings.Parse(raw)
+	if err == nil {
+		s.settings, s.stale = fresh, false
+	}
+	return err == nil
 }
 
 // route is the value of accel.last_route.
