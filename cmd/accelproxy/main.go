@@ -48,7 +48,7 @@ type cli struct {
 	Advise     adviseCommand     `cmd:"" group:"Set up" help:"Tell what acceleration would do for a workload. It changes nothing."`
 	Doctor     doctorCommand     `cmd:"" group:"Set up" help:"Check a source, and print each fix. It changes nothing."`
 	Teardown   teardownCommand   `cmd:"" group:"Set up" help:"Remove from a source all that accelproxy created there."`
-	Completion completionCommand `cmd:"" group:"Set up" help:"Print the line that turns on completion in bash, zsh or fish."`
+	Completion completionCommand `cmd:"" group:"Set up" help:"Print the line that turns on completion in your login shell: bash, zsh or fish."`
 }
 
 // BeforeResolve loads the configuration file, once the flags and variables have named it.
