@@ -69,6 +69,7 @@ func Run(ctx context.Context, config Config, listener net.Listener, open OpenKee
 	// A preempted thread can sit on one of Go's processors for a long time, so there must be some to spare.
 	runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + spareProcessors)
 	defer queue.Employ(config.Threads, func() priority.Worker { return db.NewWorker() })()
+	db.OnRush(queue.Rest)
 	keeper, stop, err := open(ctx, db, queue)
 	if err != nil {
 		return blame(config, err)

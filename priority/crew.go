@@ -26,6 +26,9 @@ type crew struct {
 	hire  func() Worker
 	// team is the workers for one query, beside its own thread.
 	team, wanted int
+	// queries is how many teams are needed, unless the crew is resting.
+	queries int
+	resting bool
 	// members take new tasks. Those that are leaving finish their last.
 	members, leaving map[Worker]*thread
 	shrink           *time.Timer
@@ -45,6 +48,16 @@ func (q *Queue) Employ(threads int, hire func() Worker) (dismiss func()) {
 	}
 }
 
+// Rest sends the workers away, or calls them back. Meanwhile each query has only its own thread.
+func (q *Queue) Rest(resting bool) {
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	q.crew.resting = resting
+	if q.crew.resize(q.crew.queries); resting {
+		q.crew.trim()
+	}
+}
+
 func (c *crew) dismiss() (done bool) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
@@ -57,7 +70,9 @@ func (c *crew) dismiss() (done bool) {
 }
 
 func (c *crew) resize(queries int) {
-	c.wanted = c.team * min(max(queries, 1), maxTeams)
+	if c.queries, c.wanted = queries, c.team*min(max(queries, 1), maxTeams); c.resting {
+		c.wanted = 0
+	}
 	for len(c.members) < c.wanted {
 		worker := c.hire()
 		c.members[worker] = nil

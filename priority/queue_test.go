@@ -90,6 +90,7 @@ func TestRandomWorkLeavesNothingBehind(t *testing.T) {
 		clients.Go(func() {
 			for range 50 {
 				ctx, cancel := context.WithTimeout(t.Context(), time.Duration(random.IntN(3000))*time.Microsecond)
+				q.Rest(random.IntN(4) == 0)
 				_ = q.Run(ctx, Level(random.IntN(levels)), func(ticket *Ticket) error {
 					if _, running := q.Counts(); running[ticket.level] > 2 {
 						t.Errorf("%v are running", running)

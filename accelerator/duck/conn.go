@@ -2,6 +2,7 @@ package duck
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	capi "github.com/duckdb/duckdb-go-bindings"
@@ -15,6 +16,7 @@ type Conn struct {
 	Raw capi.Connection
 
 	fatal    chan<- error
+	pace     *pace
 	prepared map[string]capi.PreparedStatement
 	binds    int
 }
@@ -37,6 +39,7 @@ func (c *Conn) Exec(ctx context.Context, sql string) (changed int64, err error) 
 }
 
 func (c *Conn) query(ctx context.Context, sql string, result *capi.Result) error {
+	defer c.pace.begin()()
 	return c.interruptible(ctx, func() error {
 		capi.Query(c.Raw, sql, result)
 		return resultError(result)
@@ -69,7 +72,7 @@ func (c *Conn) prepare(sql string, statement *capi.PreparedStatement) error {
 }
 
 func (c *Conn) stream(ctx context.Context, statement *capi.PreparedStatement, prepare func() error) (*Rows, error) {
-	rows := &Rows{conn: c}
+	rows := &Rows{conn: c, end: sync.OnceFunc(c.pace.begin())}
 	err := c.interruptible(ctx, func() error {
 		if err := prepare(); err != nil {
 			return err

@@ -29,6 +29,7 @@ type DB struct {
 	Raw capi.Database
 
 	fatal chan error
+	pace  *pace
 }
 
 // Fatal delivers an error that IsFatal, whichever connection met it.
@@ -85,7 +86,7 @@ func (o Options) settings() [][2]string {
 
 // Connect opens a connection.
 func (db *DB) Connect() (*Conn, error) {
-	conn := &Conn{fatal: db.fatal, prepared: map[string]capi.PreparedStatement{}}
+	conn := &Conn{fatal: db.fatal, pace: db.pace, prepared: map[string]capi.PreparedStatement{}}
 	if capi.Connect(db.Raw, &conn.Raw) == capi.StateError {
 		return nil, &Error{capi.ErrorTypeFatal, "cannot connect to the database"}
 	}

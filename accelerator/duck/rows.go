@@ -14,6 +14,8 @@ type Rows struct {
 	result  capi.Result
 	current capi.DataChunk
 	vectors []Vector
+	// end tells the pace that the statement is over.
+	end func()
 }
 
 // Chunk is up to VectorSize rows.
@@ -48,4 +50,5 @@ func (r *Rows) Name(column int) string { return capi.ColumnName(&r.result, capi.
 func (r *Rows) Close() {
 	capi.DestroyDataChunk(&r.current)
 	capi.DestroyResult(&r.result)
+	r.end()
 }

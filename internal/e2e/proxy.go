@@ -87,6 +87,7 @@ func (p *Proxy) WaitLoaded(tb testing.TB) {
 // WaitLong waits until some tables are ready, without a test's limit: a benchmark's are large.
 func (p *Proxy) WaitLong(tb testing.TB, tables int) {
 	tb.Helper()
+	p.WaitFor(tb, "SELECT count(*) > 0 FROM accel.tables")
 	conn := pgtest.Connect(tb, p.URL)
 	for pgtest.Value[int](tb, conn, "SELECT count(*) FROM accel.tables WHERE state = 'ready'") < tables {
 		time.Sleep(time.Second / 4)

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -119,7 +120,9 @@ func BenchmarkDashboard(b *testing.B) {
 	}
 	time.Sleep(time.Second) // The proxy reports twice a second.
 	r.proxy.WaitFor(b, "SELECT bool_and(state = 'ready') FROM accel.mqts")
-	bare := dashboard(b, ducktest.Bare(b, tables...))
+	static := ducktest.Bare(b, tables...)
+	syscall.Sync() // Commits would otherwise wait behind the gigabytes that the set-up has written.
+	bare := dashboard(b, static)
 	b.ReportMetric(bare, "ms-bare-duckdb")
 	uses := func() int64 { return pgtest.Value[int64](b, r.pair.Proxy, "SELECT sum(uses)::int8 FROM accel.mqts") }
 	for _, c := range []struct{ name, age, mix string }{
