@@ -31,7 +31,7 @@ const (
 	askPrice     = 200 * time.Microsecond
 	askRowPrice  = 2 * time.Microsecond
 	askBytePrice = 40 * time.Nanosecond
-	fullBatch    = 1000
+	fullBatch    = 500
 )
 
 // largestAsk keeps the memory that a backend needs for one within reason.
@@ -136,7 +136,7 @@ func WeighResult(bytes float64, estimate time.Duration) error {
 
 // WeighAsks refuses a query that is expected to send PostgreSQL so many values of some width.
 func WeighAsks(values, width float64, estimate time.Duration) error {
-	if values*(float64(askRowPrice)+width*float64(askBytePrice)) > float64(estimate) {
+	if values*(float64(askRowPrice)+width*float64(askBytePrice)) > float64(estimate/2) {
 		return asksMuch
 	}
 	return nil
@@ -157,11 +157,13 @@ type Budget struct {
 	cost          float64
 	estimate      time.Duration
 	spent, onFull time.Duration
+	// foreseen counts the rows to come that WeighAsks has allowed.
+	foreseen float64
 }
 
 // Budget starts one. A zero estimate means that there is no benefit test, and so no limit.
-func (s *Shape) Budget(cost float64, estimate time.Duration) *Budget {
-	return &Budget{shape: s, cost: cost, estimate: estimate}
+func (s *Shape) Budget(cost float64, estimate time.Duration, foreseen float64) *Budget {
+	return &Budget{shape: s, cost: cost, estimate: estimate, foreseen: foreseen}
 }
 
 // Spend is called before an ask. Where the operands are few, batches soon shrink to nothing; full ones mean
@@ -171,7 +173,8 @@ func (b *Budget) Spend(rows, bytes int) error {
 		return Refuse(TooComplex, "PostgreSQL would have to be sent over %d MB at once", largestAsk>>20)
 	}
 	price := askPrice + time.Duration(rows)*askRowPrice + time.Duration(bytes)*askBytePrice
-	if b.spent += price; rows >= fullBatch {
+	b.foreseen -= float64(rows)
+	if b.spent += price; rows >= fullBatch && b.foreseen < 0 {
 		b.onFull += price
 	}
 	if b.estimate == 0 || b.spent < max(b.estimate/2, slow) && b.onFull < max(b.estimate/12, min(b.estimate/4, slow)) {

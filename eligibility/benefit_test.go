@@ -86,13 +86,14 @@ func TestSlowRunOutweighsAHopefulPlanner(t *testing.T) {
 }
 
 func TestShippingEveryRowIsGivenUpEarly(t *testing.T) {
-	spend := func(estimate time.Duration, rows int) (batches int) {
-		for budget := shapeOf("SELECT f(v) FROM t").Budget(1e5, estimate); batches < 1000 && budget.Spend(rows, 10*rows) == nil; {
+	spend := func(estimate time.Duration, rows int, foreseen float64) (batches int) {
+		for budget := shapeOf("SELECT f(v) FROM t").Budget(1e5, estimate, foreseen); batches < 1000 && budget.Spend(rows, 10*rows) == nil; {
 			batches++
 		}
 		return batches
 	}
-	require.Less(t, spend(time.Second, 2048), 20)
-	require.Equal(t, 1000, spend(time.Second, 20))
-	require.Equal(t, 1000, spend(0, 2048))
+	require.Less(t, spend(time.Second, 2048, 0), 20)
+	require.Greater(t, spend(time.Second, 2048, 100_000), 50)
+	require.Equal(t, 1000, spend(time.Second, 20, 0))
+	require.Equal(t, 1000, spend(0, 2048, 0))
 }

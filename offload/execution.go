@@ -32,10 +32,12 @@ type execution struct {
 	// estimate is the source's likely time, where the benefit test ran.
 	estimate   time.Duration
 	sourcePlan sourcePlan
-	catalog    *catalog.Catalog
-	ahead      *pinning
-	snapshot   replica.Snapshot
-	rewriter   summary.Rewriter
+	// foreseen is how many values PostgreSQL is expected to be asked about.
+	foreseen float64
+	catalog  *catalog.Catalog
+	ahead    *pinning
+	snapshot replica.Snapshot
+	rewriter summary.Rewriter
 	// pinned is set once the accelerator has taken the query: only then can it fail.
 	pinned bool
 }

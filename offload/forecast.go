@@ -99,22 +99,25 @@ func scans(s step, t *tree.Table) bool {
 
 // forecast refuses a plan that would send PostgreSQL too much, before any time has gone into it.
 func (x *execution) forecast(plan *ducksql.Plan) error {
+	if x.foreseen = 0; x.estimate == 0 {
+		return nil
+	}
 	for _, shipment := range plan.Shipments {
-		rows := x.sourcePlan.reach(shipment.Table)
-		if x.estimate == 0 || eligibility.WeighAsks(rows, 0, x.estimate) == nil {
-			continue
+		values, width := x.sourcePlan.reach(shipment.Table), 0.0
+		if eligibility.WeighAsks(values, width, x.estimate) != nil {
+			s, err := shipment.Statistics(x.source)
+			if err != nil {
+				return err
+			}
+			if width = s.Width; !shipment.EveryRow {
+				values = max(s.Share*values, min(s.Distinct, values))
+			}
 		}
-		s, err := shipment.Statistics(x.source)
-		if err != nil {
-			return err
-		}
-		if !shipment.EveryRow {
-			rows = max(s.Share*rows, min(s.Distinct, rows))
-		}
-		if err := eligibility.WeighAsks(rows, s.Width, x.estimate); err != nil {
+		if err := eligibility.WeighAsks(values, width, x.estimate); err != nil {
 			x.shape.RanAccelerated(x.cost, 2*x.estimate)
 			return err
 		}
+		x.foreseen += values
 	}
 	return nil
 }

@@ -79,7 +79,7 @@ func (r *rows) open(ctx context.Context, plan *ducksql.Plan) (err error) {
 	if r.finish, err = planFinish(plan.Columns, x.call.Fields, x.source.Parameter); err != nil {
 		return err
 	}
-	budget := x.shape.Budget(x.cost, x.estimate)
+	budget := x.shape.Budget(x.cost, x.estimate, x.foreseen)
 	encodings := r.finish.encodings
 	if plan.Sort != nil {
 		encodings = append(encodings, make([]replica.Encoding, len(plan.Sort.Keys))...)

@@ -1,7 +1,6 @@
 package ducksql
 
 import (
-	"fmt"
 	"strings"
 
 	"accelproxy/eligibility/tree"
@@ -71,8 +70,8 @@ func (c invocation) anyOfColumn() (value, bool) {
 	return value{sql: sql}, true
 }
 
-// holds serves @> and && with a constant array, which join their tests of its elements. NULL equals no element.
-func holds(join, ofNone string) translation {
+// holds serves @>, && and ?| with a constant array, which join their tests of its elements. NULL equals no element.
+func holds(has, join, ofNone string) translation {
 	return func(c invocation) (value, bool) {
 		const mostElements = 16
 		if c.args[1].known == nil || c.args[1].known.null {
@@ -81,7 +80,7 @@ func holds(join, ofNone string) translation {
 		array, tests := c.args[0].sql, []string{ofNone}
 		texts := &tree.Expr{Op: tree.Cast, Type: textArrayType, Args: c.e.Args[1:]}
 		for _, item := range c.p.elements(texts, textType) {
-			tests = append(tests, fmt.Sprintf("coalesce(pgarray_has(%s, %s), false)", array, item.sql))
+			tests = append(tests, call("coalesce", call(has, array, item.sql), "false"))
 		}
 		return value{sql: choose(array+" IS NULL", "NULL", strings.Join(tests, " "+join+" "))}, len(tests) <= mostElements
 	}

@@ -8,29 +8,38 @@ import (
 	"accelproxy/offload/pgsql"
 )
 
-// joined is an aggregate's texts in its order, with a separator between them.
-func (g gathering) joined(text, separator string) string {
-	key := g.p.sortKey(g.e.Over.Order)
-	if key == "" {
-		return g.of("string_agg", text, separator)
+// joined is an aggregate's texts in its order, with a separator between them. PostgreSQL finds distinct values
+// by sorting them, so those come in order too.
+func (g gathering) joined(text, separator string) (string, bool) {
+	order := g.e.Over.Order
+	if v := g.args[0]; g.e.Over.Distinct {
+		if key, ok := equalityKey(v); !ok || key != v.sql || v.scaleSQL != "" || class(v.typ) == "float" {
+			return "", false
+		}
+		order = append(slices.Clone(order), tree.Sort{Expr: g.e.Args[0]})
 	}
-	return call("join_sorted", g.of("string_agg", call("sorted_item", text, key), "''"), separator)
+	key := g.p.sortKey(order)
+	if key == "" {
+		return g.of("string_agg", g.operand(text), separator), true
+	}
+	return call("join_sorted", g.of("string_agg", g.operand(call("sorted_item", text, key)), "''"), separator), true
 }
 
 func stringAgg(g gathering) (value, bool) {
-	_, constant := g.args[1].text()
-	if !constant || !g.e.Type.Is("text") || g.e.Over.Distinct {
+	if _, constant := g.args[1].text(); !constant || !g.e.Type.Is("text") {
 		return value{}, false
 	}
-	return value{sql: g.joined(g.args[0].sql, g.args[1].sql)}, true
+	sql, ok := g.joined(g.args[0].sql, g.args[1].sql)
+	return value{sql: sql}, ok
 }
 
 func arrayAgg(g gathering) (value, bool) {
 	text, ok := g.p.element(g.args[0])
-	if !ok || g.e.Over.Distinct {
+	if !ok {
 		return value{}, false
 	}
-	return value{sql: braced(g.joined(text, "','"))}, true
+	sql, ok := g.joined(text, "','")
+	return value{sql: braced(sql)}, ok
 }
 
 // asked gathers each group's operands as JSON, and has PostgreSQL aggregate them.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"accelproxy/eligibility"
 	"accelproxy/eligibility/tree"
 	"accelproxy/offload/pgsql"
 )
@@ -65,6 +66,14 @@ func (p *printer) ships(everyRow bool, operands ...value) {
 type Statistics struct {
 	// Distinct counts the values of a column that has few. For another, Share is the part of the rows that differ.
 	Distinct, Share, Width float64
+}
+
+// statistics are zero for a value without an origin, and where nothing may be asked.
+func (p *printer) statistics(o Origin) Statistics {
+	if o.Table == nil || p.sealed {
+		return Statistics{}
+	}
+	return eligibility.Must(o.Statistics(p.source))
 }
 
 // Statistics asks PostgreSQL. A few partitions stand for their table, which autovacuum does not analyze.

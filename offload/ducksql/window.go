@@ -58,7 +58,7 @@ func (p *printer) leaderKey(w *tree.Window) string {
 	}
 	// Where partitions are tiny, a sort is faster.
 	const tiny = 0.25
-	if o := firstOrigin(p.exprs(w.Partition)); o.Table != nil && eligibility.Must(o.Statistics(p.source)).Share > tiny {
+	if p.statistics(firstOrigin(p.exprs(w.Partition))).Share > tiny {
 		return ""
 	}
 	return p.sortKey(w.Order)

@@ -43,4 +43,5 @@ func TestShop(t *testing.T) {
 	pair.Both(t, "SET timezone = 'America/New_York'; SET max_parallel_workers_per_gather = 0; SET jit = off")
 	play(t, pair, "shop/queries.sql")
 	play(t, pair, "shop/more-queries.sql")
+	play(t, pair, "shop/further-queries.sql")
 }

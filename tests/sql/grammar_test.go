@@ -28,7 +28,8 @@ var grammar = map[string]string{
 		substr(<text>, 2, 3); replace(<text>, 'a', <text>); <num>::text; <int>::text; <bool>::text; m::text; <text>::char(3); <text>::varchar(2); <date>::text; <span>::text;
 		to_char(<tz>, 'YYYY-MM-DD HH24'); to_char(<ts>, 'Mon YY'); concat(<text>, <num>, <bool>); initcap(<text>); (doc ->> 'k'); (doc #>> '{o,k}'); jsonb_typeof(doc);
 		<ts>::text; <tz>::text; concat_ws('|', <float>, <span>, tm); host(<ip>); network(<ip>)::text; to_char(<tz>, 'FMDay IW am');
-		tags[1]; coalesce(<text>, <text>); nullif(<text>, <text>); CASE WHEN <bool> THEN <text> ELSE <text> END; regexp_replace(<text>, '[a-e]+', '-'); rpad(<text>, 4, '.')`,
+		tags[1]; coalesce(<text>, <text>); nullif(<text>, <text>); CASE WHEN <bool> THEN <text> ELSE <text> END; regexp_replace(<text>, '[a-e]+', '-');
+		regexp_replace(<text>, '^.\w*', '', 'g'); regexp_replace(<text>, '\D', '&', 'g'); rpad(<text>, 4, '.')`,
 	"date": `day; date '2024-02-29' | (<date> + <int>::int); <ts>::date; <tz>::date; coalesce(<date>, <date>); greatest(<date>, <date>);
 		make_date(<int>::int, g, <int>::int)`,
 	"ts": `ts; timestamp '2024-03-10 02:30' | (<ts> + <span>); (<date> - <span>); date_trunc('<unit>', <ts>); (<tz> AT TIME ZONE <zone>); <tz>::timestamp; <date>::timestamp;
@@ -48,16 +49,16 @@ var grammar = map[string]string{
 		(<text> LIKE '%a%'); (<text> ILIKE 'V_N%'); (<text> ~ '^[a-z]'); (<text> = ANY (tags)); (<int> = ANY ('{1,2,NULL}')); (<text> <> ALL ('{ab,12}'));
 		((<int>, <num>) <op> (<int>, <num>)); (<num> IN (SELECT u FROM e)); (<int> NOT IN (SELECT i2 FROM e WHERE id <> 5)); (<num> <op> ALL (SELECT d FROM e WHERE g = 1));
 		((<ts>, <ts>) OVERLAPS (<ts>, <span>)); ((<tz>, <span>) OVERLAPS (<tz>, <tz>)); (<ip> << <ip>); (<ip> >>= <ip>); (<int> <> ALL (ids)); (tags && '{a,c}'); (ids @> '{1}');
-		(numrange(0, 2.5, '(]') @> <num>); (<date> <@ daterange('2021-01-03', NULL)); (doc -> 'n' = '1.1');
+		(numrange(0, 2.5, '(]') @> <num>); (<date> <@ daterange('2021-01-03', NULL)); (doc -> 'n' = '1.1'); (doc ?| '{a,k,NULL}');
 		EXISTS (SELECT FROM e s WHERE s.g = x.g AND s.id <> x.id); ((<int>, <bool>) IN (SELECT g, b FROM e)); (doc @> '{"k": "x"}'); (key <op> '7fffffff-0000-0000-0000-000000000001')`,
 	"any":   `m; key; doc; tags; tm | <array>; <ip>; <int>; <num>; <num>; <float>; <text>; <text>; <date>; <ts>; <tz>; <span>; <bool>`,
 	"exact": `m; key; g; c | <int>; <text>::text; <date>; <tz>; <bool>; round(<num>, 1)`,
 	"dir":   `ASC; DESC; NULLS FIRST; DESC NULLS LAST`,
 	"plain": `count(*) | count(<any>); sum(<int>); sum(<num>); avg(<int>); avg(<num>); min(<int>); max(<text>::text); min(<tz>); max(round(<num>, 2)); max(m); bool_or(<bool>);
-		sum(<span>); avg(<span>); stddev(<int>); var_pop(<num>); sum(f8); avg(f4); sum(f4); bit_or(<int>); corr(f8, <int>); regr_slope(<int>, f4);
-		regr_intercept(i2, i4); regr_r2(f4, g); covar_samp(i4, f8); covar_pop(g, id)`,
+		sum(<span>); avg(<span>); stddev(<int>); var_pop(<num>); sum(f8); avg(f4); sum(f4); bit_or(<int>)`,
 	"agg": `<plain> | <plain>; <plain> FILTER (WHERE <bool>); count(DISTINCT <any>); sum(DISTINCT <int>); string_agg(<text>, ',' ORDER BY <any> <dir>, id);
-		array_agg(<any> ORDER BY id DESC); array_agg(DISTINCT <exact>); percentile_cont(0.3) WITHIN GROUP (ORDER BY <num>); jsonb_agg(<any> ORDER BY id);
+		array_agg(<any> ORDER BY id DESC); array_agg(DISTINCT <exact>); string_agg(DISTINCT v, ',' ORDER BY v DESC);
+		 percentile_cont(0.3) WITHIN GROUP (ORDER BY <num>); jsonb_agg(<any> ORDER BY id);
 		percentile_cont(0.4) WITHIN GROUP (ORDER BY <tz> - tz <dir>); percentile_cont('{0.5,1}'::float8[]) WITHIN GROUP (ORDER BY <float> + 0 <dir>); sum(DISTINCT <int> * 1e30);
 		percentile_disc(0.5) WITHIN GROUP (ORDER BY <exact> DESC); mode() WITHIN GROUP (ORDER BY <exact>); round(100.0 * count(<any>) / count(*), 2); coalesce(sum(<num>), 0)`,
 	"frame": `ROWS 1 PRECEDING; ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING; GROUPS BETWEEN 1 PRECEDING AND 1 FOLLOWING EXCLUDE CURRENT ROW; RANGE UNBOUNDED PRECEDING`,

@@ -53,7 +53,8 @@ var (
 	textsFor = map[string][]string{
 		"date_trunc": append(units[:len(units):len(units)], zoneNames...), "extract": units, "date_part": units, "timezone": zoneNames,
 		"~~": likes, "!~~": likes, "~~*": likes, "!~~*": likes, "~": patterns, "!~": patterns, "~*": patterns, "!~*": patterns,
-		"to_char": quoted("YYYY-MM", "IYYY-IW Dy", "FMMonth YYYY", "HH12:MI am", "HH24", `"Q"Q BC`, "SS.US TZ", "J", "Mon CC RM", "DDTH", "Day D", "SSSS"),
+		"regexp_replace": quoted("g", `\D`, "^[a-v]+", `n.*$`, `\W+`),
+		"to_char":        quoted("YYYY-MM", "IYYY-IW Dy", "FMMonth YYYY", "HH12:MI am", "HH24", `"Q"Q BC`, "SS.US TZ", "J", "Mon CC RM", "DDTH", "Day D", "SSSS"),
 	}
 	typesOf = map[string][]string{
 		"int": {"int4", "int2", "int8"}, "float": {"float8", "float4"}, "numeric": {"numeric", "numeric(6,1)", "numeric(3)"},

@@ -115,3 +115,10 @@ SELECT percentile_cont('{0,0.3,0.55,1}'::float8[]) WITHIN GROUP (ORDER BY span),
 SELECT g, sum(u / 3), sum(u * 1e20 / 7), sum(f8::numeric), sum(sum(d / 7e15)) OVER (ORDER BY g) FROM e GROUP BY g ORDER BY g;
 -- name: symmetric_aggregate
 SELECT sum(DISTINCT floor(a.d * 1000000.0)::numeric(65, 0) + ('x' || md5(a.id::text))::bit(64)::bigint::numeric(65, 0) * 18446744073709551616) FROM e a, e b;
+-- name: regressions
+SELECT g, corr(f8, i4), regr_slope(i2, f4), regr_intercept(i2, i4), regr_r2(f4, g), regr_r2(g, f4), covar_samp(i4, f8), covar_pop(g, id) FILTER (WHERE b)
+FROM e GROUP BY id % 4, g ORDER BY id % 4, g;
+-- name: regressions_of_all_rows
+SELECT corr(f8, i4), regr_slope(i2, f4), regr_intercept(i2, i4), regr_r2(f4, g), covar_samp(i4, f8), covar_pop(g, id) FROM e;
+-- name: regression_that_overflows data_error
+SELECT covar_pop(f8, id) FROM wild WHERE id < 3;
