@@ -62,7 +62,8 @@ func BenchmarkOrganizingKeys(b *testing.B) {
 				WHERE id = ANY (ARRAY(SELECT (random() * $1::int)::int FROM generate_series(1, $2)))`, *pointRows, rows)
 			require.NoError(b, err)
 			const read = "SELECT count(*) FROM points WHERE x < 0"
-			return proxied(read) - proxied(read)
+			first := proxied(read)
+			return first - proxied(read)
 		})
 	}
 	batches, unsorted := []int{1, 10, 100, 1000, 20_000}, map[int]float64{}

@@ -92,6 +92,11 @@ func TestNodesAreKilledAndCutOffUnderLoad(t *testing.T) {
 	late.start(t)
 	other.awaitServing(late)
 	require.Equal(t, 1, pgtest.Value[int](t, c.db.Connect(t), "SELECT count(*) FROM pg_replication_slots WHERE database = current_database()"))
+	for _, procedure := range []string{"set_organizing_keys('public.accounts', 'moves')", "groom_tables('public.accounts')",
+		"create_mqt('totals', 'SELECT sum(balance), sum(moves) FROM accounts')"} {
+		require.NoError(t, call(t, other.Proxy, procedure))
+	}
+	one.WaitFor(t, "SELECT uses > 0 FROM accel.mqts")
 
 	t.Log("b answers the proxies, but hears of no commit")
 	c.toKafka.Cut()
