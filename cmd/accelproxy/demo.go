@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"os"
 
+	"github.com/alecthomas/kong"
+
 	"accelproxy/internal/demo"
 )
 
@@ -19,8 +21,11 @@ func (c demoCommand) Run(ctx context.Context, logging logFlags) error {
 		logging.LogLevel = slog.LevelWarn
 	}
 	return demo.Run(ctx, os.Stdout, c.Orders, func(ctx context.Context, source, data string, listening func(clients, console string)) error {
-		serve := serveCommand{Listen: c.Listen}
-		serve.Source, serve.Data, serve.Tables, serve.HTTP = source, data, []string{"public.*"}, c.HTTP
+		var serve serveCommand
+		args := []string{"--source", source, "--data", data, "--tables", "public.*", "--listen", c.Listen, "--http", c.HTTP}
+		if _, err := kong.Must(&serve).Parse(args); err != nil {
+			return err
+		}
 		return serve.serve(ctx, logging, listening)
 	})
 }
