@@ -44,7 +44,7 @@ func (s *session) call(call *pg.FuncCall) frontend.Statement {
 	}
 	procedure := s.Procedures[at]
 	if slices.ContainsFunc(call.Args, func(arg *pg.Node) bool { return arg.GetNamedArgExpr() != nil }) {
-		return refused("SELECT", failure(notSupported, "arguments go by position; use CALL %s", procedure))
+		return refused("SELECT", wire.Errorf(notSupported, "arguments go by position; use CALL %s", procedure))
 	}
 	arguments, err := argumentsSQL(call.Args)
 	if err != nil {
@@ -53,7 +53,7 @@ func (s *session) call(call *pg.FuncCall) frontend.Statement {
 	// The arguments stay in the text, so that the backend describes their parameters.
 	sourceSQL := "SELECT NULL::pg_catalog.text AS result FROM (" + arguments + ") a"
 	if n := len(procedure.Params); len(call.Args) < n || len(call.Args) > n && !procedure.Variadic {
-		return refused(sourceSQL, failure(undefinedFunction, "wrong number of arguments; use CALL %s", procedure))
+		return refused(sourceSQL, wire.Errorf(undefinedFunction, "wrong number of arguments; use CALL %s", procedure))
 	}
 	return &statement{sourceSQL: sourceSQL, tag: "CALL", run: func(ctx context.Context, backend frontend.Backend, call frontend.Call) (wire.Batch, error) {
 		lines, err := s.perform(ctx, backend, procedure, arguments, call.Params)
@@ -90,7 +90,7 @@ func (s *session) perform(ctx context.Context, backend frontend.Backend, p Proce
 		return nil, err
 	}
 	if len(found) != 1 || slices.Contains(found[0].Args, "") {
-		return nil, failure(invalidValue, "each argument of %s must be one value, neither NULL nor empty", p)
+		return nil, wire.Errorf(invalidValue, "each argument of %s must be one value, neither NULL nor empty", p)
 	}
 	var lines []string
 	if p.RunOn != nil {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"accelproxy/internal/replica"
+	"accelproxy/internal/wire"
 )
 
 func (r *Router) builtinProcedures() []Procedure {
@@ -44,7 +45,7 @@ func (r *Router) builtinProcedures() []Procedure {
 func (r *Router) cancelQuery(_ context.Context, args []string) ([]string, error) {
 	pid, err := strconv.ParseUint(args[0], 10, 32)
 	if err != nil || !r.History.Cancel(uint32(pid)) {
-		return nil, failure(undefinedObject, "no accelerated query has the pid %q; accel.activity lists them", args[0])
+		return nil, wire.Errorf(undefinedObject, "no accelerated query has the pid %q; accel.activity lists them", args[0])
 	}
 	return []string{"cancelled"}, nil
 }
@@ -52,7 +53,7 @@ func (r *Router) cancelQuery(_ context.Context, args []string) ([]string, error)
 func (r *Router) allowQuery(_ context.Context, args []string) ([]string, error) {
 	shape, err := strconv.ParseUint(args[0], 16, 64)
 	if _, barred := r.History.Barred(shape); err != nil || !barred {
-		return nil, failure(undefinedObject, "validation has not barred a shape %q; accel.queries lists shapes", args[0])
+		return nil, wire.Errorf(undefinedObject, "validation has not barred a shape %q; accel.queries lists shapes", args[0])
 	}
 	return []string{"the query may be accelerated again"}, r.History.Unbar(shape)
 }

@@ -46,10 +46,10 @@ func checkSet(set *pg.VariableSetStmt) frontend.Statement {
 func check(name, value string) error {
 	err := new(settings.Settings).Set(name, value)
 	if _, invalid := errors.AsType[*settings.Invalid](err); invalid {
-		return failure(invalidValue, "%v", err)
+		return wire.Errorf(invalidValue, "%v", err)
 	}
 	if err != nil {
-		return failure(undefinedObject, "%v", err)
+		return wire.Errorf(undefinedObject, "%v", err)
 	}
 	return nil
 }

@@ -3,7 +3,6 @@ package control
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"time"
 
@@ -23,10 +22,6 @@ const (
 	notReady          = "55000"
 )
 
-func failure(code, format string, args ...any) *pgconn.PgError {
-	return &pgconn.PgError{Severity: "ERROR", SeverityUnlocalized: "ERROR", Code: code, Message: fmt.Sprintf(format, args...)}
-}
-
 // statement is a frontend.Statement. Without run, the source executes sourceSQL.
 type statement struct {
 	sourceSQL, tag string
@@ -43,7 +38,7 @@ func (s *statement) Declined(why string) error {
 	if s.declined != nil {
 		return s.declined(why)
 	}
-	return failure(notSupported, "the accel views and procedures cannot be used here (%s); send the statement by itself", why)
+	return wire.Errorf(notSupported, "the accel views and procedures cannot be used here (%s); send the statement by itself", why)
 }
 
 func (s *statement) Run(ctx context.Context, backend frontend.Backend, call frontend.Call) (frontend.Rows, error) {
@@ -54,7 +49,7 @@ func (s *statement) Run(ctx context.Context, backend frontend.Backend, call fron
 	if _, coded := errors.AsType[*pgconn.PgError](err); coded || ctx.Err() != nil {
 		return nil, err
 	}
-	return nil, failure(notReady, "%v", err)
+	return nil, wire.Errorf(notReady, "%v", err)
 }
 
 // refused fails every execution. The backend only prepares sourceSQL.

@@ -9,6 +9,7 @@ import (
 	"accelproxy/internal/history"
 	"accelproxy/internal/monitor"
 	"accelproxy/internal/replica"
+	"accelproxy/internal/wire"
 )
 
 func (r *Router) builtinViews() []View {
@@ -40,7 +41,7 @@ type tableRow struct {
 func (r *Router) tables(ctx context.Context, viewer *Viewer) (rows []tableRow, err error) {
 	status := r.condition(ctx, viewer)
 	if status.State == monitor.Down {
-		return nil, failure(notReady, "%s", status.Problem)
+		return nil, wire.Errorf(notReady, "%s", status.Problem)
 	}
 	var oids []uint32
 	for _, t := range status.Tables {

@@ -80,9 +80,9 @@ func (c *cursor) plan(node *pg.FetchStmt) []step {
 func (c *cursor) move(ctx context.Context, backend Backend, backward bool, limit int) (wire.Batch, error) {
 	switch {
 	case c.rows.failed:
-		return wire.Batch{}, failure(wrongState, "portal cannot be run")
+		return wire.Batch{}, wire.Errorf(wrongState, "portal cannot be run")
 	case backward && (!c.scrolls || c.forgotten):
-		refusal := failure(wrongState, "cursor can only scan forward")
+		refusal := wire.Errorf(wrongState, "cursor can only scan forward")
 		refusal.Hint = "Declare it with SCROLL option to enable backward scan."
 		return wire.Batch{}, refusal
 	case backward:

@@ -3,6 +3,8 @@ package frontend
 import (
 	"errors"
 
+	"accelproxy/internal/wire"
+
 	"github.com/jackc/pgx/v5/pgproto3"
 )
 
@@ -50,7 +52,7 @@ func (e *execution) answer() (*stream, error) {
 	switch {
 	case live != nil && live.answer != nil:
 		if live.answer.failed || len(live.answer.fields) == 0 {
-			return nil, failure(wrongState, `portal "%s" cannot be run`, e.name)
+			return nil, wire.Errorf(wrongState, `portal "%s" cannot be run`, e.name)
 		}
 		return e.resume(live), nil
 	case live != e.portal:

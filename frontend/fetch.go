@@ -54,7 +54,7 @@ func (s *fetchStatement) Intercept() bool {
 }
 
 func (s *fetchStatement) Declined(why string) error {
-	return failure(featureNotSupported, "cursor \"%s\" is accelerated and cannot be read here, because %s", s.node.Portalname, why)
+	return wire.Errorf(featureNotSupported, "cursor \"%s\" is accelerated and cannot be read here, because %s", s.node.Portalname, why)
 }
 
 func (s *fetchStatement) Run(_ context.Context, backend Backend, call Call) (Rows, error) {

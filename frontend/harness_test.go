@@ -79,7 +79,7 @@ func (s *echoStatement) Run(ctx context.Context, backend Backend, call Call) (Ro
 		}
 		return nil, nil
 	case "error":
-		return nil, failure("22012", "division by zero")
+		return nil, wire.Errorf("22012", "division by zero")
 	case "wait":
 		s.router.running.Add(1)
 		defer s.router.running.Add(-1)

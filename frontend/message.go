@@ -4,7 +4,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"fmt"
+
+	"accelproxy/internal/wire"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -39,7 +40,7 @@ var (
 	flushMessage = encode(nil, &pgproto3.Flush{})
 
 	errShutdown  = fatal(adminShutdown, "terminating connection due to administrator command")
-	errCancelled = failure(queryCanceled, "canceling statement due to user request")
+	errCancelled = wire.Errorf(queryCanceled, "canceling statement due to user request")
 	errGone      = errors.New("the connection has closed")
 )
 
@@ -61,12 +62,8 @@ func commandComplete(tag string) []byte {
 	return encode(nil, &pgproto3.CommandComplete{CommandTag: []byte(tag)})
 }
 
-func failure(code, format string, args ...any) *pgconn.PgError {
-	return &pgconn.PgError{Severity: "ERROR", SeverityUnlocalized: "ERROR", Code: code, Message: fmt.Sprintf(format, args...)}
-}
-
 func fatal(code, format string, args ...any) *pgconn.PgError {
-	e := failure(code, format, args...)
+	e := wire.Errorf(code, format, args...)
 	e.Severity, e.SeverityUnlocalized = "FATAL", "FATAL"
 	return e
 }
@@ -74,7 +71,7 @@ func fatal(code, format string, args ...any) *pgconn.PgError {
 func decodeError(body []byte) *pgconn.PgError {
 	var response pgproto3.ErrorResponse
 	if err := response.Decode(body); err != nil {
-		return failure(protocolViolation, "the source sent a malformed error: %v", err)
+		return wire.Errorf(protocolViolation, "the source sent a malformed error: %v", err)
 	}
 	return pgconn.ErrorResponseToPgError(&response)
 }
@@ -82,7 +79,7 @@ func decodeError(body []byte) *pgconn.PgError {
 func errorResponse(err error) []byte {
 	e, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok {
-		e = failure(internalError, "%v", err)
+		e = wire.Errorf(internalError, "%v", err)
 	}
 	response := pgproto3.ErrorResponse{
 		Severity: e.Severity, SeverityUnlocalized: e.SeverityUnlocalized, Code: e.Code,

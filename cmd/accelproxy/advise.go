@@ -44,9 +44,6 @@ func (c adviseCommand) Run(ctx context.Context) error {
 	if config.Files, err = c.statements(); err != nil {
 		return err
 	}
-	if c.Dir != "" && config.Files == nil {
-		return errors.New(c.Dir + " holds no statement")
-	}
 	study, err := advise.Run(ctx, config)
 	if err != nil {
 		return err

@@ -1,5 +1,5 @@
 // Package wire holds rows in the form in which PostgreSQL sends them, so that
-// they pass from DuckDB to a client without being encoded twice.
+// they pass from DuckDB to a client without being encoded twice. It also makes errors for clients.
 package wire
 
 import (

@@ -3,19 +3,17 @@ package summary
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgconn"
-
 	"accelproxy/control"
 	"accelproxy/eligibility"
 	"accelproxy/frontend"
 	"accelproxy/internal/replica"
+	"accelproxy/internal/wire"
 )
 
 const (
@@ -112,11 +110,11 @@ func (s *Service) Procedures(define func(frontend.Backend, string) (replica.Defi
 	}
 	create := func(ctx context.Context, backend frontend.Backend, args []string) ([]string, error) {
 		if name := args[0]; len(name) > longestName || strings.HasPrefix(name, replica.AutomaticPrefix) {
-			return nil, failure("42602", "the name must have at most %d bytes, and not start with %s", longestName, replica.AutomaticPrefix)
+			return nil, wire.Errorf("42602", "the name must have at most %d bytes, and not start with %s", longestName, replica.AutomaticPrefix)
 		}
 		d, err := define(backend, args[1])
 		if refusal, ok := errors.AsType[*eligibility.Refusal](err); ok {
-			return nil, failure("0A000", "this query cannot define a materialized query table: %s", Why(refusal))
+			return nil, wire.Errorf("0A000", "this query cannot define a materialized query table: %s", Why(refusal))
 		} else if err != nil {
 			return nil, err
 		}
@@ -126,7 +124,7 @@ func (s *Service) Procedures(define func(frontend.Backend, string) (replica.Defi
 	drop := func(ctx context.Context, args []string) ([]string, error) {
 		lines, err := send(ctx, replica.DropSummary, replica.Definition{Name: args[0]})
 		if err == nil && len(lines) == 0 {
-			err = failure("42704", "no materialized query table is named %q; accel.mqts lists them", args[0])
+			err = wire.Errorf("42704", "no materialized query table is named %q; accel.mqts lists them", args[0])
 		}
 		return lines, err
 	}
@@ -142,10 +140,6 @@ func Why(refusal *eligibility.Refusal) string {
 		return refusal.Detail
 	}
 	return refusal.Error()
-}
-
-func failure(code, format string, args ...any) error {
-	return &pgconn.PgError{Severity: "ERROR", Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
 type viewRow struct {
