@@ -122,7 +122,7 @@ func (x *execution) classify(ctx context.Context) (_ *tree.Query, err error) {
 		return x.bind()
 	}
 	// EXPLAIN checks privileges too.
-	if x.sourcePlan, err = explain(backend, x.sql, x.call.Params); err == nil && testsBenefit(s.settings) {
+	if x.sourcePlan, err = x.planOnSource(); err == nil && testsBenefit(s.settings) {
 		err = x.weigh()
 	}
 	if err != nil {

@@ -39,12 +39,20 @@ func parseStep(line string) (step, bool) {
 	return step{len(match[1]), match[2], number(3), number(4), number(5)}, true
 }
 
-func explain(backend frontend.Backend, sql string, params []frontend.Param) (plan sourcePlan, _ error) {
-	batches, err := backend.Exec(frontend.Request{SQL: "EXPLAIN (COSTS) " + sql, Params: params})
+// planOnSource turns off JIT meanwhile. EXPLAIN would generate the code, and load LLVM for that: 30 ms in a new backend.
+func (x *execution) planOnSource() (plan sourcePlan, _ error) {
+	requests := []frontend.Request{{SQL: "EXPLAIN (COSTS) " + x.sql, Params: x.call.Params}}
+	if x.probe.jit {
+		set := func(to string) frontend.Request {
+			return frontend.Request{SQL: "SELECT pg_catalog.set_config('jit', '" + to + "', true)", Keep: true}
+		}
+		requests = []frontend.Request{set("off"), requests[0], set("on")}
+	}
+	batches, err := x.source.backend.Exec(requests...)
 	if err != nil {
 		return nil, err
 	}
-	for row := range batches[0].All() {
+	for row := range batches[len(batches)/2].All() {
 		plan = append(plan, string(row[0]))
 	}
 	return plan, nil

@@ -19,6 +19,7 @@ type probe struct {
 	timeout time.Duration
 	// zoneKey names the settings on which time zone conversions depend.
 	zoneKey string
+	jit     bool
 	// obstacle is why nothing can be accelerated now.
 	obstacle *eligibility.Refusal
 }
@@ -46,7 +47,7 @@ var probeSQL = func() string {
 		"pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL",
 		fenceSQL,
 	}
-	names := append([]string{"statement_timeout", "timezone_abbreviations"}, settings.Names[:]...)
+	names := append([]string{"statement_timeout", "timezone_abbreviations", "jit"}, settings.Names[:]...)
 	for _, r := range requirements {
 		names = append(names, r.name)
 	}
@@ -73,6 +74,7 @@ func runProbe(backend frontend.Backend) (p probe, err error) {
 			p.obstacle = eligibility.Refuse(eligibility.NoAccelerator, "the source is a standby")
 		}
 		p.timeout, p.zoneKey = milliseconds(next()), next()+" "+backend.Parameter("TimeZone")
+		p.jit = next() == "on"
 		for i := range p.raw {
 			p.raw[i] = next()
 		}

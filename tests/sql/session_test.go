@@ -78,8 +78,9 @@ func forecasts(t *testing.T, pair e2e.Pair) {
 }
 
 func transactions(t *testing.T, pair e2e.Pair) {
-	pair.Both(t, "BEGIN")
+	pair.Both(t, "SET jit = on; BEGIN")
 	pair.Accelerated(t, report)
+	pair.Same(t, "SHOW jit")
 	pair.Both(t, "CREATE TEMP TABLE scratch ()")
 	requireReason(t, "transaction_state", pair.Same(t, report))
 	pair.Both(t, "RESET accel.min_cost")
