@@ -97,12 +97,5 @@ func (j *journal) replay(tx table.Tx, t table.Table) (int64, error) {
 			return 0, fmt.Errorf("%d of the sorted rows matched %d deletions", deleted, expected)
 		}
 	}
-	return int64(len(rows)), tx.Insert(t, table.Text, make([]replica.Column, len(t.Columns)), func(add func(table.Row) error) error {
-		for _, row := range rows {
-			if err := add(row); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return int64(len(rows)), tx.Insert(t, table.Text, make([]replica.Column, len(t.Columns)), table.Each(rows))
 }

@@ -187,14 +187,7 @@ func (a *applier) insert(rows []table.Row) error {
 		return err
 	}
 	a.Rows += int64(len(rows))
-	return a.Tx.Insert(a.Table, table.Text, a.Bounds, func(add func(table.Row) error) error {
-		for _, row := range rows {
-			if err := add(row); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return a.Tx.Insert(a.Table, table.Text, a.Bounds, table.Each(rows))
 }
 
 func (a *applier) insertSpooled(s *spool) error {
