@@ -1,6 +1,7 @@
 package offload
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 
@@ -56,6 +57,11 @@ func nodeWrites(t *tree.Type, binary bool, parameter func(string) string) bool {
 func (f *finish) apply(s *source, batch wire.Batch) (wire.Batch, error) {
 	if f.columns == nil || batch.Rows == 0 {
 		return batch, nil
+	}
+	for i, t := range f.types {
+		if f.formats[i] == pgproto3.BinaryFormat && ducksql.LosesNaN(t) && bytes.Contains(batch.Data, []byte("NaN")) {
+			return wire.Batch{}, eligibility.Refuse(eligibility.DataError, "an array holds NaN")
+		}
 	}
 	printed, err := s.over(f.sql, f.formats, f.types, f.columns, batch)
 	if err != nil {

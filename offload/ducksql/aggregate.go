@@ -34,6 +34,8 @@ func init() {
 }
 
 func (p *printer) aggregate(e *tree.Expr) value {
+	p.gathering = true
+	defer func() { p.gathering = false }()
 	g := gathering{invocation: invocation{p, e, p.exprs(e.Args)}}
 	if e.Over.Filter != nil {
 		g.filter = p.expr(e.Over.Filter).sql

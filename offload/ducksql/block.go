@@ -16,6 +16,8 @@ type block struct {
 	// lets are select items computed on the input, by their text.
 	lets  map[string]string
 	items []string
+	// subqueries are such items too, in a layer of their own, since the others may read them.
+	subqueries []string
 	// ranks join the input to PostgreSQL's ordering of some of its values; input names it for them.
 	ranks   []string
 	ranked  map[string]string
@@ -25,13 +27,15 @@ type block struct {
 }
 
 // let names an expression over the input.
-func (p *printer) let(sql string) string {
-	b := p.block
-	if b.lets[sql] == "" {
-		b.lets[sql] = p.name("k")
-		b.items = append(b.items, sql+" AS "+b.lets[sql])
+func (p *printer) let(sql string) string { return p.letIn(&p.block.items, sql) }
+
+func (p *printer) letIn(layer *[]string, sql string) string {
+	lets := p.block.lets
+	if lets[sql] == "" {
+		lets[sql] = p.name("k")
+		*layer = append(*layer, sql+" AS "+lets[sql])
 	}
-	return b.lets[sql]
+	return lets[sql]
 }
 
 // nested prints a block as a FROM item.
@@ -123,6 +127,9 @@ func (p *printer) selectBlock(s *tree.Select, sorted bool, items func() []string
 	p.block = b
 	defer func() { p.block = outer }()
 	head, tail := p.selectList(items()), b.grouping(s.Group)
+	if b.subqueries != nil {
+		input = " FROM " + p.derived("SELECT *, "+list(b.subqueries)+input)
+	}
 	limit, offset := p.count(s.Limit), p.count(s.Offset)
 	if p.cutsLate(s) {
 		p.plan.Sort.Limit, p.plan.Sort.Offset = limit, offset

@@ -121,36 +121,3 @@ func pick(v value) value {
 	return v.with(call("any_value", v.sql))
 }
 
-func (p *printer) subquery(e *tree.Expr) value {
-	var left, result value
-	if e.Op == tree.Compare {
-		left = p.expr(e.Args[0])
-	}
-	p.correlated++
-	sql := "(" + p.selectBlock(e.Query, false, func() []string {
-		if e.Op == tree.Exists {
-			return nil
-		}
-		result = p.expr(e.Query.Out[0].Def)
-		if e.Op == tree.Scalar {
-			result = result.single()
-			return []string{result.sql}
-		}
-		keys, ok := p.comparable(e, []value{left, result})
-		if !ok {
-			eligibility.Unsupportedf("%s between %s and a subquery", e.Func.Name, left.typ.SQL)
-		}
-		left.sql = keys[0]
-		return keys[1:]
-	}) + ")"
-	p.correlated--
-	switch e.Op {
-	case tree.Exists:
-		return value{sql: "(EXISTS " + sql + ")"}
-	case tree.Scalar:
-		p.plan.CanFail = true
-		return result.with(sql)
-	default:
-		return value{sql: infix(left.sql, e.Func.Name+" "+pgsql.Quantifier(e), sql)}
-	}
-}

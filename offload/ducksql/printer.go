@@ -72,6 +72,8 @@ type printer struct {
 	leaders []*tree.Window
 	// correlated counts the enclosing subqueries that may read an outer row.
 	correlated int
+	// gathering is set within the operands of an aggregate.
+	gathering bool
 	// comparing is set within the operands of a comparison of floats.
 	comparing bool
 	// secretive says that a view reads what the client's role may not. While such a query is inside a
@@ -95,6 +97,7 @@ func Print(query *tree.Query, pinned replica.Pinned, handle int64, source Source
 		rewrite(&Speller{p})
 	}
 	p.plan.SQL = p.result(query)
+	checkSubqueries(p.plan.SQL)
 	return &p.plan, nil
 }
 

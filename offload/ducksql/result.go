@@ -48,6 +48,7 @@ func (p *printer) result(query *tree.Query) string {
 		var items []string
 		for _, c := range root.Out {
 			p.plan.Columns = append(p.plan.Columns, c.Type)
+			p.plan.CanFail = p.plan.CanFail || LosesNaN(c.Type)
 			items = append(items, p.expr(c.Def).single().padded().sql)
 		}
 		order := query.Root.Order

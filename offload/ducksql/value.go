@@ -139,6 +139,9 @@ func align(values []value) ([]value, value) {
 	return values, form
 }
 
+// LosesNaN reports a type whose text drops the sign of a NaN, which its binary form shows.
+func LosesNaN(t *tree.Type) bool { return t.Is("_float4", "_float8") }
+
 // Textual types are held as their own text, which no session setting changes.
 func Textual(t *tree.Type) bool {
 	return t.IsEnum() || t.Is("text", "varchar", "bpchar", "name", "json", "jsonb", "numeric", "inet", "cidr", "macaddr",

@@ -122,3 +122,5 @@ FROM e GROUP BY id % 4, g ORDER BY id % 4, g;
 SELECT corr(f8, i4), regr_slope(i2, f4), regr_intercept(i2, i4), regr_r2(f4, g), covar_samp(i4, f8), covar_pop(g, id) FROM e;
 -- name: regression_that_overflows data_error
 SELECT covar_pop(f8, id) FROM wild WHERE id < 3;
+-- name: subquery_in_an_operand_that_is_repeated
+SELECT g, percentile_cont(0.3) WITHIN GROUP (ORDER BY CASE WHEN b THEN (SELECT sum(s.u) FROM e s WHERE s.g = x.g) ELSE 1.5 END) FROM e x GROUP BY CUBE (g) ORDER BY 1, 2;
