@@ -120,7 +120,9 @@ func sum(g gathering) (value, bool) {
 	case g.e.Type.Is("numeric"):
 		return g.total(v)
 	case g.e.Type.Is("float8"):
-		return g.floatSum(v), true
+		// DuckDB starts from 0, so it would lose the sign of a sum of -0.
+		total := g.floatSum(v).sql
+		return value{sql: choose(g.of("bool_and", call("signbit", v.sql)), "(- abs("+total+"))", total)}, true
 	case g.e.Type.Is("float4"):
 		// PostgreSQL adds these in single precision.
 		g.p.plan.CanFail = true

@@ -26,15 +26,8 @@ func (p *printer) element(v value) (string, bool) {
 func braced(elements string) string { return "('{' || " + elements + " || '}')" }
 
 func (c invocation) construct() (value, bool) {
-	var texts []string
-	for _, arg := range c.args {
-		text, ok := c.p.element(arg)
-		if !ok {
-			return value{}, false
-		}
-		texts = append(texts, text)
-	}
-	return value{sql: braced(strings.Join(texts, " || ',' || "))}, listed(c.e.Type)
+	texts, ok := spellAll(c.args, c.p.element)
+	return value{sql: braced(strings.Join(texts, " || ',' || "))}, ok && listed(c.e.Type)
 }
 
 func subscript(c invocation) (value, bool) {

@@ -52,3 +52,12 @@ func toText(c invocation) (value, bool) {
 	sql, ok := c.p.asString(c.args[0])
 	return value{sql: sql}, ok
 }
+
+func spellAll(values []value, spell func(value) (string, bool)) (texts []string, all bool) {
+	all = true
+	for _, v := range values {
+		text, ok := spell(v)
+		texts, all = append(texts, text), all && ok
+	}
+	return texts, all
+}

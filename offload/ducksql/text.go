@@ -92,13 +92,6 @@ func concatenate(c invocation) (value, bool) {
 
 // concat serves concat and concat_ws, which print their operands and skip NULLs.
 func concat(c invocation) (value, bool) {
-	var texts []string
-	for _, arg := range c.args {
-		text, ok := c.p.output(arg)
-		if !ok {
-			return value{}, false
-		}
-		texts = append(texts, text)
-	}
-	return value{sql: call(c.e.Func.Name, texts...)}, true
+	texts, ok := spellAll(c.args, c.p.output)
+	return value{sql: call(c.e.Func.Name, texts...)}, ok
 }

@@ -124,3 +124,5 @@ SELECT corr(f8, i4), regr_slope(i2, f4), regr_intercept(i2, i4), regr_r2(f4, g),
 SELECT covar_pop(f8, id) FROM wild WHERE id < 3;
 -- name: subquery_in_an_operand_that_is_repeated
 SELECT g, percentile_cont(0.3) WITHIN GROUP (ORDER BY CASE WHEN b THEN (SELECT sum(s.u) FROM e s WHERE s.g = x.g) ELSE 1.5 END) FROM e x GROUP BY CUBE (g) ORDER BY 1, 2;
+-- name: sums_of_negative_zero
+SELECT id, sum(f8), avg(f8), sum(- f8), sum(sum(f8)) OVER (ORDER BY id DESC) FROM wild WHERE id IN (1, 4, 5, 7) GROUP BY id ORDER BY id;
