@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/jackc/pgx/v5/pgtype"
-
 	"accelproxy/eligibility"
 	"accelproxy/eligibility/tree"
 	"accelproxy/internal/wire"
@@ -20,8 +18,6 @@ const lateSortBytes = 32 << 20
 
 // errBulky has a query printed again, with its sort inside DuckDB, which can spill.
 var errBulky error = eligibility.Refuse(eligibility.TooComplex, "a sorted result of more than %d MB", lateSortBytes>>20)
-
-var textColumn = []*tree.Type{{OID: pgtype.TextOID}}
 
 // sorter orders rows one key at a time, so that PostgreSQL is asked only about the values that break a tie.
 type sorter struct {
@@ -127,7 +123,7 @@ func (s sorter) rank(ties []tie, key ducksql.LateKey, column int) error {
 		if len(ties) == 1 {
 			most = min(most, s.wanted-ties[0].start)
 		}
-		ranked, err := s.source.within(func(given string) string { return key.RankSQL(given, most) }, nil, textColumn, nil, distinct)
+		ranked, err := s.source.within(func(given string) string { return key.RankSQL(given, most) }, nil, []*tree.Type{tree.TextType}, nil, distinct)
 		if err != nil {
 			return err
 		}

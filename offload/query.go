@@ -14,6 +14,7 @@ import (
 	"accelproxy/internal/replica"
 	"accelproxy/internal/settings"
 	"accelproxy/internal/telemetry"
+	"accelproxy/internal/wire"
 )
 
 // The SQLSTATEs of a query that may not run on the source, and of a cancelled one.
@@ -177,10 +178,9 @@ func asRefusal(err error) *eligibility.Refusal {
 }
 
 func notEligible(refusal *eligibility.Refusal) error {
-	return &pgconn.PgError{
-		Severity: "ERROR", Code: codeNotEligible, Hint: refusal.Reason.Advice(),
-		Message: "the statement cannot be executed in the accelerator: " + refusal.Error(),
-	}
+	err := wire.Errorf(codeNotEligible, "the statement cannot be executed in the accelerator: %s", refusal.Error())
+	err.Hint = refusal.Reason.Advice()
+	return err
 }
 
 // failed leaves the cause to the log: DuckDB's messages may quote rows.
@@ -189,8 +189,7 @@ func failed(cause error) error {
 	if errors.As(cause, &pgErr) {
 		return pgErr
 	}
-	return &pgconn.PgError{
-		Severity: "ERROR", Code: codeFailed, Message: "the accelerator failed while running the query",
-		Hint: "See the proxy's log. Under accel.mode 'enable with failback', a query that has sent no row runs again on the source.",
-	}
+	pgErr = wire.Errorf(codeFailed, "the accelerator failed while running the query")
+	pgErr.Hint = "See the proxy's log. Under accel.mode 'enable with failback', a query that has sent no row runs again on the source."
+	return pgErr
 }

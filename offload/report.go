@@ -84,9 +84,10 @@ func (s *session) explain(rest []byte) frontend.Statement {
 	}
 	q := &query{session: s, sql: strings.TrimSpace(string(sql)), shape: s.router.shapes.Of(sql)}
 	// The option keeps a following ANALYZE from running the statement.
-	return &report{standIn: "EXPLAIN (COSTS) " + q.sql, tag: "EXPLAIN", lines: q.explain, declined: &pgconn.PgError{
-		Severity: "ERROR", Code: "0A000", Message: "EXPLAIN ACCELERATION must be sent by itself, or inside BEGIN",
-	}}
+	return &report{
+		standIn: "EXPLAIN (COSTS) " + q.sql, tag: "EXPLAIN", lines: q.explain,
+		declined: wire.Errorf("0A000", "EXPLAIN ACCELERATION must be sent by itself, or inside BEGIN"),
+	}
 }
 
 func (q *query) explain(ctx context.Context, backend frontend.Backend, call frontend.Call) ([]string, error) {

@@ -7,8 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgconn"
-
 	"accelproxy/eligibility"
 	"accelproxy/frontend"
 	"accelproxy/internal/history"
@@ -18,7 +16,7 @@ import (
 	"accelproxy/offload/ducksql"
 )
 
-var errTimeout = &pgconn.PgError{Severity: "ERROR", Code: codeCancelled, Message: "canceling statement due to statement timeout"}
+var errTimeout = wire.Errorf(codeCancelled, "canceling statement due to statement timeout")
 
 // rows is an accelerated result.
 type rows struct {

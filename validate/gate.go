@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgconn"
-
 	"accelproxy/control"
 	"accelproxy/eligibility"
 	"accelproxy/frontend"
@@ -71,7 +69,7 @@ func (g *gateSession) Inspect(sql []byte) frontend.Statement {
 	case sqltext.Is(word, "copy"):
 		return &step{g, query, func(ctx context.Context, backend frontend.Backend, call frontend.Call) (frontend.Rows, error) {
 			if g.trial == nil {
-				return nil, &pgconn.PgError{Severity: "ERROR", Code: "55000", Message: "nothing is pinned"}
+				return nil, wire.Errorf("55000", "nothing is pinned")
 			}
 			return g.trial.Run(ctx, backend, query, call)
 		}}
@@ -98,7 +96,7 @@ func (s *step) Intercept() bool     { return s.run != nil }
 func (*step) Relayed(time.Duration) {}
 
 func (*step) Declined(why string) error {
-	return &pgconn.PgError{Severity: "ERROR", Code: "0A000", Message: "VALIDATE cannot run here: " + why}
+	return wire.Errorf("0A000", "VALIDATE cannot run here: %s", why)
 }
 
 func (s *step) Run(ctx context.Context, backend frontend.Backend, call frontend.Call) (frontend.Rows, error) {
@@ -111,7 +109,8 @@ func (s *step) Run(ctx context.Context, backend frontend.Backend, call frontend.
 	}
 	rows, err := s.run(ctx, backend, call)
 	if refusal, ok := errors.AsType[*eligibility.Refusal](err); ok {
-		err = &pgconn.PgError{Severity: "ERROR", Code: codeRefused, Message: string(refusal.Reason), Detail: refusal.Detail}
+		refused := wire.Errorf(codeRefused, "%s", refusal.Reason)
+		refused.Detail, err = refusal.Detail, refused
 	}
 	return rows, err
 }

@@ -2,6 +2,8 @@
 // a printer sees.
 package tree
 
+import "github.com/jackc/pgx/v5/pgtype"
+
 // Type is a row of pg_type.
 type Type struct {
 	OID uint32
@@ -19,8 +21,20 @@ type Type struct {
 	Labels []string
 }
 
-// BuiltinType stands for one of PostgreSQL's own types where there is no catalog to ask.
-func BuiltinType(oid uint32, name string) *Type {
+// These stand for PostgreSQL's own types where there is no catalog to ask.
+var (
+	TextType        = builtinType(pgtype.TextOID, "text")
+	TextArrayType   = builtinType(pgtype.TextArrayOID, "_text")
+	Int8Type        = builtinType(pgtype.Int8OID, "int8")
+	Float8Type      = builtinType(pgtype.Float8OID, "float8")
+	TimestampType   = builtinType(pgtype.TimestampOID, "timestamp")
+	TimestamptzType = builtinType(pgtype.TimestamptzOID, "timestamptz")
+	BoolType        = builtinType(pgtype.BoolOID, "bool")
+	NumericType     = builtinType(pgtype.NumericOID, "numeric")
+	DateType        = builtinType(pgtype.DateOID, "date")
+)
+
+func builtinType(oid uint32, name string) *Type {
 	return &Type{OID: oid, SQL: "pg_catalog." + name, Builtin: name}
 }
 

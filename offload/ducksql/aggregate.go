@@ -153,7 +153,7 @@ func average(g gathering) (value, bool) {
 	case g.e.Type.Is("interval"):
 		total, ok := sum(g)
 		total.typ = v.typ
-		rows := value{sql: g.of("count", v.sql), typ: int8Type}
+		rows := value{sql: g.of("count", v.sql), typ: tree.Int8Type}
 		return g.p.ask(v.typ, nil, template("pg_catalog.interval_div(%s, %s::pg_catalog.float8)"), total, rows), ok
 	}
 	return value{}, false

@@ -23,7 +23,7 @@ func template(format string) func([]string) string {
 	}
 }
 
-func textValue(sql string) value { return value{sql: sql, typ: textType} }
+func textValue(sql string) value { return value{sql: sql, typ: tree.TextType} }
 
 // checkTravels refuses the types whose text does not read back as the same value.
 func (p *printer) checkTravels(t *tree.Type) {

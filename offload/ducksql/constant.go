@@ -111,7 +111,7 @@ func (p *printer) elements(array *tree.Expr, t *tree.Type) []value {
 func (p *printer) evaluateText(sql string) string {
 	if _, ok := p.constants[sql]; !ok {
 		for row := range eligibility.Must(p.source.Evaluate("SELECT "+sql, nil)).All() {
-			p.constants[sql] = decode(nil, textType, row[0])
+			p.constants[sql] = decode(nil, tree.TextType, row[0])
 		}
 	}
 	return p.constants[sql].known.text

@@ -29,14 +29,14 @@ func typed(v value, t *tree.Type, sql string) value {
 
 func asTimestamp(v value) value {
 	if v.typ.Is("date") {
-		return typed(v, timestampType, cast(v.sql, "TIMESTAMP"))
+		return typed(v, tree.TimestampType, cast(v.sql, "TIMESTAMP"))
 	}
 	return v
 }
 
-func (p *printer) toLocal(z zone, v value) value { return p.shift(z, v, timestampType) }
+func (p *printer) toLocal(z zone, v value) value { return p.shift(z, v, tree.TimestampType) }
 
-func (p *printer) toUTC(z zone, v value) value { return p.shift(z, v, timestamptzType) }
+func (p *printer) toUTC(z zone, v value) value { return p.shift(z, v, tree.TimestamptzType) }
 
 // shift moves between UTC and a zone by offsets that PostgreSQL tabulated, so that its own rules and its
 // own zone files decide. Times outside the table are asked about.
@@ -50,7 +50,7 @@ func (p *printer) shift(z zone, v value, to *tree.Type) value {
 		}
 		return call("pg_catalog.timezone", pgsql.Quote(z.name)+"::pg_catalog.text", operand)
 	}
-	steps := eligibility.Must(p.source.Offsets(convert, to == timestampType))
+	steps := eligibility.Must(p.source.Offsets(convert, to == tree.TimestampType))
 	slow := p.rarely(func() value { return p.ask(to, nil, func(a []string) string { return convert(a[0]) }, v) })
 	return typed(v, to, call("coalesce", call("step_shift", v.sql, pgsql.Quote(steps)), choose(v.sql+" IS NULL", "NULL", slow)))
 }
@@ -66,9 +66,9 @@ func (p *printer) wallClock(v value) value {
 // atTimeZone serves timezone(zone, time).
 func atTimeZone(c invocation) (value, bool) {
 	name, v := c.args[0], c.args[1]
-	to := timestampType
+	to := tree.TimestampType
 	if v.typ.Is("timestamp") {
-		to = timestamptzType
+		to = tree.TimestamptzType
 	}
 	if text, ok := name.text(); ok {
 		return c.p.shift(zone{name: text}, v, to), true
@@ -84,7 +84,7 @@ func atTimeZone(c invocation) (value, bool) {
 	start, end := offset("%[2]s"), offset("(%[2]s OPERATOR(pg_catalog.+) INTERVAL '24 hours')")
 	steady := fmt.Sprintf("CASE WHEN %s OPERATOR(pg_catalog.=) %s THEN pg_catalog.int8(%[1]s) END", start, end)
 	day := typed(v, v.typ, call("date_trunc", "'day'", v.sql))
-	seconds := c.p.ask(int8Type, nil, template(steady), name, day)
+	seconds := c.p.ask(tree.Int8Type, nil, template(steady), name, day)
 	return c.result(call("coalesce", infix(v.sql, "+", call("to_seconds", seconds.sql)), c.p.askFor(c.e, c.args).sql)), true
 }
 
@@ -123,7 +123,7 @@ func dateTrunc(c invocation) (value, bool) {
 		}
 		z = zone{name: text}
 	}
-	truncate := func(v value) value { return typed(v, timestampType, call("date_trunc", "'"+name+"'", v.sql)) }
+	truncate := func(v value) value { return typed(v, tree.TimestampType, call("date_trunc", "'"+name+"'", v.sql)) }
 	if v.typ.Is("timestamp") || IsUTC(z.name) {
 		return truncate(v), true
 	}

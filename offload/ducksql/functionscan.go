@@ -87,7 +87,7 @@ func (c invocation) askedSet(columns []*tree.Column, item string) (rows string, 
 			"ELSE pg_catalog.json_agg(ARRAY[%[2]s])::pg_catalog.text END FROM (SELECT * FROM %[3]s LIMIT %[4]d) AS f(%[5]s))",
 			maxAskedRows, list(texts), pgsql.Apply(c.e, operands), maxAskedRows+1, list(names))
 	}
-	return unnestRows(c.p.ask(textType, nil, render, c.args...).sql), cells
+	return unnestRows(c.p.ask(tree.TextType, nil, render, c.args...).sql), cells
 }
 
 // unnestRows reads a JSON array of arrays of text.

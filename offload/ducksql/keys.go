@@ -22,7 +22,7 @@ func (p *printer) rank(v value) string {
 		b.input = p.name("i")
 	}
 	key, place, all := p.name("k"), p.name("k"), p.name("k")
-	places := p.ask(textType, nil, func(a []string) string {
+	places := p.ask(tree.TextType, nil, func(a []string) string {
 		return "(SELECT pg_catalog.string_agg(r::pg_catalog.text, ',' ORDER BY n) FROM (SELECT n, pg_catalog.dense_rank() OVER (ORDER BY " + order +
 			") AS r FROM pg_catalog.json_array_elements_text(" + a[0] + "::pg_catalog.json) WITH ORDINALITY AS t(x, n)) AS s)"
 	}, asJSON(all))

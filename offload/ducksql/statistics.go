@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"accelproxy/eligibility/tree"
 	"accelproxy/offload/pgsql"
 )
 
@@ -95,7 +96,7 @@ func percentile(g gathering) (value, bool) {
 		if text, _ := g.args[0].text(); strings.Count(text, "{") != 1 || text == "{}" || text[0] != '{' {
 			return value{}, false
 		}
-		fractions = g.p.elements(g.e.Args[0], float8Type)
+		fractions = g.p.elements(g.e.Args[0], tree.Float8Type)
 	}
 	var results []value
 	for _, f := range fractions {
@@ -111,7 +112,7 @@ func percentile(g gathering) (value, bool) {
 		}
 		place := fmt.Sprintf("(%s * (len(%s) - 1))", f.sql, sorted.sql)
 		low, high := at(call("floor", place)+" + 1"), at(call("ceil", place)+" + 1")
-		share := value{sql: infix(place, "-", call("floor", place)), typ: float8Type}
+		share := value{sql: infix(place, "-", call("floor", place)), typ: tree.Float8Type}
 		if sorted.typ.Is("float8") && !sorted.special {
 			results = append(results, sorted.with(fmt.Sprintf("(%[1]s + %[3]s * (%[2]s - %[1]s))", low, high, share.sql)))
 			continue

@@ -108,12 +108,12 @@ func (p *printer) summaryOfLeaf(s *tree.Summary, leaf int) (string, []value) {
 		}
 		return v.with(replica.Term(role, v.sql))
 	}
-	cells, ignored := []value{{sql: replica.GroupRows, typ: int8Type}}, new([]string)
+	cells, ignored := []value{{sql: replica.GroupRows, typ: tree.Int8Type}}, new([]string)
 	for _, stored := range s.Keys {
 		cells = append(cells, read(stored, replica.AsKey, &keys, &keys))
 	}
 	for _, stored := range s.Counts {
-		cells = append(cells, value{sql: read(stored, replica.AsCount, &counts, ignored).sql, typ: int8Type})
+		cells = append(cells, value{sql: read(stored, replica.AsCount, &counts, ignored).sql, typ: tree.Int8Type})
 	}
 	for _, stored := range s.Sums {
 		v := read(stored, replica.AsSum, &sums, &keys)

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 
+	"accelproxy/eligibility/tree"
 	"accelproxy/internal/tochar"
 )
 
@@ -41,7 +42,7 @@ func toChar(c invocation) (value, bool) {
 			break
 		}
 		local := c.p.wallClock(c.args[0])
-		coarse := typed(local, timestampType, call("date_trunc", "'"+grain.unit+"'", local.sql))
+		coarse := typed(local, tree.TimestampType, call("date_trunc", "'"+grain.unit+"'", local.sql))
 		return c.p.ask(c.e.Type, c.e.Collation, template("pg_catalog.to_char(%s, %s)"), coarse, c.args[1]), true
 	}
 	return value{}, false

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/jackc/pgx/v5/pgtype"
-
 	"accelproxy/eligibility/tree"
 	"accelproxy/internal/replica"
 )
@@ -33,16 +31,6 @@ type value struct {
 	remote  *remote
 	formula *formula
 }
-
-// The types of values that a translation makes for itself.
-var (
-	textType        = tree.BuiltinType(pgtype.TextOID, "text")
-	textArrayType   = tree.BuiltinType(pgtype.TextArrayOID, "_text")
-	int8Type        = tree.BuiltinType(pgtype.Int8OID, "int8")
-	float8Type      = tree.BuiltinType(pgtype.Float8OID, "float8")
-	timestampType   = tree.BuiltinType(pgtype.TimestampOID, "timestamp")
-	timestamptzType = tree.BuiltinType(pgtype.TimestamptzOID, "timestamptz")
-)
 
 // KindOf is the DuckDB type in which values of a type travel.
 func KindOf(t *tree.Type) replica.Kind { return replica.StorageOf(t.OID, -1).Kind }

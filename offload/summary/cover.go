@@ -3,19 +3,9 @@ package summary
 import (
 	"slices"
 
-	"github.com/jackc/pgx/v5/pgtype"
-
 	"accelproxy/eligibility/tree"
 	"accelproxy/internal/replica"
 	"accelproxy/offload/ducksql"
-)
-
-var (
-	boolType    = tree.BuiltinType(pgtype.BoolOID, "bool")
-	int8Type    = tree.BuiltinType(pgtype.Int8OID, "int8")
-	numericType = tree.BuiltinType(pgtype.NumericOID, "numeric")
-	textType    = tree.BuiltinType(pgtype.TextOID, "text")
-	dateType    = tree.BuiltinType(pgtype.DateOID, "date")
 )
 
 // firstID is past the number of any column that the binder makes.
@@ -40,7 +30,7 @@ type cover struct {
 
 // attempt reports whether the summary serves.
 func (c *cover) attempt() bool {
-	c.source = tree.Summary{Table: c.table, Rows: c.column(int8Type, nil)}
+	c.source = tree.Summary{Table: c.table, Rows: c.column(tree.Int8Type, nil)}
 	for _, out := range c.block.Out {
 		if out.Used && !c.failed {
 			c.edit(&out.Def, c.output(c.flatten(out.Def)))
@@ -191,7 +181,7 @@ func (c *cover) combine(e *tree.Expr) *tree.Expr {
 		// A count of something that the keys decide is a count of rows.
 		partials, c.failed = []*tree.Expr{c.source.Rows.Ref()}, c.failed || e.Func.Name != "count"
 		if arg != nil {
-			filter = append(filter, derived(tree.Expr{Op: tree.Test, Type: boolType, Text: "NOT NULL", Args: []*tree.Expr{arg}}))
+			filter = append(filter, derived(tree.Expr{Op: tree.Test, Type: tree.BoolType, Text: "NOT NULL", Args: []*tree.Expr{arg}}))
 		}
 	}
 	for i, condition := range filter {
@@ -206,9 +196,9 @@ func (c *cover) partials(aggregate, arg *tree.Expr) []*tree.Expr {
 	if !c.has(replica.AsCount, arg) || summed && !c.has(replica.AsSum, arg) {
 		return nil
 	}
-	partials := []*tree.Expr{c.read(&c.source.Counts, arg, int8Type, nil)}
+	partials := []*tree.Expr{c.read(&c.source.Counts, arg, tree.Int8Type, nil)}
 	if summed {
-		partials = append(partials, c.read(&c.source.Sums, arg, numericType, nil))
+		partials = append(partials, c.read(&c.source.Sums, arg, tree.NumericType, nil))
 	}
 	return partials
 }
@@ -216,7 +206,7 @@ func (c *cover) partials(aggregate, arg *tree.Expr) []*tree.Expr {
 // filtered is an aggregate's argument where its filter holds, and NULL elsewhere. Nil stands for the * of a count.
 func filtered(arg, filter *tree.Expr) *tree.Expr {
 	if arg == nil {
-		arg = literal("true", boolType)
+		arg = literal("true", tree.BoolType)
 	}
 	null := (&tree.Expr{Op: tree.Null, Type: arg.Type}).Sealed()
 	return derived(tree.Expr{Op: tree.Case, Type: arg.Type, Collation: arg.Collation, Args: []*tree.Expr{filter, arg, null}})

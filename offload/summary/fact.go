@@ -144,7 +144,7 @@ func conjunction(list []*tree.Expr) *tree.Expr {
 	case 1:
 		return list[0]
 	}
-	return derived(tree.Expr{Op: tree.And, Type: boolType, Args: list})
+	return derived(tree.Expr{Op: tree.And, Type: tree.BoolType, Args: list})
 }
 
 // derived seals an expression that reads rows. If it is made of constants, they are still evaluated one by one.

@@ -44,9 +44,9 @@ func (c *cover) coarsen(e *tree.Expr) *tree.Expr {
 		if unit == "hour" && moment.Type.Is("timestamptz") && !c.speller.InUTC() {
 			continue
 		}
-		keys := []*tree.Expr{derived(tree.Expr{Op: tree.Call, Type: moment.Type, Func: dateTrunc, Args: []*tree.Expr{literal(unit, textType), moment}})}
+		keys := []*tree.Expr{derived(tree.Expr{Op: tree.Call, Type: moment.Type, Func: dateTrunc, Args: []*tree.Expr{literal(unit, tree.TextType), moment}})}
 		if unit == "day" {
-			keys = append(keys, castTo(moment, dateType))
+			keys = append(keys, castTo(moment, tree.DateType))
 		}
 		found := slices.IndexFunc(keys, func(key *tree.Expr) bool { return c.has(replica.AsKey, key) })
 		if found < 0 || bound != nil && !c.speller.Holds(startsUnit(bound, moment.Type, unit)) {
