@@ -120,4 +120,3 @@ func pick(v value) value {
 	}
 	return v.with(call("any_value", v.sql))
 }
-
