@@ -84,6 +84,14 @@ func (w *workload) generate(ctx context.Context, o options) (err error) {
 			return err
 		}
 	}
+	// The copy is in memory after its load, so bare DuckDB's tables must be too.
+	scans, err := w.bare.Strings(ctx, "SELECT string_agg('SELECT max(hash(COLUMNS(*))) FROM ' || table_name, ';') FROM duckdb_tables()")
+	if err == nil {
+		_, err = w.bare.Exec(ctx, scans[0][0])
+	}
+	if err != nil {
+		return err
+	}
 	rows, err := w.bare.Strings(ctx, "SELECT printf('q%02d', query_nr), query FROM "+o.Set+"_queries()")
 	for _, row := range rows {
 		w.queries = append(w.queries, namedsql.Query{Name: row[0], SQL: row[1]})
