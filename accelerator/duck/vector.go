@@ -48,7 +48,8 @@ type text struct {
 	pointer uintptr
 }
 
-const inlineText = 12
+// InlineText is the longest VARCHAR that is held in place.
+const InlineText = 12
 
 // Vector is one column of a chunk, in DuckDB's memory.
 type Vector struct {
@@ -89,7 +90,7 @@ func (v *Vector) SetNull(row int) {
 // Bytes gives a VARCHAR or BLOB without copying it.
 func (v *Vector) Bytes(row int) []byte {
 	t := At[text](v, row)
-	if t.length <= inlineText {
+	if t.length <= InlineText {
 		return unsafe.Slice(&t.prefix[0], t.length)
 	}
 	return unsafe.Slice(*(**byte)(unsafe.Pointer(&t.pointer)), t.length)
@@ -97,13 +98,18 @@ func (v *Vector) Bytes(row int) []byte {
 
 // SetBytes stores a copy of a VARCHAR, which must be valid UTF-8.
 func (v *Vector) SetBytes(row int, value []byte) {
-	if len(value) > inlineText {
+	if len(value) > InlineText {
 		capi.UnsafeVectorAssignStringElementLen(v.Raw, capi.IdxT(row), value)
 		return
 	}
 	t := At[text](v, row)
 	*t = text{length: uint32(len(value))}
-	copy(unsafe.Slice(&t.prefix[0], inlineText), value)
+	copy(unsafe.Slice(&t.prefix[0], InlineText), value)
+}
+
+// Lend stores a VARCHAR of more than InlineText bytes without copying it. It must stay pinned while the vector is read.
+func (v *Vector) Lend(row int, value []byte) {
+	*At[text](v, row) = text{uint32(len(value)), [4]byte(value), uintptr(unsafe.Pointer(&value[0]))}
 }
 
 // ListEntry is how a list is held: a run of the elements of all the vector's lists.

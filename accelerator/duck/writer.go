@@ -36,7 +36,7 @@ func (w *Writer) Set(row int, value []byte) {
 		v.SetNull(row)
 	case v.Type.ID != capi.TypeVarchar:
 		copy(unsafe.Slice((*byte)(unsafe.Add(v.data, row*len(value))), len(value)), value)
-	case len(value) <= inlineText || len(value) > flushBytes:
+	case len(value) <= InlineText || len(value) > flushBytes:
 		v.SetBytes(row, value)
 	default:
 		*At[text](v, row) = text{uint32(len(value)), [4]byte(value), uintptr(len(w.long))}

@@ -92,15 +92,6 @@ func (in *inserter) append() error {
 	return in.x.ctx.Err()
 }
 
-// longString is DuckDB's form of a VARCHAR of more than shortString bytes.
-type longString struct {
-	length  uint32
-	prefix  [4]byte
-	pointer uintptr
-}
-
-const shortString = 12
-
 // arena holds a chunk's long strings until the appender has copied them, which saves a C call for each.
 type arena struct {
 	pinner runtime.Pinner
@@ -109,7 +100,7 @@ type arena struct {
 }
 
 func (a *arena) store(v *duck.Vector, row int, value []byte) {
-	if len(value) <= shortString {
+	if len(value) <= duck.InlineText {
 		v.SetBytes(row, value)
 		return
 	}
@@ -120,7 +111,7 @@ func (a *arena) store(v *duck.Vector, row int, value []byte) {
 	start := len(a.block)
 	a.block = append(a.block, value...)
 	a.used += len(value)
-	*duck.At[longString](v, row) = longString{uint32(len(value)), [4]byte(value), uintptr(unsafe.Pointer(&a.block[start]))}
+	v.Lend(row, a.block[start:])
 }
 
 // reset keeps the last block, which is the largest.
