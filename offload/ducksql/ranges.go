@@ -11,10 +11,11 @@ func inRange(c invocation) (value, bool) {
 		at = 1
 	}
 	bounds, v := c.e.Args[at], c.e.Args[1-at]
-	if k := c.args[at].known; k == nil || k.null || k.text == "empty" {
+	// For these two, what a NULL gives depends on PostgreSQL's version.
+	if k := c.args[at].known; k == nil || k.null || k.text == "empty" || k.text == "(,)" {
 		return value{}, false
 	}
-	text, sql := c.args[at].known.text, choose(c.args[1-at].sql+" IS NULL", "NULL", "true")
+	text, sql := c.args[at].known.text, "true"
 	for _, side := range []struct {
 		function, op string
 		closed       bool
