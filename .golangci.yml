@@ -1,5 +1,8 @@
 version: "2"
 
+run:
+  build-tags: [bench]
+
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, depguard, durationcheck, errorlint, misspell, nolintlint, unconvert, usestdlibvars, wastedassign]

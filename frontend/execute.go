@@ -3,9 +3,9 @@ package frontend
 import (
 	"errors"
 
-	"accelproxy/internal/wire"
-
 	"github.com/jackc/pgx/v5/pgproto3"
+
+	"accelproxy/internal/wire"
 )
 
 // The reasons given to Declined.

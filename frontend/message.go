@@ -5,10 +5,10 @@ import (
 	"encoding/binary"
 	"errors"
 
-	"accelproxy/internal/wire"
-
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
+
+	"accelproxy/internal/wire"
 )
 
 const (

@@ -51,11 +51,12 @@ var probeSQL = func() string {
 	for _, r := range requirements {
 		names = append(names, r.name)
 	}
-	for _, name := range names {
-		items = append(items, "pg_catalog.current_setting('"+name+"', true)")
-	}
-	return "SELECT " + strings.Join(items, ", ")
+	return "SELECT " + strings.Join(items, ", ") + ", " + currentSettings(names)
 }()
+
+func currentSettings(names []string) string {
+	return "pg_catalog.current_setting('" + strings.Join(names, "', true), pg_catalog.current_setting('") + "', true)"
+}
 
 func runProbe(backend frontend.Backend) (p probe, err error) {
 	batches, err := backend.Exec(frontend.Request{SQL: probeSQL, Keep: true})

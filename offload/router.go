@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"log/slog"
-	"strings"
 
 	"accelproxy/eligibility"
 	"accelproxy/eligibility/catalog"
@@ -93,7 +92,7 @@ func (s *session) Inspect(sql []byte) frontend.Statement {
 	return nil
 }
 
-var settingsSQL = "SELECT pg_catalog.current_setting('" + strings.Join(settings.Names[:], "', true), pg_catalog.current_setting('") + "', true)"
+var settingsSQL = "SELECT " + currentSettings(settings.Names[:])
 
 // refresh reads the settings alone, which spares a new connection's look-ups the probe and the plan. If it fails,
 // so will the probe, which says why.

@@ -1,6 +1,10 @@
 package catalog
 
-import "accelproxy/internal/replica"
+import (
+	"strconv"
+
+	"accelproxy/internal/replica"
+)
 
 // These run under the client's search_path, where a user's object may shadow a built-in one, so every name
 // and operator is qualified.
@@ -76,12 +80,12 @@ const (
 	collationByNameSQL = collationsSQL + `pg_catalog.to_regcollation($1)::pg_catalog.oid`
 )
 
-// listedFunctions is the LIMIT in userObjectsSQL.
+// listedFunctions bounds the names that userObjectsSQL gives.
 const listedFunctions = 64
 
 // userObjectsSQL says which lookups can be skipped. The ORDER BY keeps each to one index probe.
-const userObjectsSQL = `SELECT pg_catalog.json_build_object(
-  'Functions', ARRAY(SELECT proname FROM pg_catalog.pg_proc WHERE oid` + userMade + ` ORDER BY oid DESC LIMIT 64),
+var userObjectsSQL = `SELECT pg_catalog.json_build_object(
+  'Functions', ARRAY(SELECT proname FROM pg_catalog.pg_proc WHERE oid` + userMade + ` ORDER BY oid DESC LIMIT ` + strconv.Itoa(listedFunctions) + `),
   'Operators', (SELECT oid` + userMade + ` FROM pg_catalog.pg_operator ORDER BY oid DESC LIMIT 1),
   'Casts', (SELECT oid` + userMade + ` FROM pg_catalog.pg_cast ORDER BY oid DESC LIMIT 1),
   'CatalogFirst', pg_catalog.pg_type_is_visible(25::pg_catalog.oid) AND (pg_catalog.current_schemas(true))[1]` + eq + `'pg_catalog')`

@@ -160,8 +160,7 @@ func average(g gathering) (value, bool) {
 }
 
 func extremum(g gathering) (value, bool) {
-	v := g.args[0]
-	v, key := g.p.keyed(v, orderOf)
+	v, key := g.p.keyed(g.args[0], orderOf)
 	by := "arg_" + g.e.Func.Name
 	if v.scaleSQL != "" {
 		v.scaleSQL = g.of(by, v.scaleSQL, key)

@@ -190,7 +190,7 @@ func (p *printer) contenders(rows string, ctes []string, order []tree.Sort, n in
 	var keys, sorts, matches []string
 	for _, sort := range order {
 		v := p.expr(sort.Expr)
-		key, ok := orderKey(v, v.collation)
+		key, ok := orderOf(v)
 		if !ok {
 			break
 		}

@@ -13,7 +13,7 @@ import (
 func (g gathering) joined(text, separator string) (string, bool) {
 	order := g.e.Over.Order
 	if v := g.args[0]; g.e.Over.Distinct {
-		if key, ok := equalityKey(v); !ok || key != v.sql || v.scaleSQL != "" || class(v.typ) == "float" {
+		if !oneSpelling(v) || class(v.typ) == "float" {
 			return "", false
 		}
 		order = append(slices.Clone(order), tree.Sort{Expr: g.e.Args[0]})

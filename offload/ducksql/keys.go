@@ -62,29 +62,28 @@ func (p *printer) groupable(v value) string {
 	return key
 }
 
-func (p *printer) orderBy(order []tree.Sort) string {
+// sortKeys prints an order's keys, but for the constant ones, within a format that takes each and its direction.
+func (p *printer) sortKeys(order []tree.Sort, format string) string {
 	var keys []string
 	for _, key := range order {
 		if !key.Expr.Constant {
-			keys = append(keys, p.sortable(p.expr(key.Expr))+pgsql.Direction(key))
+			keys = append(keys, fmt.Sprintf(format, p.sortable(p.expr(key.Expr)), pgsql.Direction(key)[1:]))
 		}
 	}
-	if keys == nil {
-		return ""
+	return list(keys)
+}
+
+func (p *printer) orderBy(order []tree.Sort) string {
+	if keys := p.sortKeys(order, "%s %s"); keys != "" {
+		return " ORDER BY " + keys
 	}
-	return " ORDER BY " + list(keys)
+	return ""
 }
 
 // sortKey is one value that sorts bytewise in an order, or "" if there is none.
 func (p *printer) sortKey(order []tree.Sort) string {
-	var args []string
-	for _, key := range order {
-		if !key.Expr.Constant {
-			args = append(args, p.sortable(p.expr(key.Expr)), pgsql.Quote(pgsql.Direction(key)[1:]))
-		}
+	if keys := p.sortKeys(order, "%s, '%s'"); keys != "" {
+		return call("create_sort_key", keys)
 	}
-	if args == nil {
-		return ""
-	}
-	return call("create_sort_key", args...)
+	return ""
 }

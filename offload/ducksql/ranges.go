@@ -1,8 +1,6 @@
 package ducksql
 
-import (
-	"accelproxy/eligibility/tree"
-)
+import "accelproxy/eligibility/tree"
 
 // inRange serves @> and <@ between a constant range and a value, as comparisons with the range's bounds.
 func inRange(c invocation) (value, bool) {

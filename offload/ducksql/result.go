@@ -67,7 +67,7 @@ func (p *printer) result(query *tree.Query) string {
 
 func (p *printer) needsRank(key tree.Sort) bool {
 	v := p.expr(key.Expr)
-	_, native := orderKey(v, v.collation)
+	_, native := orderOf(v)
 	return !native && !key.Expr.Constant
 }
 
@@ -88,7 +88,7 @@ func (p *printer) cutsLate(s *tree.Select) bool {
 func (p *printer) lateKeys(order []tree.Sort) []string {
 	return mapped(order, func(key tree.Sort) string {
 		v := p.expr(key.Expr)
-		sql, native := orderKey(v, v.collation)
+		sql, native := orderOf(v)
 		late := LateKey{Direction: pgsql.Direction(key), NullsFirst: key.NullsFirst}
 		if native {
 			sql = call("hex", call("create_sort_key", sql, pgsql.Quote(late.Direction[1:])))

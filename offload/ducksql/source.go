@@ -176,9 +176,14 @@ func setKeyword(op *tree.SetOp) string {
 	return " " + op.Kind + " "
 }
 
-// requireOneSpelling refuses a column in which equal values may differ for DuckDB.
+// oneSpelling reports a column whose equal values are also the same for DuckDB.
+func oneSpelling(v value) bool {
+	key, ok := equalityKey(v)
+	return ok && key == v.sql && v.scaleSQL == ""
+}
+
 func requireOneSpelling(v value, operation string) {
-	if key, ok := equalityKey(v); !ok || key != v.sql || v.scaleSQL != "" {
+	if !oneSpelling(v) {
 		eligibility.Unsupportedf("%s over these values of %s", operation, v.typ.SQL)
 	}
 }

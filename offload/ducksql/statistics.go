@@ -134,7 +134,7 @@ func percentile(g gathering) (value, bool) {
 func mode(g gathering) (value, bool) {
 	key := g.e.Over.Order[0]
 	v := g.p.expr(key.Expr)
-	if order, ok := orderKey(v, v.collation); !ok || order != v.sql || v.scaleSQL != "" || key.Desc || !v.typ.Is("int2", "int4", "int8", "date", "bool") {
+	if order, ok := orderOf(v); !ok || order != v.sql || v.scaleSQL != "" || key.Desc || !v.typ.Is("int2", "int4", "int8", "date", "bool") {
 		return value{}, false
 	}
 	counts := g.of("histogram", v.sql)

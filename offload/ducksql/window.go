@@ -10,17 +10,13 @@ import (
 )
 
 func (p *printer) window(w *tree.Window) string {
-	var keys []string
-	for _, e := range w.Partition {
-		keys = append(keys, p.groupable(p.expr(e)))
-	}
-	sql := ""
-	if keys != nil {
-		sql = "PARTITION BY " + list(keys)
+	partition, sql := p.exprs(w.Partition), ""
+	if len(partition) > 0 {
+		sql = "PARTITION BY " + list(mapped(partition, p.groupable))
 	}
 	if w.Frame&tree.FrameRange != 0 && (w.Start != nil || w.End != nil) {
 		sql += " ORDER BY " + p.let(p.rangeKey(w)) + pgsql.Direction(w.Order[0])
-	} else if key := p.leaderKey(w); key != "" {
+	} else if key := p.leaderKey(w, partition); key != "" {
 		sql += " ORDER BY " + key
 	} else {
 		sql += p.orderBy(w.Order)
@@ -52,13 +48,13 @@ func (p *printer) noteLeaders(filter *tree.Expr) {
 }
 
 // leaderKey folds the order of such a window into one key, for DuckDB then finds the first rows without a sort.
-func (p *printer) leaderKey(w *tree.Window) string {
+func (p *printer) leaderKey(w *tree.Window, partition []value) string {
 	if len(w.Order) < 2 || !slices.Contains(p.leaders, w) {
 		return ""
 	}
 	// Where partitions are tiny, a sort is faster.
 	const tiny = 0.25
-	if p.statistics(firstOrigin(p.exprs(w.Partition))).Share > tiny {
+	if p.statistics(firstOrigin(partition)).Share > tiny {
 		return ""
 	}
 	return p.sortKey(w.Order)
