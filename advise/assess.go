@@ -15,9 +15,9 @@ import (
 	"accelproxy/eligibility/bind"
 	"accelproxy/eligibility/catalog"
 	"accelproxy/eligibility/tree"
-	"accelproxy/frontend"
 	"accelproxy/internal/direct"
 	"accelproxy/internal/report"
+	"accelproxy/internal/wire"
 	"accelproxy/offload"
 )
 
@@ -85,7 +85,7 @@ func (a *assessor) analyse(ctx context.Context, s *Statement) error {
 	} else if err != nil {
 		return err
 	}
-	call, err := d.describe(func(sql string, types []uint32) (call frontend.Call, err error) {
+	call, err := d.describe(func(sql string, types []uint32) (call wire.Call, err error) {
 		err = direct.ReadOnly(ctx, a.conn, "", s.settings, func() (err error) {
 			call, err = direct.Describe(ctx, a.conn, sql, types)
 			return err
@@ -110,7 +110,7 @@ func (a *assessor) analyse(ctx context.Context, s *Statement) error {
 }
 
 // weigh follows the proxy's steps: bind, find the tables, test the benefit, print.
-func (a *assessor) weigh(ctx context.Context, s *Statement, sql string, statement *pg.SelectStmt, params []frontend.Param, cost float64) error {
+func (a *assessor) weigh(ctx context.Context, s *Statement, sql string, statement *pg.SelectStmt, params []wire.Param, cost float64) error {
 	backend := direct.Backend(ctx, a.conn)
 	names, err := a.catalogs.Open(backend)
 	if err != nil {
@@ -128,7 +128,7 @@ func (a *assessor) weigh(ctx context.Context, s *Statement, sql string, statemen
 	}
 	if a.measure && !s.Measured && len(params) == 0 {
 		began := time.Now()
-		if _, err := direct.Send(ctx, a.conn, frontend.Request{SQL: sql}).Close(); err != nil {
+		if _, err := direct.Send(ctx, a.conn, wire.Request{SQL: sql}).Close(); err != nil {
 			return err
 		}
 		s.Source, s.Measured = report.Of(time.Since(began)), true

@@ -9,7 +9,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"accelproxy/frontend"
+	"accelproxy/internal/wire"
 )
 
 const (
@@ -28,7 +28,7 @@ var (
 
 // describe finds types for the parameters. Where PostgreSQL cannot infer one, it tries some on the parameters
 // nearest to the error, and keeps the first with which that error goes away.
-func (d *draft) describe(try func(sql string, types []uint32) (frontend.Call, error)) (frontend.Call, error) {
+func (d *draft) describe(try func(sql string, types []uint32) (wire.Call, error)) (wire.Call, error) {
 	call, err := try(d.sql, d.types)
 	for guesses := 0; ; {
 		stuck, ok := errors.AsType[*pgconn.PgError](err)

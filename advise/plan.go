@@ -8,8 +8,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"accelproxy/frontend"
 	"accelproxy/internal/direct"
+	"accelproxy/internal/wire"
 )
 
 const prepared = "accelproxy_advise"
@@ -22,7 +22,7 @@ type planNode struct {
 }
 
 // plan returns the planner's cost for any values of the parameters, and notes the indexes that it would use.
-func (a *assessor) plan(ctx context.Context, s *Statement, sql string, params []frontend.Param) (cost float64, err error) {
+func (a *assessor) plan(ctx context.Context, s *Statement, sql string, params []wire.Param) (cost float64, err error) {
 	var plans []struct{ Plan planNode }
 	// Going by way of one name keeps each plan from taking an entry in pg_stat_statements.
 	explain := "EXPLAIN (VERBOSE, FORMAT JSON) EXECUTE " + prepared
@@ -37,7 +37,7 @@ func (a *assessor) plan(ctx context.Context, s *Statement, sql string, params []
 		if _, err := a.conn.PgConn().Prepare(ctx, prepared, sql, types); err != nil {
 			return err
 		}
-		result := direct.Send(ctx, a.conn, frontend.Request{SQL: explain}).Read()
+		result := direct.Send(ctx, a.conn, wire.Request{SQL: explain}).Read()
 		if result.Err != nil {
 			return result.Err
 		}

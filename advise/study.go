@@ -11,7 +11,7 @@ import (
 	"accelproxy/eligibility/tree"
 	"accelproxy/internal/direct"
 	"accelproxy/internal/report"
-	"accelproxy/internal/sqlfiles"
+	"accelproxy/internal/sqltext/sqlfiles"
 )
 
 const formatVersion = 1

@@ -7,10 +7,10 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"accelproxy/frontend"
-	"accelproxy/internal/history"
+	"accelproxy/control/history"
 	"accelproxy/internal/report"
-	"accelproxy/internal/sqlfiles"
+	"accelproxy/internal/sqltext/sqlfiles"
+	"accelproxy/internal/wire"
 )
 
 // Statement is one statement of the workload, and the verdict on it.
@@ -29,7 +29,7 @@ type Statement struct {
 	Tables   []string      `json:"tables,omitempty"`
 
 	sql, fix string
-	settings []frontend.Request
+	settings []wire.Request
 	// normalized is set where parameters stand for what were literals.
 	normalized bool
 	// relations are the OIDs of Tables, and indexes the qualified names of those in its plan.
@@ -48,7 +48,7 @@ func fromFiles(files []sqlfiles.Statement) (workload []*Statement) {
 	for _, f := range files {
 		s := &Statement{Name: f.Name, Calls: 1, sql: f.SQL}
 		for _, sql := range f.Settings {
-			s.settings = append(s.settings, frontend.Request{SQL: sql})
+			s.settings = append(s.settings, wire.Request{SQL: sql})
 		}
 		workload = append(workload, s)
 	}

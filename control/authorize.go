@@ -1,12 +1,11 @@
 package control
 
 import (
-	"accelproxy/frontend"
 	"accelproxy/internal/wire"
 )
 
 // Authorize refuses something to a client that may not call the procedures.
-func (r *Router) Authorize(backend frontend.Backend, what string) (*Viewer, error) {
+func (r *Router) Authorize(backend wire.Backend, what string) (*Viewer, error) {
 	viewer, err := r.viewer(backend)
 	if err == nil && !viewer.Admin {
 		denied := wire.Errorf(notPermitted, "permission denied for %s", what)

@@ -22,7 +22,7 @@ type Procedure struct {
 	// Run gets the arguments as text, and returns lines for the client.
 	Run func(ctx context.Context, args []string) ([]string, error)
 	// RunOn stands in for Run where the arguments are to be read in the caller's session.
-	RunOn func(ctx context.Context, backend frontend.Backend, args []string) ([]string, error)
+	RunOn func(ctx context.Context, backend wire.Backend, args []string) ([]string, error)
 }
 
 func (p Procedure) String() string {
@@ -55,7 +55,7 @@ func (s *session) call(call *pg.FuncCall) frontend.Statement {
 	if n := len(procedure.Params); len(call.Args) < n || len(call.Args) > n && !procedure.Variadic {
 		return refused(sourceSQL, wire.Errorf(undefinedFunction, "wrong number of arguments; use CALL %s", procedure))
 	}
-	return &statement{sourceSQL: sourceSQL, tag: "CALL", run: func(ctx context.Context, backend frontend.Backend, call frontend.Call) (wire.Batch, error) {
+	return &statement{sourceSQL: sourceSQL, tag: "CALL", run: func(ctx context.Context, backend wire.Backend, call wire.Call) (wire.Batch, error) {
 		lines, err := s.perform(ctx, backend, procedure, arguments, call.Params)
 		if err != nil {
 			return wire.Batch{}, err
@@ -80,7 +80,7 @@ func argumentsSQL(args []*pg.Node) (string, error) {
 	return pg.Deparse(tree)
 }
 
-func (s *session) perform(ctx context.Context, backend frontend.Backend, p Procedure, arguments string, params []frontend.Param) ([]string, error) {
+func (s *session) perform(ctx context.Context, backend wire.Backend, p Procedure, arguments string, params []wire.Param) ([]string, error) {
 	viewer, err := s.Authorize(backend, "procedure "+schema+"."+p.Name)
 	if err != nil {
 		return nil, err

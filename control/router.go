@@ -7,8 +7,8 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"accelproxy/control/history"
 	"accelproxy/frontend"
-	"accelproxy/internal/history"
 	"accelproxy/internal/replica"
 	"accelproxy/internal/sqltext"
 )

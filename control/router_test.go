@@ -14,11 +14,11 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"accelproxy/control/history"
 	"accelproxy/frontend"
-	"accelproxy/internal/e2e"
-	"accelproxy/internal/history"
-	"accelproxy/internal/pgtest"
 	"accelproxy/internal/replica"
+	"accelproxy/internal/testkit/e2e"
+	"accelproxy/internal/testkit/pgtest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

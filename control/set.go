@@ -155,7 +155,7 @@ func (s *session) show(name string) frontend.Statement {
 	sql := fmt.Sprintf(`SELECT COALESCE(NULLIF(%s, ''), '%s') AS "%s"`, value, fallback, name)
 	return &statement{
 		sourceSQL: sql, tag: "SHOW",
-		run: func(_ context.Context, backend frontend.Backend, call frontend.Call) (wire.Batch, error) {
+		run: func(_ context.Context, backend wire.Backend, call wire.Call) (wire.Batch, error) {
 			return answer(backend, call, sql)
 		},
 		declined: func(string) error { return nil },

@@ -25,7 +25,7 @@ const (
 // statement is a frontend.Statement. Without run, the source executes sourceSQL.
 type statement struct {
 	sourceSQL, tag string
-	run            func(context.Context, frontend.Backend, frontend.Call) (wire.Batch, error)
+	run            func(context.Context, wire.Backend, wire.Call) (wire.Batch, error)
 	// declined stands in for run where the frontend cannot call it.
 	declined func(why string) error
 }
@@ -41,7 +41,7 @@ func (s *statement) Declined(why string) error {
 	return wire.Errorf(notSupported, "the accel views and procedures cannot be used here (%s); send the statement by itself", why)
 }
 
-func (s *statement) Run(ctx context.Context, backend frontend.Backend, call frontend.Call) (frontend.Rows, error) {
+func (s *statement) Run(ctx context.Context, backend wire.Backend, call wire.Call) (frontend.Rows, error) {
 	batch, err := s.run(ctx, backend, call)
 	if err == nil {
 		return &rows{batch, s.tag}, nil
@@ -56,7 +56,7 @@ func (s *statement) Run(ctx context.Context, backend frontend.Backend, call fron
 func refused(sourceSQL string, err error) *statement {
 	return &statement{
 		sourceSQL: sourceSQL,
-		run:       func(context.Context, frontend.Backend, frontend.Call) (wire.Batch, error) { return wire.Batch{}, err },
+		run:       func(context.Context, wire.Backend, wire.Call) (wire.Batch, error) { return wire.Batch{}, err },
 		declined:  func(string) error { return err },
 	}
 }
@@ -69,7 +69,7 @@ type rows struct {
 func (r *rows) Tag() string { return r.tag }
 func (r *rows) Close()      {}
 
-func (r *rows) Next(context.Context, frontend.Backend) (wire.Batch, error) {
+func (r *rows) Next(context.Context, wire.Backend) (wire.Batch, error) {
 	batch := r.batch
 	if r.batch = (wire.Batch{}); batch.Rows == 0 {
 		return batch, io.EOF
@@ -78,15 +78,15 @@ func (r *rows) Next(context.Context, frontend.Backend) (wire.Batch, error) {
 }
 
 // answer runs sql in the formats that the client asked for.
-func answer(backend frontend.Backend, call frontend.Call, sql string, params ...frontend.Param) (wire.Batch, error) {
-	request := frontend.Request{SQL: sql, Params: params}
+func answer(backend wire.Backend, call wire.Call, sql string, params ...wire.Param) (wire.Batch, error) {
+	request := wire.Request{SQL: sql, Params: params}
 	for _, field := range call.Fields {
 		request.Formats = append(request.Formats, field.Format)
 	}
 	return exec(backend, request)
 }
 
-func exec(backend frontend.Backend, request frontend.Request) (wire.Batch, error) {
+func exec(backend wire.Backend, request wire.Request) (wire.Batch, error) {
 	batches, err := backend.Exec(request)
 	if err != nil {
 		return wire.Batch{}, err

@@ -49,8 +49,8 @@ func (i Interval) MarshalText() ([]byte, error) {
 }
 
 // jsonParam and jsonArgument pass JSON as bytes, so that the client's encoding does not matter.
-func jsonParam(value []byte) frontend.Param {
-	return frontend.Param{OID: pgtype.ByteaOID, Binary: true, Value: value}
+func jsonParam(value []byte) wire.Param {
+	return wire.Param{OID: pgtype.ByteaOID, Binary: true, Value: value}
 }
 
 func jsonArgument(number int) string {
@@ -63,7 +63,7 @@ func (s *session) query(tree *pg.ParseResult) frontend.Statement {
 	if err != nil || len(views) == 0 {
 		return nil
 	}
-	return &statement{sourceSQL: sourceSQL, run: func(ctx context.Context, backend frontend.Backend, call frontend.Call) (wire.Batch, error) {
+	return &statement{sourceSQL: sourceSQL, run: func(ctx context.Context, backend wire.Backend, call wire.Call) (wire.Batch, error) {
 		viewer, err := s.viewer(backend)
 		if err != nil {
 			return wire.Batch{}, err

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"accelproxy/frontend"
+	"accelproxy/internal/wire"
 )
 
 // Viewer is the current role of the client that reads a view or calls a procedure.
@@ -16,7 +16,7 @@ type Viewer struct {
 	// Roles are those whose privileges it has.
 	Roles []string
 
-	backend frontend.Backend
+	backend wire.Backend
 }
 
 // Every name and operator is qualified, because the client chooses search_path.
@@ -34,7 +34,7 @@ WHERE pg_catalog.has_any_column_privilege(c.oid, 'SELECT') AND pg_catalog.has_sc
 GROUP BY 1`
 )
 
-func (r *Router) viewer(backend frontend.Backend) (*Viewer, error) {
+func (r *Router) viewer(backend wire.Backend) (*Viewer, error) {
 	found, err := ask[Viewer](backend, viewerSQL)
 	if err != nil {
 		return nil, err
@@ -79,8 +79,8 @@ func (v *Viewer) Tables(oids []uint32) (map[uint32]Access, error) {
 }
 
 // ask runs a query of our own, and reads its rows as JSON in UTF-8, whatever the client's settings.
-func ask[Row any](backend frontend.Backend, sql string, params ...frontend.Param) ([]Row, error) {
-	batch, err := exec(backend, frontend.Request{
+func ask[Row any](backend wire.Backend, sql string, params ...wire.Param) ([]Row, error) {
+	batch, err := exec(backend, wire.Request{
 		SQL:    fmt.Sprintf("SELECT pg_catalog.convert_to(pg_catalog.row_to_json(q.*)::pg_catalog.text, 'UTF8') FROM (%s) q", sql),
 		Params: params, Formats: []int16{1},
 	})

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"accelproxy/internal/history"
-	"accelproxy/internal/monitor"
+	"accelproxy/control/history"
+	"accelproxy/control/monitor"
 	"accelproxy/internal/replica"
 	"accelproxy/internal/wire"
 )

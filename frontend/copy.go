@@ -40,12 +40,12 @@ func (c *conn) inspectCopy(sql string) Statement {
 
 var queryKeywords = []string{"select", "with", "values", "table"}
 
-func (s *copyStatement) Run(ctx context.Context, backend Backend, _ Call) (Rows, error) {
+func (s *copyStatement) Run(ctx context.Context, backend wire.Backend, _ wire.Call) (Rows, error) {
 	encoder, err := copyout.New(s.options)
 	if err != nil {
 		return nil, s.Declined(err.Error())
 	}
-	fields, err := own(backend).describe(Request{SQL: s.query, Formats: []int16{encoder.Format()}})
+	fields, err := own(backend).describe(wire.Request{SQL: s.query, Formats: []int16{encoder.Format()}})
 	if err != nil {
 		return nil, unlessRepeatable(err)
 	}
@@ -55,11 +55,11 @@ func (s *copyStatement) Run(ctx context.Context, backend Backend, _ Call) (Rows,
 		names[i] = string(field.Name)
 		columns[i] = "NULL AS " + pgx.Identifier{names[i]}.Sanitize()
 	}
-	empty, err := backend.Exec(Request{SQL: "COPY (SELECT " + strings.Join(columns, ",") + " WHERE false" + s.after})
+	empty, err := backend.Exec(wire.Request{SQL: "COPY (SELECT " + strings.Join(columns, ",") + " WHERE false" + s.after})
 	if err != nil {
 		return nil, unlessRepeatable(err)
 	}
-	rows, err := s.Statement.Run(ctx, backend, Call{Fields: fields})
+	rows, err := s.Statement.Run(ctx, backend, wire.Call{Fields: fields})
 	if ofTheData(err) {
 		rows, err = noRows{end: err}, nil // PostgreSQL has begun the COPY by then.
 	}
@@ -80,7 +80,7 @@ type copyRows struct {
 
 func (r *copyRows) Tag() string { return "COPY " + strconv.Itoa(r.count) }
 
-func (r *copyRows) Next(ctx context.Context, backend Backend) (wire.Batch, error) {
+func (r *copyRows) Next(ctx context.Context, backend wire.Backend) (wire.Batch, error) {
 	if start := r.start; start != nil {
 		r.start = nil
 		return wire.Batch{Data: start}, nil

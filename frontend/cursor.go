@@ -77,7 +77,7 @@ func (c *cursor) plan(node *pg.FetchStmt) []step {
 }
 
 // move passes between one and limit rows and returns them, or goes off the end and returns io.EOF.
-func (c *cursor) move(ctx context.Context, backend Backend, backward bool, limit int) (wire.Batch, error) {
+func (c *cursor) move(ctx context.Context, backend wire.Backend, backward bool, limit int) (wire.Batch, error) {
 	switch {
 	case c.rows.failed:
 		return wire.Batch{}, wire.Errorf(wrongState, "portal cannot be run")

@@ -11,6 +11,8 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgtype"
 	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"accelproxy/internal/wire"
 )
 
 // The bits of DeclareCursorStmt.Options.
@@ -48,7 +50,7 @@ func (s *declareStatement) Relayed(time.Duration) {
 	s.conn.names.dropPortal(s.name) // The time says nothing of the query, which has not run yet.
 }
 
-func (s *declareStatement) Run(_ context.Context, backend Backend, call Call) (Rows, error) {
+func (s *declareStatement) Run(_ context.Context, backend wire.Backend, call wire.Call) (Rows, error) {
 	if s.options&(binaryCursor|scrollCursor|heldCursor) != 0 {
 		return nil, s.Declined(WhyCursor)
 	}
@@ -64,7 +66,7 @@ func (s *declareStatement) Run(_ context.Context, backend Backend, call Call) (R
 		return nil, err
 	}
 	s.conn.declared++
-	state, err := cursorState(backend, s.name, Request{SQL: s.before + s.conn.declared.guarded(s.query), Params: call.Params})
+	state, err := cursorState(backend, s.name, wire.Request{SQL: s.before + s.conn.declared.guarded(s.query), Params: call.Params})
 	if err != nil {
 		rows.close()
 		return nil, unlessRepeatable(err)
@@ -88,9 +90,9 @@ const stateSQL = `SELECT creation_time, is_scrollable, pg_catalog.current_settin
 ` + marksSQL + `
 FROM pg_catalog.pg_cursors WHERE name OPERATOR(pg_catalog.=) $1`
 
-func cursorState(backend Backend, name string, first ...Request) (s state, err error) {
-	params := []Param{{OID: pgtype.TextOID, Value: []byte(name)}}
-	results, err := backend.Exec(append(first, Request{SQL: stateSQL, Params: params, Formats: []int16{pgproto3.BinaryFormat}, Keep: true})...)
+func cursorState(backend wire.Backend, name string, first ...wire.Request) (s state, err error) {
+	params := []wire.Param{{OID: pgtype.TextOID, Value: []byte(name)}}
+	results, err := backend.Exec(append(first, wire.Request{SQL: stateSQL, Params: params, Formats: []int16{pgproto3.BinaryFormat}, Keep: true})...)
 	if err != nil {
 		return s, err
 	}

@@ -107,7 +107,7 @@ func (e *execution) describe() (*exchange, error) {
 	return x, e.await(x)
 }
 
-func (e *execution) call(x *exchange) (call Call, why string, err error) {
+func (e *execution) call(x *exchange) (call wire.Call, why string, err error) {
 	source := e.portal.source
 	if source.types == nil {
 		source.types = x.types
@@ -121,7 +121,7 @@ func (e *execution) call(x *exchange) (call Call, why string, err error) {
 	}
 	for i, value := range bind.Parameters {
 		binary := formatOf(bind.ParameterFormatCodes, i) == pgproto3.BinaryFormat
-		call.Params = append(call.Params, Param{OID: source.types[i], Binary: binary, Value: value})
+		call.Params = append(call.Params, wire.Param{OID: source.types[i], Binary: binary, Value: value})
 	}
 	call.Fields, err = x.fields()
 	return call, "", err
@@ -163,7 +163,7 @@ func (e *execution) secure() (why string, err error) {
 	return whyEarlierWork, nil
 }
 
-func (e *execution) attempt(call Call) (*stream, error) {
+func (e *execution) attempt(call wire.Call) (*stream, error) {
 	backend := e.lend()
 	answer, err := e.hold.run(e.portal.source, backend, call)
 	if answer != nil || err != nil {

@@ -57,7 +57,7 @@ func (s *fetchStatement) Declined(why string) error {
 	return wire.Errorf(featureNotSupported, "cursor \"%s\" is accelerated and cannot be read here, because %s", s.node.Portalname, why)
 }
 
-func (s *fetchStatement) Run(_ context.Context, backend Backend, call Call) (Rows, error) {
+func (s *fetchStatement) Run(_ context.Context, backend wire.Backend, call wire.Call) (Rows, error) {
 	name := s.node.Portalname
 	state, err := cursorState(backend, name)
 	if err != nil {
@@ -118,7 +118,7 @@ func (f *fetch) Tag() string {
 	return f.tag
 }
 
-func (f *fetch) Next(ctx context.Context, backend Backend) (wire.Batch, error) {
+func (f *fetch) Next(ctx context.Context, backend wire.Backend) (wire.Batch, error) {
 	for len(f.steps) > 0 && ctx.Err() == nil {
 		s, most := &f.steps[0], math.MaxInt
 		if f.fields != nil {
@@ -160,8 +160,8 @@ func (f *fetch) Next(ctx context.Context, backend Backend) (wire.Batch, error) {
 const conversionSize = 4096
 
 // convert has the backend write rows anew. Their format is chosen by the FETCH, long after they were asked for.
-func (f *fetch) convert(backend Backend, batch wire.Batch) (wire.Batch, error) {
-	var request Request
+func (f *fetch) convert(backend wire.Backend, batch wire.Batch) (wire.Batch, error) {
+	var request wire.Request
 	for _, field := range f.fields {
 		request.Formats = append(request.Formats, field.Format)
 	}
@@ -170,7 +170,7 @@ func (f *fetch) convert(backend Backend, batch wire.Batch) (wire.Batch, error) {
 		rows = append(rows, placeholders(len(request.Params), len(row)))
 		for i, value := range row {
 			field := f.cursor.rows.fields[i]
-			request.Params = append(request.Params, Param{field.DataTypeOID, field.Format == pgproto3.BinaryFormat, value})
+			request.Params = append(request.Params, wire.Param{OID: field.DataTypeOID, Binary: field.Format == pgproto3.BinaryFormat, Value: value})
 		}
 	}
 	request.SQL = "VALUES (" + strings.Join(rows, "),(") + ")"

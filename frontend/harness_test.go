@@ -20,8 +20,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"accelproxy/internal/pgtest"
 	"accelproxy/internal/sqltext"
+	"accelproxy/internal/testkit/pgtest"
 	"accelproxy/internal/wire"
 )
 
@@ -65,8 +65,8 @@ func (s *echoStatement) Relayed(d time.Duration) {
 }
 func (s *echoStatement) Declined(string) error { s.router.declined.Add(1); return nil }
 
-func (s *echoStatement) Run(ctx context.Context, backend Backend, call Call) (Rows, error) {
-	probe := Request{SQL: "SELECT $1", Params: []Param{{OID: 25, Value: []byte("probe")}}, Keep: true}
+func (s *echoStatement) Run(ctx context.Context, backend wire.Backend, call wire.Call) (Rows, error) {
+	probe := wire.Request{SQL: "SELECT $1", Params: []wire.Param{{OID: 25, Value: []byte("probe")}}, Keep: true}
 	if _, err := backend.Exec(probe); err != nil {
 		return nil, err
 	}
@@ -74,7 +74,7 @@ func (s *echoStatement) Run(ctx context.Context, backend Backend, call Call) (Ro
 	case "source":
 		return nil, nil
 	case "undo":
-		if _, err := backend.Exec(Request{SQL: "SELECT no_such_column"}); err == nil {
+		if _, err := backend.Exec(wire.Request{SQL: "SELECT no_such_column"}); err == nil {
 			return nil, io.ErrUnexpectedEOF
 		}
 		return nil, nil
@@ -88,7 +88,7 @@ func (s *echoStatement) Run(ctx context.Context, backend Backend, call Call) (Ro
 	case "panic":
 		panic("a fault in the router")
 	}
-	request := Request{SQL: s.sql, Params: call.Params}
+	request := wire.Request{SQL: s.sql, Params: call.Params}
 	for _, field := range call.Fields {
 		request.Formats = append(request.Formats, field.Format)
 	}
@@ -110,7 +110,7 @@ type echoRows struct {
 func (r *echoRows) Tag() string { return "" }
 func (r *echoRows) Close()      { r.router.rows.Add(-1) }
 
-func (r *echoRows) Next(_ context.Context, backend Backend) (batch wire.Batch, err error) {
+func (r *echoRows) Next(_ context.Context, backend wire.Backend) (batch wire.Batch, err error) {
 	r.router.batches.Add(1)
 	switch {
 	case r.ctx.Err() != nil:
@@ -121,7 +121,7 @@ func (r *echoRows) Next(_ context.Context, backend Backend) (batch wire.Batch, e
 		return batch, io.EOF
 	}
 	batch, r.rest = r.rest.Cut(7)
-	_, err = backend.Exec(Request{SQL: "SELECT 'finish'", Keep: true})
+	_, err = backend.Exec(wire.Request{SQL: "SELECT 'finish'", Keep: true})
 	return batch, err
 }
 

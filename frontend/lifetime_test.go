@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"accelproxy/internal/pgtest"
+	"accelproxy/internal/testkit/pgtest"
 )
 
 func (c *client) pid() uint32 { return binary.BigEndian.Uint32(c.key) }

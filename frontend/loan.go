@@ -34,9 +34,9 @@ func (l *loan) Parameter(name string) string {
 	return l.h.parameters[name]
 }
 
-func (l *loan) Exec(requests ...Request) ([]wire.Batch, error) {
+func (l *loan) Exec(requests ...wire.Request) ([]wire.Batch, error) {
 	for _, request := range requests {
-		if err := request.checkSize(); err != nil {
+		if err := checkSize(request); err != nil {
 			return nil, err
 		}
 	}
@@ -53,7 +53,7 @@ func (l *loan) Exec(requests ...Request) ([]wire.Batch, error) {
 }
 
 // describe has the backend plan a request, and returns its columns.
-func (l *loan) describe(request Request) ([]pgproto3.FieldDescription, error) {
+func (l *loan) describe(request wire.Request) ([]pgproto3.FieldDescription, error) {
 	x := &exchange{quiet: true}
 	err := l.roundTrip(x, func() {
 		l.bind(x, request)
@@ -67,7 +67,7 @@ func (l *loan) describe(request Request) ([]pgproto3.FieldDescription, error) {
 
 var executeSpare = encode(nil, &pgproto3.Execute{Portal: spare})
 
-func (l *loan) execute(x *exchange, request Request) {
+func (l *loan) execute(x *exchange, request wire.Request) {
 	l.bind(x, request)
 	l.h.forward(executeSpare, pending{kind: 'E', hidden: x, collect: true})
 }
@@ -88,7 +88,7 @@ func (l *loan) roundTrip(x *exchange, queue func()) error {
 	return l.err
 }
 
-func (r Request) checkSize() error {
+func checkSize(r wire.Request) error {
 	size := len(r.SQL) + 1<<20
 	for _, p := range r.Params {
 		size += len(p.Value)
@@ -99,7 +99,7 @@ func (r Request) checkSize() error {
 	return nil
 }
 
-func (l *loan) bind(x *exchange, request Request) {
+func (l *loan) bind(x *exchange, request wire.Request) {
 	parse := &pgproto3.Parse{Name: spare, Query: request.SQL}
 	bind := &pgproto3.Bind{DestinationPortal: spare, ResultFormatCodes: request.Formats}
 	for _, p := range request.Params {

@@ -12,6 +12,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"accelproxy/internal/sqltext"
+	"accelproxy/internal/wire"
 )
 
 const (
@@ -133,7 +134,7 @@ func (s *executeStatement) Relayed(elapsed time.Duration) {
 	}
 }
 
-func (s *executeStatement) Run(ctx context.Context, backend Backend, call Call) (Rows, error) {
+func (s *executeStatement) Run(ctx context.Context, backend wire.Backend, call wire.Call) (Rows, error) {
 	var p *prepared
 	var alike bool
 	s.conn.locked(func() {
@@ -154,7 +155,7 @@ func (s *executeStatement) Run(ctx context.Context, backend Backend, call Call) 
 	if err != nil {
 		return nil, unlessRepeatable(err)
 	}
-	return p.Run(ctx, backend, Call{Params: params, Fields: call.Fields})
+	return p.Run(ctx, backend, wire.Call{Params: params, Fields: call.Fields})
 }
 
 // varies reports whether evaluating an argument a second time, on the source, could matter.
@@ -171,7 +172,7 @@ func varies(argument *pg.Node) bool {
 }
 
 // bindArguments evaluates EXECUTE's arguments, and has the backend plan its statement with them.
-func (l *loan) bindArguments(name, execute string) (params []Param, err error) {
+func (l *loan) bindArguments(name, execute string) (params []wire.Param, err error) {
 	x := &exchange{quiet: true}
 	if err := l.roundTrip(x, func() { l.h.send(x, &pgproto3.Describe{ObjectType: 'S', Name: name}) }); err != nil {
 		return nil, err
@@ -183,7 +184,7 @@ func (l *loan) bindArguments(name, execute string) (params []Param, err error) {
 		}
 	}
 	for i, value := range bind.Parameters {
-		params = append(params, Param{OID: x.types[i], Binary: true, Value: value})
+		params = append(params, wire.Param{OID: x.types[i], Binary: true, Value: value})
 	}
 	return params, l.roundTrip(x, func() { l.h.send(x, bind) })
 }
@@ -201,7 +202,7 @@ func (l *loan) evaluate(execute string, types []uint32) (values [][]byte, err er
 	x, closeArguments := &exchange{quiet: true}, &pgproto3.Close{ObjectType: 'S', Name: argumentsStatement}
 	err = l.roundTrip(x, func() {
 		l.h.send(x, closeArguments, &pgproto3.Parse{Name: argumentsStatement, Query: "SELECT " + placeholders(0, len(types)), ParameterOIDs: types})
-		l.execute(x, Request{SQL: sql, Formats: []int16{pgproto3.BinaryFormat}})
+		l.execute(x, wire.Request{SQL: sql, Formats: []int16{pgproto3.BinaryFormat}})
 		l.h.send(x, closeArguments)
 	})
 	if err != nil {

@@ -2,6 +2,8 @@ package frontend
 
 import (
 	"github.com/jackc/pgx/v5/pgproto3"
+
+	"accelproxy/internal/wire"
 )
 
 // query serves a simple Query of one statement that has been held.
@@ -68,7 +70,7 @@ func (h *hold) answerQuery(sql string, statement Statement) (last []byte, err er
 	if err != nil {
 		return nil, err
 	}
-	answer, err := h.run(statement, backend, Call{Fields: fields, Unplanned: unplanned})
+	answer, err := h.run(statement, backend, wire.Call{Fields: fields, Unplanned: unplanned})
 	if answer == nil && err == nil {
 		return nil, nil
 	}

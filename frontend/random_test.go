@@ -11,7 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/stretchr/testify/require"
 
-	"accelproxy/internal/pgtest"
+	"accelproxy/internal/testkit/pgtest"
 )
 
 var conversations = flag.Int("conversations", 150, "random conversations to compare with PostgreSQL")

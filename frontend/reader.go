@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"accelproxy/internal/sqltext"
+	"accelproxy/internal/wire"
 )
 
 // A function that is handed a cursor's name reads the backend's cursor, which knows nothing of the rows that
@@ -34,9 +35,9 @@ func (r reader) guarded(query string) string {
 func (r reader) sourceHasRead(s state) bool { return strings.Contains(s.marks, r.mark("source")) }
 
 // claim notes that the proxy is about to send the cursor's rows.
-func (r reader) claim(backend Backend, s state) (err error) {
+func (r reader) claim(backend wire.Backend, s state) (err error) {
 	if r != 0 && !strings.Contains(s.marks, r.mark("proxy")) {
-		_, err = backend.Exec(Request{SQL: "SELECT " + r.markSQL("proxy")})
+		_, err = backend.Exec(wire.Request{SQL: "SELECT " + r.markSQL("proxy")})
 	}
 	return err
 }

@@ -5,8 +5,6 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgproto3"
-
 	"accelproxy/internal/wire"
 )
 
@@ -43,7 +41,7 @@ type Statement interface {
 	// PostgreSQL has checked privileges and holds its locks. Nil Rows and a nil error send the execution
 	// to the source. An error goes to the client (a *pgconn.PgError as it is) and aborts its transaction.
 	// A client's cancel request cancels ctx.
-	Run(ctx context.Context, backend Backend, call Call) (Rows, error)
+	Run(ctx context.Context, backend wire.Backend, call wire.Call) (Rows, error)
 	// Declined reports an execution that Intercept asked for, but whose place in a pipeline or
 	// transaction leaves only the source. An error goes to the client instead.
 	Declined(why string) error
@@ -58,48 +56,11 @@ type Planner interface {
 	Plans()
 }
 
-// Call is one execution of a statement.
-type Call struct {
-	// Params carry the types that the backend inferred.
-	Params []Param
-	// Fields describe the result, with the formats that the client asked for.
-	Fields []pgproto3.FieldDescription
-	// Unplanned, for a Planner only, says that PostgreSQL has not yet checked privileges.
-	Unplanned bool
-}
-
-// Param is a bound parameter. A nil Value is NULL.
-type Param struct {
-	OID    uint32
-	Binary bool
-	Value  []byte
-}
-
 // Rows is an answer. It may stay open across other statements, as a portal does.
 type Rows interface {
 	// Next returns io.EOF after the last batch. A batch is valid until the next call.
-	Next(ctx context.Context, backend Backend) (wire.Batch, error)
+	Next(ctx context.Context, backend wire.Backend) (wire.Batch, error)
 	// Tag is the command tag, or "" for a SELECT's.
 	Tag() string
 	Close()
-}
-
-// Backend is the client's own connection to the source, lent for one call of Run or Next. What runs on it
-// is part of the client's transaction, and leaves its unnamed statement and its portals alone.
-type Backend interface {
-	// Exec sends the requests in one round trip. After a *pgconn.PgError the backend takes no more,
-	// and the frontend undoes the failure if the execution then goes to the source.
-	Exec(requests ...Request) ([]wire.Batch, error)
-	// Parameter returns a setting that the backend reports, such as TimeZone or client_encoding.
-	Parameter(name string) string
-}
-
-// Request is a statement of the proxy's own.
-type Request struct {
-	SQL    string
-	Params []Param
-	// Formats are the result's format codes, as in Bind.
-	Formats []int16
-	// Keep leaves the statement prepared for the connection's life: for the few texts that never change.
-	Keep bool
 }

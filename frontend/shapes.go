@@ -98,12 +98,12 @@ func (n nested) SourceSQL() string {
 }
 
 // open has the backend plan the query, as a Statement may expect, and runs it.
-func (n nested) open(ctx context.Context, backend *loan, params []Param, format int16) (*stream, error) {
-	fields, err := backend.describe(Request{SQL: n.query, Params: params, Formats: []int16{format}})
+func (n nested) open(ctx context.Context, backend *loan, params []wire.Param, format int16) (*stream, error) {
+	fields, err := backend.describe(wire.Request{SQL: n.query, Params: params, Formats: []int16{format}})
 	if err != nil {
 		return nil, unlessRepeatable(err)
 	}
-	return open(ctx, n.Statement, backend, Call{Params: params, Fields: fields})
+	return open(ctx, n.Statement, backend, wire.Call{Params: params, Fields: fields})
 }
 
 // unlessRepeatable drops an error that the source will give again, in its own words, without waiting all over again.
@@ -124,11 +124,11 @@ func ofTheData(err error) bool {
 // observed is a statement that the source runs, and whose success changes what the proxy remembers.
 type observed func()
 
-func (observed) SourceSQL() string                                { return "" }
-func (observed) Intercept() bool                                  { return false }
-func (observed) Run(context.Context, Backend, Call) (Rows, error) { return nil, nil }
-func (observed) Declined(string) error                            { return nil }
-func (o observed) Relayed(time.Duration)                          { o() }
+func (observed) SourceSQL() string                                          { return "" }
+func (observed) Intercept() bool                                            { return false }
+func (observed) Run(context.Context, wire.Backend, wire.Call) (Rows, error) { return nil, nil }
+func (observed) Declined(string) error                                      { return nil }
+func (o observed) Relayed(time.Duration)                                    { o() }
 
 // noRows is an answer that ends at once, with io.EOF or with an error.
 type noRows struct {
@@ -136,12 +136,12 @@ type noRows struct {
 	end error
 }
 
-func (r noRows) Next(context.Context, Backend) (wire.Batch, error) { return wire.Batch{}, r.end }
-func (r noRows) Tag() string                                       { return r.tag }
-func (noRows) Close()                                              {}
+func (r noRows) Next(context.Context, wire.Backend) (wire.Batch, error) { return wire.Batch{}, r.end }
+func (r noRows) Tag() string                                            { return r.tag }
+func (noRows) Close()                                                   {}
 
 // own returns the loan that the frontend gave one of its own statements.
-func own(backend Backend) *loan { return backend.(*loan) }
+func own(backend wire.Backend) *loan { return backend.(*loan) }
 
 // locked is for Run, which is called without the connection's lock.
 func (c *conn) locked(call func()) {

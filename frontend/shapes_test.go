@@ -9,7 +9,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/stretchr/testify/require"
 
-	"accelproxy/internal/pgtest"
+	"accelproxy/internal/testkit/pgtest"
 )
 
 func TestSeveralStatements(t *testing.T) {

@@ -27,7 +27,7 @@ type stream struct {
 }
 
 // open runs a statement. Its context lasts as long as its rows.
-func open(ctx context.Context, statement Statement, backend Backend, call Call) (*stream, error) {
+func open(ctx context.Context, statement Statement, backend wire.Backend, call wire.Call) (*stream, error) {
 	ctx, stop := context.WithCancel(ctx)
 	rows, err := statement.Run(ctx, backend, call)
 	s := &stream{rows: rows, stop: stop, fields: call.Fields}
@@ -39,7 +39,7 @@ func open(ctx context.Context, statement Statement, backend Backend, call Call) 
 }
 
 // next returns at most limit rows, or io.EOF.
-func (s *stream) next(ctx context.Context, backend Backend, limit int) (batch wire.Batch, err error) {
+func (s *stream) next(ctx context.Context, backend wire.Backend, limit int) (batch wire.Batch, err error) {
 	for len(s.rest.Data) == 0 {
 		if s.rows == nil {
 			return batch, io.EOF
@@ -66,7 +66,7 @@ func (s *stream) close() {
 }
 
 // run calls Run and gives the backend back. With neither an answer nor an error, the source is to answer.
-func (h *hold) run(statement Statement, backend *loan, call Call) (answer *stream, err error) {
+func (h *hold) run(statement Statement, backend *loan, call wire.Call) (answer *stream, err error) {
 	h.unlocked(func() { answer, err = open(h.ctx, statement, backend, call) })
 	if err = h.interrupted(err); err == nil || backend.guarded {
 		if ended := backend.end(); err == nil {

@@ -16,8 +16,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"accelproxy/internal/pgtest"
 	"accelproxy/internal/replica"
+	"accelproxy/internal/testkit/pgtest"
 )
 
 // Each benchmark runs once, and reports its own figures. scripts/bench/replication runs them.

@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"accelproxy/internal/kafkatest"
-	"accelproxy/internal/nettest"
-	"accelproxy/internal/pgtest"
+	"accelproxy/internal/testkit/kafkatest"
+	"accelproxy/internal/testkit/nettest"
+	"accelproxy/internal/testkit/pgtest"
 )
 
 // broker has two more listeners: one that asks for TLS and a password, and one that clients reach through a gate.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"accelproxy/internal/pgtest"
+	"accelproxy/internal/testkit/pgtest"
 )
 
 type block struct{ kind, sql string }

@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"accelproxy/incremental/table"
-	"accelproxy/internal/pgtest"
 	"accelproxy/internal/replica"
 	"accelproxy/internal/scratch"
+	"accelproxy/internal/testkit/pgtest"
 )
 
 const (

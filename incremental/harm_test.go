@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"accelproxy/incremental"
-	"accelproxy/internal/pgtest"
 	"accelproxy/internal/replica"
+	"accelproxy/internal/testkit/pgtest"
 )
 
 func TestUnfitTablesStayWritable(t *testing.T) {

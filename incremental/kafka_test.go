@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"accelproxy/incremental"
-	"accelproxy/internal/pgtest"
 	"accelproxy/internal/replica"
+	"accelproxy/internal/testkit/pgtest"
 )
 
 func kafkaRig(t *testing.T) (*rig, *broker) {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"accelproxy/internal/pgtest"
 	"accelproxy/internal/replica"
+	"accelproxy/internal/testkit/pgtest"
 )
 
 func TestBounds(t *testing.T) {

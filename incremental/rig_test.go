@@ -21,8 +21,8 @@ import (
 	"accelproxy/accelerator/store"
 	"accelproxy/incremental"
 	"accelproxy/incremental/table"
-	"accelproxy/internal/pgtest"
 	"accelproxy/internal/replica"
+	"accelproxy/internal/testkit/pgtest"
 )
 
 const patience = 20 * time.Second

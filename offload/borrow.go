@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"accelproxy/eligibility/tree"
-	"accelproxy/frontend"
 	"accelproxy/internal/replica"
+	"accelproxy/internal/wire"
 	"accelproxy/offload/ducksql"
 )
 
@@ -27,13 +27,13 @@ func (x *execution) pinBorrowing(ctx context.Context, bound *tree.Query, refusal
 	if len(copied.Tables) == 0 {
 		return refusal
 	}
-	requests := []frontend.Request{{SQL: momentSQL}}
+	requests := []wire.Request{{SQL: momentSQL}}
 	for _, t := range small {
 		sql, ok := ducksql.BorrowSQL(t)
 		if !ok {
 			return refusal
 		}
-		requests = append(requests, frontend.Request{SQL: sql})
+		requests = append(requests, wire.Request{SQL: sql})
 	}
 	requests = append(requests, requests[0])
 	for range borrowTries {
@@ -102,7 +102,7 @@ func lacksTable(err error) bool {
 }
 
 // firstRows runs queries of one row each.
-func (s *source) firstRows(requests []frontend.Request) ([][]string, error) {
+func (s *source) firstRows(requests []wire.Request) ([][]string, error) {
 	batches, err := s.Exec(requests...)
 	rows := make([][]string, len(batches))
 	for i, batch := range batches {

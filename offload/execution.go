@@ -14,6 +14,7 @@ import (
 	"accelproxy/internal/replica"
 	"accelproxy/internal/settings"
 	"accelproxy/internal/telemetry"
+	"accelproxy/internal/wire"
 	"accelproxy/offload/ducksql"
 	"accelproxy/offload/summary"
 	"accelproxy/priority"
@@ -26,7 +27,7 @@ const patience = 5 * time.Second
 type execution struct {
 	*query
 	source *source
-	call   frontend.Call
+	call   wire.Call
 	began  time.Time
 	probe  probe
 	// estimate is the source's likely time, where the benefit test ran.
@@ -42,7 +43,7 @@ type execution struct {
 	pinned bool
 }
 
-func newExecution(q *query, backend frontend.Backend, call frontend.Call) *execution {
+func newExecution(q *query, backend wire.Backend, call wire.Call) *execution {
 	return &execution{
 		query: q, call: call, began: time.Now(),
 		source: &source{backend: backend, params: call.Params, zones: &q.session.router.zones},

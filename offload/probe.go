@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"accelproxy/eligibility"
-	"accelproxy/frontend"
 	"accelproxy/internal/settings"
+	"accelproxy/internal/wire"
 )
 
 // probe is the state of the client's backend as a query begins.
@@ -58,8 +58,8 @@ func currentSettings(names []string) string {
 	return "pg_catalog.current_setting('" + strings.Join(names, "', true), pg_catalog.current_setting('") + "', true)"
 }
 
-func runProbe(backend frontend.Backend) (p probe, err error) {
-	batches, err := backend.Exec(frontend.Request{SQL: probeSQL, Keep: true})
+func runProbe(backend wire.Backend) (p probe, err error) {
+	batches, err := backend.Exec(wire.Request{SQL: probeSQL, Keep: true})
 	if err != nil {
 		return p, err
 	}

@@ -8,9 +8,9 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"accelproxy/control/history"
 	"accelproxy/eligibility"
 	"accelproxy/frontend"
-	"accelproxy/internal/history"
 	"accelproxy/internal/replica"
 	"accelproxy/internal/settings"
 	"accelproxy/internal/telemetry"
@@ -101,7 +101,7 @@ func (q *query) record(e history.Execution) {
 	q.session.router.History.Record(e)
 }
 
-func (q *query) Run(ctx context.Context, backend frontend.Backend, call frontend.Call) (frontend.Rows, error) {
+func (q *query) Run(ctx context.Context, backend wire.Backend, call wire.Call) (frontend.Rows, error) {
 	if q.session.stale && q.shape.Cheap() && !q.shape.SetsConfig && q.session.refresh(backend) && !q.Intercept() {
 		return nil, nil
 	}

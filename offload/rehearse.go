@@ -4,13 +4,13 @@ import (
 	"maps"
 
 	"accelproxy/eligibility/tree"
-	"accelproxy/frontend"
 	"accelproxy/internal/replica"
+	"accelproxy/internal/wire"
 	"accelproxy/offload/ducksql"
 )
 
 // Rehearse prints a query as if its tables were in the copy, with ordinary values in every column.
-func Rehearse(backend frontend.Backend, bound *tree.Query, params []frontend.Param) (*ducksql.Plan, error) {
+func Rehearse(backend wire.Backend, bound *tree.Query, params []wire.Param) (*ducksql.Plan, error) {
 	return ducksql.Print(bound, imagined(bound), 0, untabulated{&source{backend: backend, params: params}})
 }
 

@@ -25,7 +25,7 @@ import (
 // the same result column.
 type report struct {
 	standIn, tag string
-	lines        func(context.Context, frontend.Backend, frontend.Call) ([]string, error)
+	lines        func(context.Context, wire.Backend, wire.Call) ([]string, error)
 	declined     error
 }
 
@@ -34,7 +34,7 @@ func (*report) Intercept() bool         { return true }
 func (r *report) Declined(string) error { return r.declined }
 func (*report) Relayed(time.Duration)   {}
 
-func (r *report) Run(ctx context.Context, backend frontend.Backend, call frontend.Call) (frontend.Rows, error) {
+func (r *report) Run(ctx context.Context, backend wire.Backend, call wire.Call) (frontend.Rows, error) {
 	lines, err := r.lines(ctx, backend, call)
 	if err != nil {
 		return nil, err
@@ -51,7 +51,7 @@ type textRows struct {
 	tag   string
 }
 
-func (r *textRows) Next(context.Context, frontend.Backend) (batch wire.Batch, err error) {
+func (r *textRows) Next(context.Context, wire.Backend) (batch wire.Batch, err error) {
 	if batch, r.batch = r.batch, (wire.Batch{}); batch.Rows == 0 {
 		err = io.EOF
 	}
@@ -70,7 +70,7 @@ func (s *session) show(rest []byte) frontend.Statement {
 	return &report{
 		standIn: fmt.Sprintf(`SELECT E%s::pg_catalog.text AS "%s"`, pgsql.Quote(strings.ReplaceAll(s.route(), `\`, `\\`)), settings.LastRouteName),
 		tag:     "SHOW",
-		lines: func(context.Context, frontend.Backend, frontend.Call) ([]string, error) {
+		lines: func(context.Context, wire.Backend, wire.Call) ([]string, error) {
 			return []string{s.route()}, nil
 		},
 	}
@@ -90,7 +90,7 @@ func (s *session) explain(rest []byte) frontend.Statement {
 	}
 }
 
-func (q *query) explain(ctx context.Context, backend frontend.Backend, call frontend.Call) ([]string, error) {
+func (q *query) explain(ctx context.Context, backend wire.Backend, call wire.Call) ([]string, error) {
 	// The stand-in would check privileges only if it ran.
 	call.Unplanned = true
 	x := newExecution(q, backend, call)

@@ -5,14 +5,15 @@ import (
 	"context"
 	"log/slog"
 
+	"accelproxy/control/history"
 	"accelproxy/eligibility"
 	"accelproxy/eligibility/catalog"
 	"accelproxy/frontend"
 	"accelproxy/internal/direct"
-	"accelproxy/internal/history"
 	"accelproxy/internal/replica"
 	"accelproxy/internal/settings"
 	"accelproxy/internal/sqltext"
+	"accelproxy/internal/wire"
 	"accelproxy/offload/summary"
 	"accelproxy/priority"
 )
@@ -96,8 +97,8 @@ var settingsSQL = "SELECT " + currentSettings(settings.Names[:])
 
 // refresh reads the settings alone, which spares a new connection's look-ups the probe and the plan. If it fails,
 // so will the probe, which says why.
-func (s *session) refresh(backend frontend.Backend) bool {
-	batches, err := backend.Exec(frontend.Request{SQL: settingsSQL})
+func (s *session) refresh(backend wire.Backend) bool {
+	batches, err := backend.Exec(wire.Request{SQL: settingsSQL})
 	if err != nil {
 		return false
 	}

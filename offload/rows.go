@@ -7,9 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"accelproxy/control/history"
 	"accelproxy/eligibility"
-	"accelproxy/frontend"
-	"accelproxy/internal/history"
 	"accelproxy/internal/replica"
 	"accelproxy/internal/telemetry"
 	"accelproxy/internal/wire"
@@ -148,7 +147,7 @@ func (r *rows) fetch(ctx context.Context) (wire.Batch, error) {
 	return r.finish.apply(r.x.source, batch)
 }
 
-func (r *rows) Next(ctx context.Context, backend frontend.Backend) (wire.Batch, error) {
+func (r *rows) Next(ctx context.Context, backend wire.Backend) (wire.Batch, error) {
 	batch, err := r.spool.take()
 	if errors.Is(err, io.EOF) && r.cursor != nil {
 		r.x.source.backend = backend

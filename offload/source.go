@@ -12,31 +12,30 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"accelproxy/eligibility/tree"
-	"accelproxy/frontend"
 	"accelproxy/internal/wire"
 	"accelproxy/offload/ducksql"
 )
 
 // source is the client's backend while DuckDB has the query.
 type source struct {
-	params  []frontend.Param
+	params  []wire.Param
 	zones   *zones
 	zoneKey string
 
 	// mutex keeps stayBusy off the backend while the query uses it.
 	mutex    sync.Mutex
-	backend  frontend.Backend
+	backend  wire.Backend
 	lastUsed time.Time
 }
 
-func (s *source) Exec(requests ...frontend.Request) ([]wire.Batch, error) {
+func (s *source) Exec(requests ...wire.Request) ([]wire.Batch, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	defer func() { s.lastUsed = time.Now() }()
 	return s.backend.Exec(requests...)
 }
 
-func (s *source) exec(request frontend.Request) (wire.Batch, error) {
+func (s *source) exec(request wire.Request) (wire.Batch, error) {
 	batches, err := s.Exec(request)
 	if err != nil {
 		return wire.Batch{}, err
@@ -45,7 +44,7 @@ func (s *source) exec(request frontend.Request) (wire.Batch, error) {
 }
 
 func (s *source) Evaluate(sql string, formats []int16) (wire.Batch, error) {
-	return s.exec(frontend.Request{SQL: sql, Params: s.params, Formats: formats})
+	return s.exec(wire.Request{SQL: sql, Params: s.params, Formats: formats})
 }
 
 func (s *source) Parameter(name string) string {
@@ -64,7 +63,7 @@ func (s *source) over(selectList string, formats []int16, types []*tree.Type, co
 
 // within runs the query that it builds around such rows.
 func (s *source) within(query func(given string) string, formats []int16, types []*tree.Type, columns []int, rows wire.Batch) (wire.Batch, error) {
-	request := frontend.Request{Params: slices.Clone(s.params), Formats: formats}
+	request := wire.Request{Params: slices.Clone(s.params), Formats: formats}
 	var unnests, names []string
 	arrays := make([][]byte, len(types))
 	for i, t := range types {
@@ -89,7 +88,7 @@ func (s *source) within(query func(given string) string, formats []int16, types 
 		}
 	}
 	for _, array := range arrays {
-		request.Params = append(request.Params, frontend.Param{Binary: true, Value: array})
+		request.Params = append(request.Params, wire.Param{Binary: true, Value: array})
 	}
 	request.SQL = query(fmt.Sprintf("(SELECT %s) AS given(%s)", strings.Join(unnests, ", "), strings.Join(names, ", ")))
 	return s.exec(request)
@@ -114,8 +113,8 @@ func (s *source) stayBusy(done <-chan struct{}, cancel context.CancelCauseFunc) 
 		s.mutex.Lock()
 		var err error
 		if wait = busyAfter - time.Since(s.lastUsed); wait <= 0 {
-			nap := frontend.Param{OID: pgtype.Float8OID, Value: fmt.Append(nil, min(time.Since(began)/25, longestNap).Seconds())}
-			_, err = s.backend.Exec(frontend.Request{SQL: "SELECT pg_catalog.pg_sleep($1) /* accelproxy: the query is in DuckDB */", Params: []frontend.Param{nap}, Keep: true})
+			nap := wire.Param{OID: pgtype.Float8OID, Value: fmt.Append(nil, min(time.Since(began)/25, longestNap).Seconds())}
+			_, err = s.backend.Exec(wire.Request{SQL: "SELECT pg_catalog.pg_sleep($1) /* accelproxy: the query is in DuckDB */", Params: []wire.Param{nap}, Keep: true})
 		}
 		s.mutex.Unlock()
 		if err != nil {

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"accelproxy/eligibility/tree"
-	"accelproxy/frontend"
+	"accelproxy/internal/wire"
 )
 
 var (
@@ -39,12 +39,12 @@ func parseStep(line string) (step, bool) {
 
 // planOnSource turns off JIT meanwhile. EXPLAIN would generate the code, and load LLVM for that: 30 ms in a new backend.
 func (x *execution) planOnSource() (plan sourcePlan, _ error) {
-	requests := []frontend.Request{{SQL: "EXPLAIN (COSTS) " + x.sql, Params: x.call.Params}}
+	requests := []wire.Request{{SQL: "EXPLAIN (COSTS) " + x.sql, Params: x.call.Params}}
 	if x.probe.jit {
-		set := func(to string) frontend.Request {
-			return frontend.Request{SQL: "SELECT pg_catalog.set_config('jit', '" + to + "', true)", Keep: true}
+		set := func(to string) wire.Request {
+			return wire.Request{SQL: "SELECT pg_catalog.set_config('jit', '" + to + "', true)", Keep: true}
 		}
-		requests = []frontend.Request{set("off"), requests[0], set("on")}
+		requests = []wire.Request{set("off"), requests[0], set("on")}
 	}
 	batches, err := x.source.backend.Exec(requests...)
 	if err != nil {

@@ -10,9 +10,9 @@ import (
 	"accelproxy/eligibility/bind"
 	"accelproxy/eligibility/catalog"
 	"accelproxy/eligibility/tree"
-	"accelproxy/frontend"
 	"accelproxy/internal/direct"
 	"accelproxy/internal/replica"
+	"accelproxy/internal/wire"
 	"accelproxy/offload/ducksql"
 	"accelproxy/offload/summary"
 )
@@ -33,12 +33,12 @@ func (x *execution) noteSummaries() {
 }
 
 // DefineSummary reads the query of a summary in its author's session.
-func (r *Router) DefineSummary(backend frontend.Backend, sql string) (d replica.Definition, err error) {
+func (r *Router) DefineSummary(backend wire.Backend, sql string) (d replica.Definition, err error) {
 	// PostgreSQL words a syntax error better, but must only be given a SELECT.
 	if _, err := bind.Parse(sql); err != nil && asRefusal(err).Reason == eligibility.NotReadOnly {
 		return d, eligibility.Refuse(eligibility.Unsupported, "it must be one SELECT")
 	}
-	if _, err := backend.Exec(frontend.Request{SQL: "EXPLAIN (COSTS) " + sql}); err != nil {
+	if _, err := backend.Exec(wire.Request{SQL: "EXPLAIN (COSTS) " + sql}); err != nil {
 		return d, err
 	}
 	bound, err := bindOn(&r.catalogs, backend, sql)
@@ -48,7 +48,7 @@ func (r *Router) DefineSummary(backend frontend.Backend, sql string) (d replica.
 	return summary.Define(bound, imagined(bound), untabulated{&source{backend: backend}})
 }
 
-func bindOn(catalogs *catalog.Cache, backend frontend.Backend, sql string) (*tree.Query, error) {
+func bindOn(catalogs *catalog.Cache, backend wire.Backend, sql string) (*tree.Query, error) {
 	statement, err := bind.Parse(sql)
 	if err != nil {
 		return nil, err

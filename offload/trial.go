@@ -12,6 +12,7 @@ import (
 	"accelproxy/frontend"
 	"accelproxy/internal/replica"
 	"accelproxy/internal/settings"
+	"accelproxy/internal/wire"
 	"accelproxy/offload/ducksql"
 )
 
@@ -34,9 +35,9 @@ type Trial struct {
 
 // Pin starts a trial of the tables that a query reads. The backend is in a READ COMMITTED transaction, and has
 // checked the query's privileges.
-func (r *Router) Pin(ctx context.Context, client frontend.Client, backend frontend.Backend, sql string, params []frontend.Param) (*Trial, error) {
+func (r *Router) Pin(ctx context.Context, client frontend.Client, backend wire.Backend, sql string, params []wire.Param) (*Trial, error) {
 	t := &Trial{session: &session{router: r, client: client, class: r.Rules.For(client.User, client.Database, client.Application, client.Address)}}
-	x, bound, err := t.bind(backend, sql, frontend.Call{Params: params})
+	x, bound, err := t.bind(backend, sql, wire.Call{Params: params})
 	if err == nil && x.probe.obstacle != nil {
 		err = x.probe.obstacle
 	}
@@ -79,7 +80,7 @@ func (t *Trial) borrow(x *execution, bound *tree.Query) error {
 		if !ok || t.lacking == nil {
 			return cmp.Or(t.lacking, errNotPinned)
 		}
-		rows, err := x.source.firstRows([]frontend.Request{{SQL: sql}})
+		rows, err := x.source.firstRows([]wire.Request{{SQL: sql}})
 		if err != nil {
 			return err
 		}
@@ -90,7 +91,7 @@ func (t *Trial) borrow(x *execution, bound *tree.Query) error {
 	return nil
 }
 
-func (t *Trial) bind(backend frontend.Backend, sql string, call frontend.Call) (x *execution, bound *tree.Query, err error) {
+func (t *Trial) bind(backend wire.Backend, sql string, call wire.Call) (x *execution, bound *tree.Query, err error) {
 	s := t.session
 	if s.router.History.Off() {
 		return nil, nil, switchedOff
@@ -123,7 +124,7 @@ func (t *Trial) refusal(ctx context.Context, err error) error {
 func (t *Trial) Pinned() replica.Pinned { return t.snapshot.Pinned() }
 
 // Run answers a query over the pinned tables. The backend is in a transaction that has joined the snapshot.
-func (t *Trial) Run(ctx context.Context, backend frontend.Backend, sql string, call frontend.Call) (frontend.Rows, error) {
+func (t *Trial) Run(ctx context.Context, backend wire.Backend, sql string, call wire.Call) (frontend.Rows, error) {
 	r, err := t.run(ctx, backend, sql, call, false)
 	if errors.Is(err, errBulky) {
 		r, err = t.run(ctx, backend, sql, call, true)
@@ -134,7 +135,7 @@ func (t *Trial) Run(ctx context.Context, backend frontend.Backend, sql string, c
 	return unrecorded{r}, nil
 }
 
-func (t *Trial) run(ctx context.Context, backend frontend.Backend, sql string, call frontend.Call, bulky bool) (*rows, error) {
+func (t *Trial) run(ctx context.Context, backend wire.Backend, sql string, call wire.Call, bulky bool) (*rows, error) {
 	x, bound, err := t.bind(backend, sql, call)
 	if err == nil {
 		err = t.borrow(x, bound)

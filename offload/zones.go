@@ -10,7 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"accelproxy/frontend"
+	"accelproxy/internal/wire"
 )
 
 // A zone is tabulated from 1970 to 2050, in strides of 48 hours: PostgreSQL too takes it that no two changes
@@ -74,7 +74,7 @@ func (s *source) Offsets(convert func(string) string, fromUTC bool) (string, err
 			middles[i] = low + width
 		}
 		found, err := s.numbers("SELECT "+offset+" FROM pg_catalog.unnest(pg_catalog.string_to_array($1, ' ')::pg_catalog.float8[]) AS s",
-			frontend.Param{OID: pgtype.TextOID, Value: []byte(strings.Trim(fmt.Sprint(middles), "[]"))})
+			wire.Param{OID: pgtype.TextOID, Value: []byte(strings.Trim(fmt.Sprint(middles), "[]"))})
 		if err != nil {
 			return "", err
 		}
@@ -94,8 +94,8 @@ func (s *source) Offsets(convert func(string) string, fromUTC bool) (string, err
 	return table.String(), nil
 }
 
-func (s *source) numbers(sql string, params ...frontend.Param) ([]int64, error) {
-	batch, err := s.exec(frontend.Request{SQL: sql, Params: params})
+func (s *source) numbers(sql string, params ...wire.Param) ([]int64, error) {
+	batch, err := s.exec(wire.Request{SQL: sql, Params: params})
 	var offsets []int64
 	for row := range batch.All() {
 		n, err := strconv.ParseInt(string(row[0]), 10, 64)

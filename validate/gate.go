@@ -58,7 +58,7 @@ func (g *gateSession) Inspect(sql []byte) frontend.Statement {
 	query := strings.TrimSpace(string(rest))
 	switch {
 	case sqltext.Is(word, "pin"):
-		return &step{g, explain + query, func(ctx context.Context, backend frontend.Backend, call frontend.Call) (frontend.Rows, error) {
+		return &step{g, explain + query, func(ctx context.Context, backend wire.Backend, call wire.Call) (frontend.Rows, error) {
 			held, err := g.take(ctx, backend, query, call.Params)
 			if err != nil {
 				return nil, err
@@ -67,7 +67,7 @@ func (g *gateSession) Inspect(sql []byte) frontend.Statement {
 			return oneValue(text), err
 		}}
 	case sqltext.Is(word, "copy"):
-		return &step{g, query, func(ctx context.Context, backend frontend.Backend, call frontend.Call) (frontend.Rows, error) {
+		return &step{g, query, func(ctx context.Context, backend wire.Backend, call wire.Call) (frontend.Rows, error) {
 			if g.trial == nil {
 				return nil, wire.Errorf("55000", "nothing is pinned")
 			}
@@ -76,7 +76,7 @@ func (g *gateSession) Inspect(sql []byte) frontend.Statement {
 	case sqltext.Is(word, "source"):
 		return &step{g, query, nil}
 	case sqltext.Is(word, "release"):
-		return &step{g, "SELECT NULL::pg_catalog.text", func(context.Context, frontend.Backend, frontend.Call) (frontend.Rows, error) {
+		return &step{g, "SELECT NULL::pg_catalog.text", func(context.Context, wire.Backend, wire.Call) (frontend.Rows, error) {
 			g.Close()
 			return oneValue(nil), nil
 		}}
@@ -88,7 +88,7 @@ func (g *gateSession) Inspect(sql []byte) frontend.Statement {
 type step struct {
 	session *gateSession
 	standIn string
-	run     func(context.Context, frontend.Backend, frontend.Call) (frontend.Rows, error)
+	run     func(context.Context, wire.Backend, wire.Call) (frontend.Rows, error)
 }
 
 func (s *step) SourceSQL() string   { return s.standIn }
@@ -99,7 +99,7 @@ func (*step) Declined(why string) error {
 	return wire.Errorf("0A000", "VALIDATE cannot run here: %s", why)
 }
 
-func (s *step) Run(ctx context.Context, backend frontend.Backend, call frontend.Call) (frontend.Rows, error) {
+func (s *step) Run(ctx context.Context, backend wire.Backend, call wire.Call) (frontend.Rows, error) {
 	if g := s.session; !g.admitted {
 		// An exported snapshot takes a connection on the source, and holds back its vacuum.
 		if _, err := g.control.Authorize(backend, "validation"); err != nil {
@@ -126,7 +126,7 @@ func oneValue(text []byte) *value {
 func (*value) Tag() string { return "" }
 func (*value) Close()      {}
 
-func (v *value) Next(context.Context, frontend.Backend) (batch wire.Batch, err error) {
+func (v *value) Next(context.Context, wire.Backend) (batch wire.Batch, err error) {
 	if batch, v.batch = v.batch, (wire.Batch{}); batch.Rows == 0 {
 		err = io.EOF
 	}

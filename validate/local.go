@@ -9,6 +9,7 @@ import (
 
 	"accelproxy/frontend"
 	"accelproxy/internal/direct"
+	"accelproxy/internal/wire"
 	"accelproxy/offload"
 )
 
@@ -21,7 +22,7 @@ type holder struct {
 	trial  *offload.Trial
 }
 
-func (h *holder) take(ctx context.Context, backend frontend.Backend, sql string, params []frontend.Param) (p pin, err error) {
+func (h *holder) take(ctx context.Context, backend wire.Backend, sql string, params []wire.Param) (p pin, err error) {
 	h.Close()
 	if h.trial, err = h.router.Pin(ctx, h.client, backend, sql, params); err != nil {
 		return p, err
@@ -63,9 +64,9 @@ func openLocal(ctx context.Context, url string, router *offload.Router) (_ sessi
 		func() { l.Close(); _ = conn.Close(context.Background()) }, nil
 }
 
-func (l *local) pin(ctx context.Context, query frontend.Request) (pin, error) {
+func (l *local) pin(ctx context.Context, query wire.Request) (pin, error) {
 	backend := direct.Backend(ctx, l.conn)
-	if _, err := backend.Exec(frontend.Request{SQL: explain + query.SQL, Params: query.Params}); err != nil {
+	if _, err := backend.Exec(wire.Request{SQL: explain + query.SQL, Params: query.Params}); err != nil {
 		return pin{}, err
 	}
 	return l.take(ctx, backend, query.SQL, query.Params)
@@ -76,7 +77,7 @@ func (l *local) release(context.Context) error {
 	return nil
 }
 
-func (l *local) readCopy(ctx context.Context, query frontend.Request, call frontend.Call, add func([][]byte)) error {
+func (l *local) readCopy(ctx context.Context, query wire.Request, call wire.Call, add func([][]byte)) error {
 	backend := direct.Backend(ctx, l.conn)
 	rows, err := l.trial.Run(ctx, backend, query.SQL, call)
 	if err != nil {
@@ -96,6 +97,6 @@ func (l *local) readCopy(ctx context.Context, query frontend.Request, call front
 	}
 }
 
-func (l *local) readSource(ctx context.Context, query frontend.Request, add func([][]byte)) error {
+func (l *local) readSource(ctx context.Context, query wire.Request, add func([][]byte)) error {
 	return read(direct.Send(ctx, l.conn, query), add)
 }

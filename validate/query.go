@@ -5,14 +5,14 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"accelproxy/control/history"
 	"accelproxy/eligibility/bind"
-	"accelproxy/frontend"
-	"accelproxy/internal/history"
 	"accelproxy/internal/sqltext"
+	"accelproxy/internal/wire"
 )
 
 // checkQuery grades one statement. What the accelerator would not take is not run at all.
-func (s session) checkQuery(ctx context.Context, name string, query frontend.Request) (Item, error) {
+func (s session) checkQuery(ctx context.Context, name string, query wire.Request) (Item, error) {
 	item := Item{Kind: queryItem, Name: name, Role: s.conn.Config().User, Shape: history.ShapeName(sqltext.Shape([]byte(query.SQL)))}
 	top, err := bind.Parse(query.SQL)
 	if err == nil {
@@ -21,7 +21,7 @@ func (s session) checkQuery(ctx context.Context, name string, query frontend.Req
 	return s.settle(ctx, item, err)
 }
 
-func (s session) answer(ctx context.Context, item *Item, query frontend.Request, ordered bool) (a answers, err error) {
+func (s session) answer(ctx context.Context, item *Item, query wire.Request, ordered bool) (a answers, err error) {
 	err = s.atOneCommit(ctx, item, query, func(pin) (same bool, err error) {
 		a, err = s.both(ctx, query, nil)
 		return err == nil && a.same(ordered), err
@@ -29,7 +29,7 @@ func (s session) answer(ctx context.Context, item *Item, query frontend.Request,
 	return a, err
 }
 
-func (s session) grade(ctx context.Context, item *Item, query frontend.Request, top *pg.SelectStmt) error {
+func (s session) grade(ctx context.Context, item *Item, query wire.Request, top *pg.SelectStmt) error {
 	ordered := len(top.SortClause) > 0
 	a, err := s.answer(ctx, item, query, ordered)
 	if err != nil {
@@ -74,7 +74,7 @@ const shuffles = 10
 
 // excuse says why a query's answers may be far apart, or is "" if the source gives the same one however its
 // ties fall.
-func (s session) excuse(ctx context.Context, item *Item, query frontend.Request, like *digest, tiesBroken bool) string {
+func (s session) excuse(ctx context.Context, item *Item, query wire.Request, like *digest, tiesBroken bool) string {
 	shuffled := query
 	var construct string
 	var err error

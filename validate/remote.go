@@ -10,10 +10,10 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"accelproxy/eligibility"
-	"accelproxy/frontend"
 	"accelproxy/internal/direct"
 	"accelproxy/internal/replica"
-	"accelproxy/internal/sqlfiles"
+	"accelproxy/internal/sqltext/sqlfiles"
+	"accelproxy/internal/wire"
 )
 
 // Remote validates statements, and if asked the tables, through a proxy's port and with its own role's rights.
@@ -106,7 +106,7 @@ func (r remote) days(ctx context.Context) (days []Day, err error) {
 	return days, err
 }
 
-func (r remote) send(ctx context.Context, verb string, query frontend.Request, add func([][]byte)) error {
+func (r remote) send(ctx context.Context, verb string, query wire.Request, add func([][]byte)) error {
 	query.SQL = verb + query.SQL
 	err := read(direct.Send(ctx, r.conn, query), add)
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == codeRefused {
@@ -115,7 +115,7 @@ func (r remote) send(ctx context.Context, verb string, query frontend.Request, a
 	return err
 }
 
-func (r remote) pin(ctx context.Context, query frontend.Request) (p pin, err error) {
+func (r remote) pin(ctx context.Context, query wire.Request) (p pin, err error) {
 	var text []byte
 	if err = r.send(ctx, pinSQL, query, func(row [][]byte) { text = append(text, row[0]...) }); err == nil {
 		err = json.Unmarshal(text, &p)
@@ -124,13 +124,13 @@ func (r remote) pin(ctx context.Context, query frontend.Request) (p pin, err err
 }
 
 func (r remote) release(ctx context.Context) error {
-	return r.send(ctx, releaseSQL, frontend.Request{}, func([][]byte) {})
+	return r.send(ctx, releaseSQL, wire.Request{}, func([][]byte) {})
 }
 
-func (r remote) readCopy(ctx context.Context, query frontend.Request, _ frontend.Call, add func([][]byte)) error {
+func (r remote) readCopy(ctx context.Context, query wire.Request, _ wire.Call, add func([][]byte)) error {
 	return r.send(ctx, copySQL, query, add)
 }
 
-func (r remote) readSource(ctx context.Context, query frontend.Request, add func([][]byte)) error {
+func (r remote) readSource(ctx context.Context, query wire.Request, add func([][]byte)) error {
 	return r.send(ctx, sourceSQL, query, add)
 }

@@ -3,9 +3,9 @@ package validate
 import (
 	"context"
 
-	"accelproxy/frontend"
 	"accelproxy/internal/replica"
-	"accelproxy/internal/sqlfiles"
+	"accelproxy/internal/sqltext/sqlfiles"
+	"accelproxy/internal/wire"
 )
 
 // work is what one run checks.
@@ -31,7 +31,7 @@ func (s session) run(ctx context.Context, kind string, w work) (Run, error) {
 		}
 	}
 	for _, statement := range w.statements {
-		item, err := s.with(statement.Settings...).checkQuery(ctx, statement.Name, frontend.Request{SQL: statement.SQL})
+		item, err := s.with(statement.Settings...).checkQuery(ctx, statement.Name, wire.Request{SQL: statement.SQL})
 		if err != nil {
 			return run, err
 		}

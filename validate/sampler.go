@@ -10,10 +10,11 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
+	"accelproxy/control/history"
 	"accelproxy/frontend"
-	"accelproxy/internal/history"
 	"accelproxy/internal/settings"
 	"accelproxy/internal/sqltext"
+	"accelproxy/internal/wire"
 )
 
 // queuedSamples is how many samples wait. While that many do, none is taken.
@@ -21,7 +22,7 @@ const queuedSamples = 64
 
 // sample is one execution, with all that gives it its meaning.
 type sample struct {
-	query    frontend.Request
+	query    wire.Request
 	Role     string
 	Mode     string
 	Settings json.RawMessage
@@ -119,7 +120,7 @@ func (q *sampledQuery) Declined(why string) error {
 	return q.Statement.Declined(why)
 }
 
-func (q *sampledQuery) Run(ctx context.Context, backend frontend.Backend, call frontend.Call) (rows frontend.Rows, err error) {
+func (q *sampledQuery) Run(ctx context.Context, backend wire.Backend, call wire.Call) (rows frontend.Rows, err error) {
 	if q.wanted {
 		rows, err = q.Statement.Run(ctx, backend, call)
 	}
@@ -130,12 +131,12 @@ func (q *sampledQuery) Run(ctx context.Context, backend frontend.Backend, call f
 }
 
 // take returns nil unless the session is in mode none. The client's query goes on whatever happens here.
-func take(backend frontend.Backend, sql string, params []frontend.Param) *sample {
-	batches, err := backend.Exec(frontend.Request{SQL: sampleSQL, Formats: []int16{1}})
+func take(backend wire.Backend, sql string, params []wire.Param) *sample {
+	batches, err := backend.Exec(wire.Request{SQL: sampleSQL, Formats: []int16{1}})
 	if err != nil || backend.Parameter("client_encoding") != "UTF8" {
 		return nil
 	}
-	taken := &sample{query: frontend.Request{SQL: sql, Params: slices.Clone(params)}}
+	taken := &sample{query: wire.Request{SQL: sql, Params: slices.Clone(params)}}
 	for i, p := range params {
 		taken.query.Params[i].Value = slices.Clone(p.Value)
 	}

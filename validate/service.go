@@ -13,9 +13,9 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/robfig/cron/v3"
 
-	"accelproxy/internal/history"
+	"accelproxy/control/history"
 	"accelproxy/internal/replica"
-	"accelproxy/internal/sqlfiles"
+	"accelproxy/internal/sqltext/sqlfiles"
 	"accelproxy/offload"
 )
 

@@ -13,8 +13,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"accelproxy/eligibility"
-	"accelproxy/frontend"
 	"accelproxy/internal/direct"
+	"accelproxy/internal/wire"
 )
 
 // attempts is how often an item is tried while its tables are being altered or loaded.
@@ -24,10 +24,10 @@ const attempts = 3
 // *eligibility.Refusal.
 type engines interface {
 	// pin holds the copy of a query's tables at an exported snapshot, until the next pin or release.
-	pin(ctx context.Context, query frontend.Request) (pin, error)
+	pin(ctx context.Context, query wire.Request) (pin, error)
 	release(ctx context.Context) error
-	readCopy(ctx context.Context, query frontend.Request, call frontend.Call, add func([][]byte)) error
-	readSource(ctx context.Context, query frontend.Request, add func([][]byte)) error
+	readCopy(ctx context.Context, query wire.Request, call wire.Call, add func([][]byte)) error
+	readSource(ctx context.Context, query wire.Request, add func([][]byte)) error
 }
 
 // pin describes what is held.
@@ -43,7 +43,7 @@ type session struct {
 	conn *pgx.Conn
 	engines
 	// settings are statements that run first in each transaction.
-	settings []frontend.Request
+	settings []wire.Request
 	// discreet leaves out the source's messages, which can quote a client's literals.
 	discreet bool
 }
@@ -51,12 +51,12 @@ type session struct {
 func (s session) with(settings ...string) session {
 	s.settings = slices.Clip(s.settings)
 	for _, sql := range settings {
-		s.settings = append(s.settings, frontend.Request{SQL: sql})
+		s.settings = append(s.settings, wire.Request{SQL: sql})
 	}
 	return s
 }
 
-func (s session) hold(ctx context.Context, item *Item, query frontend.Request) (p pin, err error) {
+func (s session) hold(ctx context.Context, item *Item, query wire.Request) (p pin, err error) {
 	err = direct.ReadOnly(ctx, s.conn, "", s.settings, func() (err error) {
 		if err = s.conn.QueryRow(ctx, "SELECT current_user").Scan(&item.Role); err == nil {
 			p, err = s.pin(ctx, query)
@@ -67,7 +67,7 @@ func (s session) hold(ctx context.Context, item *Item, query frontend.Request) (
 }
 
 // atOneCommit pins a query's tables, and calls compare in a transaction that sees the same commit.
-func (s session) atOneCommit(ctx context.Context, item *Item, query frontend.Request, compare func(pin) (same bool, err error)) (err error) {
+func (s session) atOneCommit(ctx context.Context, item *Item, query wire.Request, compare func(pin) (same bool, err error)) (err error) {
 	for attempt := 1; ; attempt++ {
 		err = s.attempt(ctx, item, query, compare)
 		if failed := s.release(ctx); failed != nil {
@@ -81,7 +81,7 @@ func (s session) atOneCommit(ctx context.Context, item *Item, query frontend.Req
 	}
 }
 
-func (s session) attempt(ctx context.Context, item *Item, query frontend.Request, compare func(pin) (bool, error)) error {
+func (s session) attempt(ctx context.Context, item *Item, query wire.Request, compare func(pin) (bool, error)) error {
 	held, err := s.hold(ctx, item, query)
 	if err != nil {
 		return err
@@ -107,7 +107,7 @@ func (s session) attempt(ctx context.Context, item *Item, query frontend.Request
 type sourceFailure struct{ *pgconn.PgError }
 
 // both digests the two answers to a query. also, if not nil, sees each row too.
-func (s session) both(ctx context.Context, query frontend.Request, also func(side int, row [][]byte)) (a answers, err error) {
+func (s session) both(ctx context.Context, query wire.Request, also func(side int, row [][]byte)) (a answers, err error) {
 	var types []uint32
 	for _, p := range query.Params {
 		types = append(types, p.OID)

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"accelproxy/frontend"
-	"accelproxy/internal/history"
+	"accelproxy/control/history"
+	"accelproxy/internal/wire"
 )
 
 // mostShadowed bounds one day's items. Past it, only differences are added.
@@ -61,7 +61,7 @@ func (s *Service) compareSample(ctx context.Context, taken sample) (Item, error)
 		return Item{}, errMighty
 	}
 	session.discreet = true
-	session.settings = append(session.settings, setting("role", taken.Role), frontend.Request{SQL: adoptSQL, Params: []frontend.Param{{Value: taken.Settings}}})
+	session.settings = append(session.settings, setting("role", taken.Role), wire.Request{SQL: adoptSQL, Params: []wire.Param{{Value: taken.Settings}}})
 	item, err := session.checkQuery(ctx, history.Text(taken.query.SQL), taken.query)
 	if item.Role != taken.Role {
 		item.Reason += "; the role of --shadow-source must be a member of " + taken.Role

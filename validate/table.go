@@ -9,8 +9,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"accelproxy/eligibility"
-	"accelproxy/frontend"
 	"accelproxy/internal/replica"
+	"accelproxy/internal/wire"
 )
 
 // tableSettings make the node print nearly every value itself, and the scans yield to other work.
@@ -46,7 +46,7 @@ func (s session) checkTable(ctx context.Context, table replica.TableStatus, node
 	if s = s.with(tableSettings...); node != "" {
 		s.settings = append(s.settings, setting("accel.accelerator", node))
 	}
-	err := s.atOneCommit(ctx, &item, frontend.Request{SQL: "SELECT 1 FROM ONLY " + name}, func(held pin) (bool, error) {
+	err := s.atOneCommit(ctx, &item, wire.Request{SQL: "SELECT 1 FROM ONLY " + name}, func(held pin) (bool, error) {
 		if _, pinned := held.Versions[table.OID]; !pinned {
 			return false, eligibility.Refuse(eligibility.Altered, "another table has taken its name")
 		}
@@ -74,8 +74,8 @@ func (s session) checkTable(ctx context.Context, table replica.TableStatus, node
 	return s.settle(ctx, item, err)
 }
 
-func setting(name, value string) frontend.Request {
-	return frontend.Request{SQL: "SELECT pg_catalog.set_config($1, $2, true)", Params: []frontend.Param{{Value: []byte(name)}, {Value: []byte(value)}}}
+func setting(name, value string) wire.Request {
+	return wire.Request{SQL: "SELECT pg_catalog.set_config($1, $2, true)", Params: []wire.Param{{Value: []byte(name)}, {Value: []byte(value)}}}
 }
 
 func (s session) compareRows(ctx context.Context, item *Item, table string, columns []column) error {
@@ -86,7 +86,7 @@ func (s session) compareRows(ctx context.Context, item *Item, table string, colu
 	if list == nil {
 		list, columns = []string{"1"}, []column{{Name: "row"}}
 	}
-	query, diff := frontend.Request{SQL: "SELECT " + strings.Join(list, ", ") + " FROM ONLY " + table}, newDiff(columns)
+	query, diff := wire.Request{SQL: "SELECT " + strings.Join(list, ", ") + " FROM ONLY " + table}, newDiff(columns)
 	a, err := s.both(ctx, query, diff.survey)
 	if err != nil {
 		return err

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"accelproxy/console"
 	"accelproxy/control"
-	"accelproxy/internal/console"
 )
 
 const (

@@ -19,7 +19,7 @@ import (
 	"accelproxy/accelerator/link"
 	"accelproxy/accelerator/pool"
 	"accelproxy/internal/replica"
-	"accelproxy/internal/testcert"
+	"accelproxy/internal/testkit/testcert"
 	"accelproxy/internal/wire"
 )
 

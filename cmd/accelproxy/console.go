@@ -11,8 +11,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"accelproxy/internal/console"
-	"accelproxy/internal/telemetry/export"
+	"accelproxy/console"
+	"accelproxy/console/export"
 )
 
 const httpTimeout = 10 * time.Second

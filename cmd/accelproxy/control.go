@@ -6,7 +6,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"accelproxy/internal/admin"
+	"accelproxy/cmd/accelproxy/internal/admin"
 )
 
 type urlFlag struct {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"accelproxy/internal/demo"
+	"accelproxy/cmd/accelproxy/internal/demo"
 )
 
 type demoCommand struct {

@@ -12,7 +12,7 @@ import (
 	"github.com/alecthomas/kong"
 	"github.com/willabides/kongplete"
 
-	"accelproxy/internal/config"
+	"accelproxy/cmd/accelproxy/internal/config"
 )
 
 // version is set by scripts/release.

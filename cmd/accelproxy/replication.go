@@ -1,8 +1,8 @@
 package main
 
 import (
+	"accelproxy/cmd/accelproxy/internal/config"
 	"accelproxy/incremental"
-	"accelproxy/internal/config"
 )
 
 // replicationFlags are shared by the commands that talk to the source, so that one file configures them all.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"os"
 
+	"accelproxy/cmd/accelproxy/internal/admin"
 	"accelproxy/incremental"
-	"accelproxy/internal/admin"
 	"accelproxy/internal/report"
 )
 

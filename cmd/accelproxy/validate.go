@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"accelproxy/internal/report"
-	"accelproxy/internal/sqlfiles"
+	"accelproxy/internal/sqltext/sqlfiles"
 	"accelproxy/validate"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"accelproxy/eligibility/tree"
-	"accelproxy/frontend"
+	"accelproxy/internal/wire"
 )
 
 // Cache holds the built-in objects of each server version.
@@ -34,7 +34,7 @@ type cast struct {
 
 // Catalog is the view of one execution.
 type Catalog struct {
-	backend frontend.Backend
+	backend wire.Backend
 	builtin *builtins
 	// user says which kinds of object users have made, and whether any could shadow a built-in type.
 	user struct {
@@ -49,7 +49,7 @@ type Catalog struct {
 }
 
 // Open starts an execution's view.
-func (c *Cache) Open(backend frontend.Backend) (*Catalog, error) {
+func (c *Cache) Open(backend wire.Backend) (*Catalog, error) {
 	version := backend.Parameter("server_version")
 	kept, ok := c.versions.Load(version)
 	if !ok {
@@ -75,9 +75,9 @@ func (c *Cache) Open(backend frontend.Backend) (*Catalog, error) {
 	return view, err
 }
 
-func loadBuiltins(backend frontend.Backend) (*builtins, error) {
+func loadBuiltins(backend wire.Backend) (*builtins, error) {
 	b := &builtins{types: map[uint32]*tree.Type{}, typesByName: map[string]*tree.Type{}}
-	types, err := fetch[tree.Type](backend, frontend.Request{SQL: builtinTypesSQL})
+	types, err := fetch[tree.Type](backend, wire.Request{SQL: builtinTypesSQL})
 	if err != nil {
 		return nil, err
 	}
@@ -97,8 +97,8 @@ func loadBuiltins(backend frontend.Backend) (*builtins, error) {
 	return b, err
 }
 
-func loadCasts(backend frontend.Backend, sql string) (map[[2]uint32]cast, error) {
-	rows, err := fetch[cast](backend, frontend.Request{SQL: sql})
+func loadCasts(backend wire.Backend, sql string) (map[[2]uint32]cast, error) {
+	rows, err := fetch[cast](backend, wire.Request{SQL: sql})
 	casts := make(map[[2]uint32]cast, len(rows))
 	for _, c := range rows {
 		casts[[2]uint32{c.From, c.To}] = *c
@@ -116,16 +116,16 @@ func (c *Catalog) Cast(from, to uint32) (found, implicit, unsafe bool) {
 	return found, row.Implicit, row.Unsafe
 }
 
-func lookup(sql string, keys ...string) frontend.Request {
-	request := frontend.Request{SQL: sql, Keep: true}
+func lookup(sql string, keys ...string) wire.Request {
+	request := wire.Request{SQL: sql, Keep: true}
 	for _, key := range keys {
-		request.Params = append(request.Params, frontend.Param{OID: pgtype.TextOID, Value: []byte(key)})
+		request.Params = append(request.Params, wire.Param{OID: pgtype.TextOID, Value: []byte(key)})
 	}
 	return request
 }
 
 // fetch runs queries that give one JSON object per row.
-func fetch[T any](backend frontend.Backend, requests ...frontend.Request) ([]*T, error) {
+func fetch[T any](backend wire.Backend, requests ...wire.Request) ([]*T, error) {
 	batches, err := backend.Exec(requests...)
 	if err != nil {
 		return nil, err
@@ -143,7 +143,7 @@ func fetch[T any](backend frontend.Backend, requests ...frontend.Request) ([]*T,
 	return objects, nil
 }
 
-func one[T any](backend frontend.Backend, sql string, keys ...string) (*T, error) {
+func one[T any](backend wire.Backend, sql string, keys ...string) (*T, error) {
 	objects, err := fetch[T](backend, lookup(sql, keys...))
 	if err != nil {
 		return nil, err

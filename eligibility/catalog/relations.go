@@ -8,7 +8,7 @@ import (
 
 	"accelproxy/eligibility"
 	"accelproxy/eligibility/tree"
-	"accelproxy/frontend"
+	"accelproxy/internal/wire"
 )
 
 type relationRow struct {
@@ -65,7 +65,7 @@ func (c *Catalog) leaves(root *relationRow) ([]tree.Leaf, error) {
 	var leaves []tree.Leaf
 	seen := map[uint32]bool{}
 	for level := []*relationRow{root}; ; {
-		var next []frontend.Request
+		var next []wire.Request
 		for _, row := range level {
 			switch row.Kind {
 			case "r", "m":

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"accelproxy/eligibility/tree"
-	"accelproxy/frontend"
+	"accelproxy/internal/wire"
 )
 
 type routineKey struct {
@@ -39,8 +39,8 @@ func (r *routineRow) function() *tree.Function {
 	return &r.Function
 }
 
-func loadRoutines(backend frontend.Backend, sql string) (map[string][]*tree.Function, error) {
-	rows, err := fetch[routineRow](backend, frontend.Request{SQL: sql})
+func loadRoutines(backend wire.Backend, sql string) (map[string][]*tree.Function, error) {
+	rows, err := fetch[routineRow](backend, wire.Request{SQL: sql})
 	byName := map[string][]*tree.Function{}
 	for _, row := range rows {
 		byName[row.Name] = append(byName[row.Name], row.function())

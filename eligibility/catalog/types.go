@@ -9,7 +9,7 @@ import (
 
 	"accelproxy/eligibility"
 	"accelproxy/eligibility/tree"
-	"accelproxy/frontend"
+	"accelproxy/internal/wire"
 )
 
 func missing(names ...string) error {
@@ -67,7 +67,7 @@ func (c *Catalog) CollationNamed(name []string) (*tree.Collation, error) {
 	return c.collations[found.OID], nil
 }
 
-func loadCollation(backend frontend.Backend, sql, key string) (*tree.Collation, error) {
+func loadCollation(backend wire.Backend, sql, key string) (*tree.Collation, error) {
 	row, err := one[struct {
 		tree.Collation
 		Provider, Locale string

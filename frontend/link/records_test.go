@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"accelproxy/internal/testcert"
+	"accelproxy/internal/testkit/testcert"
 )
 
 // This fails when a release of Go changes how crypto/tls keeps its records.

@@ -1,4 +1,4 @@
-// Package direct is a frontend.Backend over a connection of our own, for work that has no client.
+// Package direct is a wire.Backend over a connection of our own, for work that has no client.
 package direct
 
 import (
@@ -12,7 +12,6 @@ import (
 	"github.com/jackc/pgx/v5/pgconn/ctxwatch"
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"accelproxy/frontend"
 	"accelproxy/internal/wire"
 )
 
@@ -40,7 +39,7 @@ func Connect(ctx context.Context, url, application string) (*pgx.Conn, error) {
 
 // ReadOnly runs settings and then work in a read-only transaction, and rolls it back. It joins an exported snapshot
 // if one is named. Together with Send, which takes one statement, it keeps a user's SQL from changing data.
-func ReadOnly(ctx context.Context, conn *pgx.Conn, snapshot string, settings []frontend.Request, work func() error) error {
+func ReadOnly(ctx context.Context, conn *pgx.Conn, snapshot string, settings []wire.Request, work func() error) error {
 	begin := "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY"
 	if snapshot != "" {
 		begin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT '" + strings.ReplaceAll(snapshot, "'", "''") + "'"
@@ -60,7 +59,7 @@ func ReadOnly(ctx context.Context, conn *pgx.Conn, snapshot string, settings []f
 }
 
 // Backend runs requests until ctx ends.
-func Backend(ctx context.Context, conn *pgx.Conn) frontend.Backend { return backend{ctx, conn} }
+func Backend(ctx context.Context, conn *pgx.Conn) wire.Backend { return backend{ctx, conn} }
 
 type backend struct {
 	ctx  context.Context //nolint:containedctx // a Backend is lent for one call
@@ -69,7 +68,7 @@ type backend struct {
 
 func (b backend) Parameter(name string) string { return b.conn.PgConn().ParameterStatus(name) }
 
-func (b backend) Exec(requests ...frontend.Request) ([]wire.Batch, error) {
+func (b backend) Exec(requests ...wire.Request) ([]wire.Batch, error) {
 	batches := make([]wire.Batch, len(requests))
 	for i, request := range requests {
 		reader := Send(b.ctx, b.conn, request)
@@ -84,7 +83,7 @@ func (b backend) Exec(requests ...frontend.Request) ([]wire.Batch, error) {
 }
 
 // Send starts a request. The server refuses one that holds several statements.
-func Send(ctx context.Context, conn *pgx.Conn, request frontend.Request) *pgconn.ResultReader {
+func Send(ctx context.Context, conn *pgx.Conn, request wire.Request) *pgconn.ResultReader {
 	n := len(request.Params)
 	values, types, formats := make([][]byte, n), make([]uint32, n), make([]int16, n)
 	for i, p := range request.Params {
@@ -97,13 +96,13 @@ func Send(ctx context.Context, conn *pgx.Conn, request frontend.Request) *pgconn
 
 // Describe has the server parse a statement, given the parameters' types that are known. The call has the types
 // of all parameters, with NULL values, and a result in text.
-func Describe(ctx context.Context, conn *pgx.Conn, sql string, known []uint32) (call frontend.Call, err error) {
+func Describe(ctx context.Context, conn *pgx.Conn, sql string, known []uint32) (call wire.Call, err error) {
 	described, err := conn.PgConn().Prepare(ctx, "", sql, known)
 	if err != nil {
 		return call, err
 	}
 	for _, oid := range described.ParamOIDs {
-		call.Params = append(call.Params, frontend.Param{OID: oid})
+		call.Params = append(call.Params, wire.Param{OID: oid})
 	}
 	for _, f := range described.Fields {
 		call.Fields = append(call.Fields, pgproto3.FieldDescription{Name: []byte(f.Name), DataTypeOID: f.DataTypeOID, TypeModifier: f.TypeModifier})

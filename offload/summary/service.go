@@ -11,7 +11,6 @@ import (
 
 	"accelproxy/control"
 	"accelproxy/eligibility"
-	"accelproxy/frontend"
 	"accelproxy/internal/replica"
 	"accelproxy/internal/wire"
 )
@@ -104,11 +103,11 @@ func (s *Service) report(ctx context.Context) {
 }
 
 // Procedures are create_mqt and drop_mqt. define reads a query in the caller's session.
-func (s *Service) Procedures(define func(frontend.Backend, string) (replica.Definition, error)) []control.Procedure {
+func (s *Service) Procedures(define func(wire.Backend, string) (replica.Definition, error)) []control.Procedure {
 	send := func(ctx context.Context, action replica.Action, d replica.Definition) ([]string, error) {
 		return s.Nodes.Control(ctx, replica.Command{Action: action, Summaries: []replica.SummaryNote{{Definition: d}}})
 	}
-	create := func(ctx context.Context, backend frontend.Backend, args []string) ([]string, error) {
+	create := func(ctx context.Context, backend wire.Backend, args []string) ([]string, error) {
 		if name := args[0]; len(name) > longestName || strings.HasPrefix(name, replica.AutomaticPrefix) {
 			return nil, wire.Errorf("42602", "the name must have at most %d bytes, and not start with %s", longestName, replica.AutomaticPrefix)
 		}

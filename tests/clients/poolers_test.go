@@ -15,7 +15,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/stretchr/testify/require"
 
-	"accelproxy/internal/e2e"
+	"accelproxy/internal/testkit/e2e"
 )
 
 // endpoint is a way to a database.

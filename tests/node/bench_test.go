@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"accelproxy/accelerator/duck/ducktest"
-	"accelproxy/internal/e2e"
-	"accelproxy/internal/pgtest"
+	"accelproxy/internal/testkit/e2e"
+	"accelproxy/internal/testkit/pgtest"
 )
 
 var pointRows = flag.Int("rows", 50_000_000, "the rows in BenchmarkOrganizingKeys' table")

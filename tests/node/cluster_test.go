@@ -9,11 +9,11 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
-	"accelproxy/internal/e2e"
-	"accelproxy/internal/kafkatest"
-	"accelproxy/internal/nettest"
-	"accelproxy/internal/pgtest"
-	"accelproxy/internal/testcert"
+	"accelproxy/internal/testkit/e2e"
+	"accelproxy/internal/testkit/kafkatest"
+	"accelproxy/internal/testkit/nettest"
+	"accelproxy/internal/testkit/pgtest"
+	"accelproxy/internal/testkit/testcert"
 )
 
 const anyPort = "127.0.0.1:0"

@@ -10,9 +10,9 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
-	"accelproxy/internal/e2e"
-	"accelproxy/internal/nettest"
-	"accelproxy/internal/pgtest"
+	"accelproxy/internal/testkit/e2e"
+	"accelproxy/internal/testkit/nettest"
+	"accelproxy/internal/testkit/pgtest"
 )
 
 // repeat calls step until stop, which the test's end also calls. An error fails the test.

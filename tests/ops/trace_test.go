@@ -12,9 +12,9 @@ import (
 	trace "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
 
-	"accelproxy/internal/e2e"
-	"accelproxy/internal/pgtest"
 	"accelproxy/internal/scratch"
+	"accelproxy/internal/testkit/e2e"
+	"accelproxy/internal/testkit/pgtest"
 )
 
 func TestSpansJoinTheClientsTrace(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
-	"accelproxy/internal/e2e"
-	"accelproxy/internal/pgtest"
+	"accelproxy/internal/testkit/e2e"
+	"accelproxy/internal/testkit/pgtest"
 )
 
 // BenchmarkChurn rewrites a tenth of a table twice a second, while some reader is always open. It reports each

@@ -7,8 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"accelproxy/internal/e2e"
-	"accelproxy/internal/namedsql"
+	"accelproxy/internal/testkit/e2e"
+	"accelproxy/internal/testkit/namedsql"
 )
 
 // play requires PostgreSQL's reply to each query of a file, from the accelerator unless the query's name is

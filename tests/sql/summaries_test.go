@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"accelproxy/internal/e2e"
+	"accelproxy/internal/testkit/e2e"
 )
 
 // TestGeneratedSummaries summarizes random expressions of edge values, moves the rows through the log, and

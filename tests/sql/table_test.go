@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"accelproxy/internal/e2e"
+	"accelproxy/internal/testkit/e2e"
 	"accelproxy/offload/ducksql"
 )
 

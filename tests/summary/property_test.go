@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"accelproxy/internal/e2e"
-	"accelproxy/internal/pgtest"
+	"accelproxy/internal/testkit/e2e"
+	"accelproxy/internal/testkit/pgtest"
 )
 
 const historySchema = `CREATE TABLE keyed (id int PRIMARY KEY, k int, t text, day date, v int, u numeric, d numeric(9, 2), big text);

@@ -9,9 +9,9 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
-	"accelproxy/internal/e2e"
-	"accelproxy/internal/namedsql"
-	"accelproxy/internal/pgtest"
+	"accelproxy/internal/testkit/e2e"
+	"accelproxy/internal/testkit/namedsql"
+	"accelproxy/internal/testkit/pgtest"
 )
 
 // rig is a proxy, with a session on each side.

@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"accelproxy/advise"
-	"accelproxy/internal/e2e"
-	"accelproxy/internal/pgtest"
 	"accelproxy/internal/scratch"
+	"accelproxy/internal/testkit/e2e"
+	"accelproxy/internal/testkit/pgtest"
 )
 
 // The reports are made slow by their self-join, so that no verdict depends on the machine.

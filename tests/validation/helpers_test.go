@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"accelproxy/accelerator/duck"
-	"accelproxy/internal/e2e"
-	"accelproxy/internal/pgtest"
+	"accelproxy/internal/testkit/e2e"
+	"accelproxy/internal/testkit/pgtest"
 	"accelproxy/validate"
 )
 

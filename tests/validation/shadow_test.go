@@ -6,8 +6,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"accelproxy/internal/e2e"
-	"accelproxy/internal/pgtest"
+	"accelproxy/internal/testkit/e2e"
+	"accelproxy/internal/testkit/pgtest"
 )
 
 func TestShadowMode(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"accelproxy/accelerator/duck"
-	"accelproxy/internal/namedsql"
+	"accelproxy/internal/testkit/namedsql"
 )
 
 const shopDir = "tests/sql/testdata/shop"

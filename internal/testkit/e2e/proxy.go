@@ -14,7 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/stretchr/testify/require"
 
-	"accelproxy/internal/pgtest"
+	"accelproxy/internal/testkit/pgtest"
 )
 
 // Proxy is a running accelproxy serve.

@@ -22,8 +22,8 @@ import (
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
-	"accelproxy/internal/history"
-	"accelproxy/internal/monitor"
+	"accelproxy/control/history"
+	"accelproxy/control/monitor"
 )
 
 const flushTimeout = 2 * time.Second

@@ -8,8 +8,8 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
-	"accelproxy/internal/history"
-	"accelproxy/internal/monitor"
+	"accelproxy/control/history"
+	"accelproxy/control/monitor"
 	"accelproxy/internal/replica"
 	"accelproxy/priority"
 )

@@ -9,7 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"accelproxy/internal/monitor"
+	"accelproxy/control/monitor"
 )
 
 const (

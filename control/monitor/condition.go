@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"accelproxy/internal/history"
+	"accelproxy/control/history"
 	"accelproxy/internal/replica"
 )
 

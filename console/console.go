@@ -9,8 +9,8 @@ import (
 	"net/http"
 	"time"
 
-	"accelproxy/internal/history"
-	"accelproxy/internal/monitor"
+	"accelproxy/control/history"
+	"accelproxy/control/monitor"
 	"accelproxy/internal/replica"
 )
 

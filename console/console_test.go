@@ -16,8 +16,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"accelproxy/internal/history"
-	"accelproxy/internal/monitor"
+	"accelproxy/control/history"
+	"accelproxy/control/monitor"
 	"accelproxy/internal/replica"
 )
 

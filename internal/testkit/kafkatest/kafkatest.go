@@ -42,7 +42,7 @@ func Start(address, listeners string, properties ...string) (*Broker, error) {
 		return nil, err
 	}
 	_, here, _, _ := runtime.Caller(0)
-	script := filepath.Join(filepath.Dir(here), "..", "..", "scripts", "kafka")
+	script := filepath.Join(filepath.Dir(here), "..", "..", "..", "scripts", "kafka")
 	const untilInputEnds = `exec 3<&0; "$0" "$@" & broker=$!; (cat <&3; kill $broker) >/dev/null 2>&1 & wait $broker`
 	cmd := exec.Command("bash", append([]string{"-c", untilInputEnds, script, port}, properties...)...)
 	log, err := os.CreateTemp("", "kafka-log")

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"accelproxy/internal/history"
+	"accelproxy/control/history"
 	"accelproxy/internal/replica"
 )
 

@@ -24,7 +24,7 @@ var build = sync.OnceValues(func() (string, error) {
 		return path, nil
 	}
 	_, file, _, _ := runtime.Caller(0)
-	root := filepath.Join(file, "..", "..", "..")
+	root := filepath.Join(file, "..", "..", "..", "..")
 	path := filepath.Join(root, ".cache", "accelproxy")
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return "", err

@@ -1,0 +1,40 @@
+package wire
+
+import "github.com/jackc/pgx/v5/pgproto3"
+
+// Backend is a session on the source. On a client's, what runs is part of the client's transaction, and leaves
+// its unnamed statement and its portals alone.
+type Backend interface {
+	// Exec sends the requests in one round trip. After a *pgconn.PgError the backend takes no more,
+	// and the frontend undoes the failure if the execution then goes to the source.
+	Exec(requests ...Request) ([]Batch, error)
+	// Parameter returns a setting that the backend reports, such as TimeZone or client_encoding.
+	Parameter(name string) string
+}
+
+// Request is a statement of the proxy's own.
+type Request struct {
+	SQL    string
+	Params []Param
+	// Formats are the result's format codes, as in Bind.
+	Formats []int16
+	// Keep leaves the statement prepared for the connection's life: for the few texts that never change.
+	Keep bool
+}
+
+// Call is one execution of a statement.
+type Call struct {
+	// Params carry the types that the backend inferred.
+	Params []Param
+	// Fields describe the result, with the formats that the client asked for.
+	Fields []pgproto3.FieldDescription
+	// Unplanned, for a frontend.Planner only, says that PostgreSQL has not yet checked privileges.
+	Unplanned bool
+}
+
+// Param is a bound parameter. A nil Value is NULL.
+type Param struct {
+	OID    uint32
+	Binary bool
+	Value  []byte
+}
