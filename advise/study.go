@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"accelproxy/control/history"
 	"accelproxy/eligibility/tree"
 	"accelproxy/internal/direct"
 	"accelproxy/internal/report"
@@ -63,7 +64,7 @@ const sessionSQL = `SET default_transaction_read_only = on; SET lock_timeout = '
 
 // Run makes a study.
 func Run(ctx context.Context, config Config) (*Study, error) {
-	conn, err := direct.Connect(ctx, config.URL, "accelproxy advise")
+	conn, err := direct.Connect(ctx, config.URL, history.AdviseApplication)
 	if err != nil {
 		return nil, err
 	}

@@ -7,13 +7,12 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"accelproxy/control/history"
 	"accelproxy/frontend"
 	"accelproxy/internal/direct"
 	"accelproxy/internal/wire"
 	"accelproxy/offload"
 )
-
-const application = "accelproxy validate"
 
 // holder keeps one connection's trial.
 type holder struct {
@@ -54,11 +53,11 @@ type local struct {
 }
 
 func openLocal(ctx context.Context, url string, router *offload.Router) (_ session, closeAll func(), _ error) {
-	conn, err := direct.Connect(ctx, url, application)
+	conn, err := direct.Connect(ctx, url, history.ValidateApplication)
 	if err != nil {
 		return session{}, nil, err
 	}
-	client := frontend.Client{User: conn.Config().User, Database: conn.Config().Database, Application: application, PID: conn.PgConn().PID()}
+	client := frontend.Client{User: conn.Config().User, Database: conn.Config().Database, Application: history.ValidateApplication, PID: conn.PgConn().PID()}
 	l := &local{holder{router: router, client: client}, conn}
 	return session{conn: conn, engines: l}.with("SET LOCAL accel.importance = 'discretionary'"),
 		func() { l.Close(); _ = conn.Close(context.Background()) }, nil

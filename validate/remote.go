@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"accelproxy/control/history"
 	"accelproxy/eligibility"
 	"accelproxy/internal/direct"
 	"accelproxy/internal/replica"
@@ -19,7 +20,7 @@ import (
 // Remote validates statements, and if asked the tables, through a proxy's port and with its own role's rights.
 // The proxy then records the run, and deals with what failed.
 func Remote(ctx context.Context, url string, statements []sqlfiles.Statement, tables bool) (Report, error) {
-	conn, err := direct.Connect(ctx, url, application)
+	conn, err := direct.Connect(ctx, url, history.ValidateApplication)
 	if err != nil {
 		return Report{}, fmt.Errorf("reach the proxy (--url): %w", err)
 	}

@@ -12,21 +12,6 @@ import (
 // MaxShapes is how many shapes are remembered; the one unused for longest goes first.
 const MaxShapes = 5000
 
-// Execution is one finished run of a query.
-type Execution struct {
-	// Shape is sqltext.Shape of SQL.
-	Shape uint64
-	// SQL is read only when the shape is new, and is shown without literals and comments.
-	SQL, Role   string
-	Accelerated bool
-	// Reason is the stable name of why it ran on the source, Detail names the cause, and Advice says what
-	// to do. None may hold a literal or row data.
-	Reason, Detail, Advice string
-	Elapsed                time.Duration
-	// Estimate is a guess at the source's time for an accelerated run, used until that has been measured.
-	Estimate time.Duration
-}
-
 // Side is the work that one engine has done.
 type Side struct {
 	Calls int64
@@ -111,6 +96,9 @@ func (h *History) Observe(observer func(Execution)) {
 
 // Record notes an execution. It runs on the relay's event loop, so it never parses.
 func (h *History) Record(e Execution) {
+	if e.Own {
+		return
+	}
 	h.mu.Lock()
 	q, known := h.queries.Get(key{e.Shape, e.Role})
 	if !known {
