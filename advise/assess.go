@@ -48,7 +48,7 @@ func (a *assessor) assess(ctx context.Context, s *Statement) error {
 	if refusal, ok := errors.AsType[*eligibility.Refusal](err); ok {
 		s.Reason, s.Detail = string(refusal.Reason), refusal.Detail
 		if s.fix == "" {
-			s.fix = refusal.Reason.Advice()
+			s.fix = refusal.Advice()
 		}
 		return nil
 	}

@@ -38,11 +38,11 @@ const (
 const largestAsk = 128 << 20
 
 var (
-	tooCheap     = &Refusal{NoGain, "the planner's cost is under accel.min_cost"}
-	slower       = &Refusal{NoGain, "the source has been as fast"}
-	mostlyResult = &Refusal{NoGain, "most of its time goes into sending its rows"}
-	overdue      = &Refusal{NoGain, "the accelerator took far longer than the source would"}
-	asksMuch     = &Refusal{NoGain, "too much of it is left to PostgreSQL"}
+	tooCheap     = &Refusal{Reason: NoGain, Detail: "the planner's cost is under accel.min_cost"}
+	slower       = &Refusal{Reason: NoGain, Detail: "the source has been as fast"}
+	mostlyResult = &Refusal{Reason: NoGain, Detail: "most of its time goes into sending its rows"}
+	overdue      = &Refusal{Reason: NoGain, Detail: "the accelerator took far longer than the source would"}
+	asksMuch     = &Refusal{Reason: NoGain, Detail: "too much of it is left to PostgreSQL"}
 )
 
 var cheapShape = &verdict{refusal: tooCheap}

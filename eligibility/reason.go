@@ -1,6 +1,9 @@
 package eligibility
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+)
 
 // Reason is the stable name of a cause for staying on the source.
 type Reason string
@@ -71,7 +74,12 @@ type Refusal struct {
 	Reason Reason
 	// Detail names the construct or table, never a value.
 	Detail string
+	// Remedy, if set, fits the detail better than the reason's own advice.
+	Remedy string
 }
+
+// Advice says what to do about the refusal.
+func (r *Refusal) Advice() string { return cmp.Or(r.Remedy, r.Reason.Advice()) }
 
 func (r *Refusal) Error() string {
 	if r.Detail == "" {
@@ -82,7 +90,7 @@ func (r *Refusal) Error() string {
 
 // Refuse builds a Refusal.
 func Refuse(reason Reason, format string, args ...any) *Refusal {
-	return &Refusal{reason, fmt.Sprintf(format, args...)}
+	return &Refusal{Reason: reason, Detail: fmt.Sprintf(format, args...)}
 }
 
 type abandoned struct{ err error }

@@ -83,6 +83,9 @@ func (c choices) with(command replica.Command) (choices, error) {
 
 // Control implements replica.Controller. It returns once Status shows the change.
 func (k *Keeper) Control(ctx context.Context, command replica.Command) ([]string, error) {
+	if command.Action == replica.DescribeTable {
+		return k.describeTable(command.Table)
+	}
 	patterns, err := source.ParsePatterns(command.Patterns, source.TableParts)
 	if err != nil {
 		return nil, err
@@ -115,6 +118,7 @@ func (k *Keeper) Control(ctx context.Context, command replica.Command) ([]string
 		}
 		touched = append(touched, e.Names[0].String())
 		if t := k.tables[e.OID]; t != nil && command.Action == replica.ReloadTables {
+			t.noteReload("accel.reload_tables was called, by a DBA or by validation")
 			k.discard(t)
 			t.retryAt = time.Time{}
 		}

@@ -36,6 +36,7 @@ func (k *Keeper) flush(tables []*tracked, within *source.Snapshot) (exact bool, 
 	for _, s := range culprits {
 		if s.t.held == s.from && k.ctx.Err() == nil {
 			if k.fail(s.t, err); errors.Is(err, bucket.ErrDiverged) || s.t.failures >= mostFailures {
+				s.t.noteReload(err.Error())
 				k.discard(s.t)
 			}
 		}

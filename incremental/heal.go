@@ -23,6 +23,7 @@ func (k *Keeper) tend(ctx context.Context, t *tracked) error {
 		}
 		k.logger.Info("reloading a table", "table", name, "cause", err)
 		k.mu.Lock()
+		t.noteReload(err.Error())
 		k.retire(t)
 		k.mu.Unlock()
 	}

@@ -104,7 +104,7 @@ func (p *pin) choose() error {
 		p.fence = max(applied, p.clock.moment.RecordEnd(p.request.Fence))
 	}
 	if problem := p.logProblem(); problem != nil && p.fence > p.cursor.position {
-		return &replica.Refusal{Cause: replica.Behind, Detail: problem.Error()}
+		return &replica.Refusal{Cause: replica.Behind, Detail: problem.Error(), Advice: stalledAdvice}
 	}
 	return nil
 }
@@ -120,9 +120,11 @@ func (k *Keeper) admit(t *tracked, want replica.Want) error {
 	}
 	switch state, reason := k.state(t); {
 	case state == replica.Disabled:
-		return &replica.Refusal{Cause: replica.SwitchedOff, Detail: t.entry.Names[0].String() + " is disabled"}
+		return &replica.Refusal{Cause: replica.SwitchedOff, Detail: t.entry.Names[0].String() + " is disabled", Advice: advice(state)}
+	case t.held == nil && k.choices.Paused && state == replica.Loading:
+		return &replica.Refusal{Cause: replica.NotAccelerated, Detail: t.entry.Names[0].String() + " is loading: " + reason, Advice: resumeAdvice}
 	case t.held == nil:
-		return &replica.Refusal{Cause: replica.NotAccelerated, Detail: t.entry.Names[0].String() + " is " + string(state) + ": " + reason}
+		return &replica.Refusal{Cause: replica.NotAccelerated, Detail: t.entry.Names[0].String() + " is " + string(state) + ": " + reason, Advice: advice(state)}
 	case t.verified != want.Fingerprint || t.verified == "":
 		t.suspect = true
 		k.surveys.raise()
@@ -176,7 +178,7 @@ func (p *pin) align(ctx context.Context) (aligned bool, err error) {
 	case current && !p.request.Export:
 		return true, nil
 	case paused:
-		return false, &replica.Refusal{Cause: replica.Behind, Detail: "replication is paused"}
+		return false, &replica.Refusal{Cause: replica.Behind, Detail: "replication is paused", Advice: resumeAdvice}
 	case p.request.Export:
 		p.release()
 		if p.export, err = p.db.Export(ctx); err != nil {
@@ -192,7 +194,7 @@ func (p *pin) align(ctx context.Context) (aligned bool, err error) {
 	if errors.Is(err, errChanged) {
 		return false, &replica.Refusal{Cause: replica.Altered, Detail: "a table has just been altered"}
 	} else if err != nil {
-		return false, &replica.Refusal{Cause: replica.Behind, Detail: "cannot apply changes: " + err.Error()}
+		return false, &replica.Refusal{Cause: replica.Behind, Detail: "cannot apply changes: " + err.Error(), Advice: stalledAdvice}
 	}
 	return aligned, nil
 }

@@ -93,6 +93,7 @@ func (k *Keeper) restart(cause, origin string, position uint64) {
 		k.logger.Warn("reloading every table", "cause", cause)
 	}
 	for _, t := range k.tables {
+		t.noteReload(cause)
 		k.discard(t)
 	}
 	k.cursor = cursor{origin: origin, position: position, offset: k.cursor.offset, advanced: k.cursor.advanced}
@@ -179,6 +180,7 @@ func (k *Keeper) collect(t *tracked, message []byte) {
 		relation = nil
 	}
 	if err := t.bucket.Add(k.cursor.open, k.cursor.openOffset, relation, message); err != nil {
+		t.noteReload(err.Error())
 		k.discard(t)
 		k.fail(t, err)
 	}

@@ -92,7 +92,7 @@ func (k *Keeper) Status(context.Context) (replica.Status, error) {
 }
 
 func (k *Keeper) tableStatus(t *tracked) replica.TableStatus {
-	row := replica.TableStatus{OID: t.oid, Schema: t.entry.Names[0][0], Name: t.entry.Names[0][1]}
+	row := replica.TableStatus{OID: t.oid, Schema: t.entry.Names[0][0], Name: t.entry.Names[0][1], Reload: t.recentReload()}
 	row.State, row.Reason = k.state(t)
 	if t.held == nil {
 		if t.job != nil {

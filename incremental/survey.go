@@ -99,6 +99,7 @@ func (k *Keeper) adopt(entries []source.Entry) {
 		}
 		t.entry, t.disabled = e, k.choices.disables(e)
 		if !copyable(e) && (t.held != nil || t.job != nil) {
+			t.noteReload("it left the publication, or could no longer be copied")
 			k.discard(t)
 		}
 	}

@@ -38,6 +38,7 @@ type tracked struct {
 	failures int
 	retryAt  time.Time
 	size     measured
+	reload   *replica.Reload
 }
 
 // job is a load or a healing in progress.

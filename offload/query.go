@@ -93,7 +93,7 @@ func (q *query) Relayed(elapsed time.Duration) {
 		return
 	}
 	q.shape.RanOnSource(q.cost, elapsed)
-	q.record(history.Execution{Reason: string(q.refusal.Reason), Detail: q.refusal.Detail, Advice: q.refusal.Reason.Advice(), Elapsed: elapsed})
+	q.record(history.Execution{Reason: string(q.refusal.Reason), Detail: q.refusal.Detail, Advice: q.refusal.Advice(), Elapsed: elapsed})
 }
 
 func (q *query) record(e history.Execution) {
@@ -170,7 +170,7 @@ func asRefusal(err error) *eligibility.Refusal {
 		// The message may quote a row that the client's role may not read.
 		return &eligibility.Refusal{Reason: eligibility.DataError}
 	case errors.As(err, &byNode):
-		return &eligibility.Refusal{Reason: eligibility.Reason(byNode.Cause), Detail: byNode.Detail}
+		return &eligibility.Refusal{Reason: eligibility.Reason(byNode.Cause), Detail: byNode.Detail, Remedy: byNode.Advice}
 	case errors.As(err, &pgErr) && !strings.HasPrefix(pgErr.Code, "57"):
 		return &eligibility.Refusal{Reason: eligibility.DataError, Detail: "SQLSTATE " + pgErr.Code}
 	}
@@ -179,7 +179,7 @@ func asRefusal(err error) *eligibility.Refusal {
 
 func notEligible(refusal *eligibility.Refusal) error {
 	err := wire.Errorf(codeNotEligible, "the statement cannot be executed in the accelerator: %s", refusal.Error())
-	err.Hint = refusal.Reason.Advice()
+	err.Hint = refusal.Advice()
 	return err
 }
 

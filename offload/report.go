@@ -113,7 +113,7 @@ func (q *query) explain(ctx context.Context, backend wire.Backend, call wire.Cal
 		if refusal == nil {
 			refusal = &eligibility.Refusal{Reason: eligibility.NoAccelerator, Detail: err.Error()}
 		}
-		verdict := []string{"Route: source", "Reason: " + refusal.Error(), "Advice: " + refusal.Reason.Advice()}
+		verdict := []string{"Route: source", "Reason: " + refusal.Error(), "Advice: " + refusal.Advice()}
 		return slices.Concat(verdict, lines, []string{"PostgreSQL: " + q.sql}), nil
 	}
 	for _, name := range x.rewriter.Used {

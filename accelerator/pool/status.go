@@ -20,6 +20,7 @@ func (p *Pool) Status(ctx context.Context) (replica.Status, error) {
 	var problems []string
 	var usable, paused int
 	tables := map[uint32]replica.TableStatus{}
+	placement := map[uint32][]replica.Placement{}
 	for _, m := range p.members {
 		now := m.read()
 		node := replica.NodeStatus{Name: m.Name, Address: m.Address, Reachable: now.client != nil, Pins: now.pins}
@@ -28,6 +29,9 @@ func (p *Pool) Status(ctx context.Context) (replica.Status, error) {
 		} else {
 			node.Lag, node.Ready = now.status.Lag, len(now.ready)
 			node.Queries = add(&total, tables, now.status)
+			for _, t := range now.status.Tables {
+				placement[t.OID] = append(placement[t.OID], replica.Placement{Node: m.Name, State: t.State, Lag: t.Lag})
+			}
 			usable, paused = usable+1, paused+against(now.status.Paused)
 			if now.status.Problem != "" {
 				node.Problem = "node " + m.Name + ": " + now.status.Problem
@@ -44,8 +48,8 @@ func (p *Pool) Status(ctx context.Context) (replica.Status, error) {
 	total.Tables = slices.SortedFunc(maps.Values(tables), func(a, b replica.TableStatus) int {
 		return cmp.Or(cmp.Compare(a.Schema, b.Schema), cmp.Compare(a.Name, b.Name))
 	})
-	for _, t := range total.Tables {
-		total.Lag = max(total.Lag, t.Lag)
+	for i, t := range total.Tables {
+		total.Lag, total.Tables[i].Placement = max(total.Lag, t.Lag), placement[t.OID]
 	}
 	return total, ctx.Err()
 }
@@ -68,8 +72,12 @@ func add(total *replica.Status, tables map[uint32]replica.TableStatus, node repl
 	for _, t := range node.Tables {
 		best, known := tables[t.OID]
 		if !known || cmp.Or(slices.Index(usefulness, t.State)-slices.Index(usefulness, best.State), cmp.Compare(t.Lag, best.Lag)) < 0 {
-			tables[t.OID] = t
+			best, t = t, best
 		}
+		if t.Reload != nil && (best.Reload == nil || t.Reload.At.After(best.Reload.At)) {
+			best.Reload = t.Reload
+		}
+		tables[best.OID] = best
 	}
 	return queries
 }

@@ -44,6 +44,8 @@ type Command struct {
 	Columns string
 	// Summaries serves the actions on summaries, which take no patterns.
 	Summaries []SummaryNote
+	// Table is DescribeTable's.
+	Table uint32
 }
 
 // State is a table's state in accel.tables.
@@ -102,4 +104,8 @@ type TableStatus struct {
 	Keys    string
 	Ordered float64
 	Lag     time.Duration
+	// Reload is the latest, for some minutes after it.
+	Reload *Reload `cbor:",omitempty"`
+	// Placement is set where several accelerators stand behind one.
+	Placement []Placement `cbor:"-"`
 }

@@ -133,6 +133,8 @@ const (
 type Refusal struct {
 	Cause  Cause
 	Detail string
+	// Advice says what to do, where the cause alone would mislead.
+	Advice string
 }
 
 func (r *Refusal) Error() string { return string(r.Cause) + ": " + r.Detail }
