@@ -101,13 +101,19 @@ func writing(b *testing.B, db *pgtest.DB, mix string) (stop func() float64) {
 	}
 }
 
-// BenchmarkDashboard leaves every setting at its default, so the summaries are automatic and no answer is stale,
-// except in its last case.
-func BenchmarkDashboard(b *testing.B) {
+// shop loads the source, and returns the statements that give bare DuckDB the same rows.
+func shop(b *testing.B) (*pgtest.DB, []string) {
 	tables := []string{"CREATE TABLE orders AS " + ordersSQL("1", fmt.Sprint(*rows)),
 		"CREATE TABLE stores AS SELECT CAST(i AS int) AS id, 'region ' || i % 12 AS region FROM generate_series(0, 199) AS g(i)"}
 	db := pgtest.New(b)
 	db.Exec(b, append(tables, "ALTER TABLE orders ADD PRIMARY KEY (id)", "ALTER TABLE stores ADD PRIMARY KEY (id)", "VACUUM ANALYZE", "CHECKPOINT")...)
+	return db, tables
+}
+
+// BenchmarkDashboard leaves every setting at its default, so the summaries are automatic and no answer is stale,
+// except in its last case.
+func BenchmarkDashboard(b *testing.B) {
+	db, tables := shop(b)
 	r := &rig{TB: b, proxy: e2e.Start(b, db, "--tables", "*.*")}
 	r.pair = e2e.Pair{Proxy: pgtest.Connect(b, r.proxy.URL), Source: db.Connect(b)}
 	r.proxy.WaitLong(b, len(tables))

@@ -10,11 +10,11 @@ import (
 // checkAdvice hands the loaded source, the proxy and the queries to scripts/bench/advice.
 func checkAdvice(ctx context.Context, o options, w *workload, work string) error {
 	for _, q := range w.queries {
-		if err := os.WriteFile(filepath.Join(work, q.Name+".sql"), []byte(q.SQL), 0o600); err != nil {
+		if err := os.WriteFile(filepath.Join(work, q.name+".sql"), []byte(q.sql), 0o600); err != nil {
 			return err
 		}
 	}
-	check := exec.CommandContext(ctx, "scripts/bench/advice", filepath.Join(work, "accelproxy"), o.Source, o.Proxy, work)
+	check := exec.CommandContext(ctx, "scripts/bench/advice", o.Binary, o.Source, o.Proxy, work)
 	check.Stdout, check.Stderr = os.Stdout, os.Stderr
 	return check.Run()
 }

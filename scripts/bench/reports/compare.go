@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"regexp"
 	"slices"
 	"time"
@@ -12,6 +11,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 )
+
+const different = "DIFFERENT"
 
 // answer is a reply's rows, or its error.
 type answer struct {
@@ -52,13 +53,13 @@ func verdict(source, proxy answer) string {
 	case errors.As(source.err, &refusal) && refusal.Code == "57014":
 		return "timeout"
 	case fmt.Sprint(source.err) != fmt.Sprint(proxy.err):
-		return "DIFFERENT"
+		return different
 	case slices.Equal(source.rows, proxy.rows):
 		return "same"
 	case slices.Equal(slices.Sorted(slices.Values(source.rows)), slices.Sorted(slices.Values(proxy.rows))):
 		return "reordered"
 	}
-	return "DIFFERENT"
+	return different
 }
 
 func connect(ctx context.Context, url string, statements ...string) (*pgx.Conn, error) {
@@ -71,58 +72,87 @@ func connect(ctx context.Context, url string, statements ...string) (*pgx.Conn, 
 	return conn, err
 }
 
-func compare(ctx context.Context, o options, w *workload) error {
+// sides are the three engines.
+type sides struct {
+	*workload
+	source, proxy *pgx.Conn
+	network       *network
+	// port is where the source sees the proxy's session come from.
+	port int
+}
+
+func (s *sides) measure(ctx context.Context, q query, runs int) (r result, err error) {
+	// The proxy goes first, so that it has had no time to apply a change ahead of the query.
+	before := s.network.roundTrips(s.port)
+	through := ask(ctx, s.proxy, q.sql, runs)
+	r = result{name: q.name, proxy: through.took, trips: (s.network.roundTrips(s.port) - before) / int64(runs)}
+	if err := s.proxy.QueryRow(ctx, "SHOW accel.last_route").Scan(&r.route); err != nil {
+		return r, err
+	}
+	direct := ask(ctx, s.source, q.sql, runs)
+	if r.source, r.verdict = direct.took, verdict(direct, through); r.verdict == different && s.ties {
+		r.verdict = s.amongTies(ctx, q, direct, through)
+	}
+	if q.bare != "" {
+		// One run more, so that it is warm.
+		r.bare, err = fastest(runs+1, func() error { return s.lines(ctx, q.bare, nil) })
+	}
+	return r, err
+}
+
+var cut = regexp.MustCompile(`(?is)\blimit \d+( offset \d+)?[;\s]*$`)
+
+// amongTies accepts other rows where a LIMIT may have cut through a tie, if PostgreSQL has each of them too.
+func (s *sides) amongTies(ctx context.Context, q query, direct, through answer) string {
+	whole := cut.ReplaceAllString(q.sql, "")
+	if whole == q.sql || len(direct.rows) != len(through.rows) || through.err != nil {
+		return different
+	}
+	known := map[string]bool{}
+	for _, row := range ask(ctx, s.source, whole, 1).rows {
+		known[row] = true
+	}
+	if slices.ContainsFunc(through.rows[1:], func(row string) bool { return !known[row] }) {
+		return different
+	}
+	return "ties"
+}
+
+func compare(ctx context.Context, o options, w *workload, n *network) error {
 	only, err := regexp.Compile(o.Only)
 	if err != nil {
 		return err
 	}
-	source, err := connect(ctx, o.Source, fmt.Sprintf("SET statement_timeout = %d", o.Timeout.Milliseconds()))
-	if err != nil {
+	s := &sides{workload: w, network: n}
+	if s.source, err = connect(ctx, o.Source, fmt.Sprintf("SET statement_timeout = %d", o.Timeout.Milliseconds())); err != nil {
 		return err
 	}
-	proxy, err := connect(ctx, o.Proxy, o.Session...)
-	if err != nil {
+	if s.proxy, err = connect(ctx, o.Proxy, o.Session...); err != nil {
 		return err
 	}
-	var total [3]time.Duration
-	var logGain float64
-	count, accelerated, slower, verdicts := 0, 0, 0, map[string]int{}
-	fmt.Printf("%-44s %10s %9s %9s %8s  %-9s %s\n", "query (ms)", "PostgreSQL", "proxy", "DuckDB", "gain", "bytes", "route")
-	for _, q := range w.queries {
-		if !only.MatchString(q.Name) {
-			continue
+	if err := s.proxy.QueryRow(ctx, "SELECT coalesce(inet_client_port(), 0)").Scan(&s.port); err != nil {
+		return err
+	}
+	queries := slices.DeleteFunc(w.queries, func(q query) bool { return !only.MatchString(q.name) })
+	printHeading()
+	if o.Recur {
+		results, err := recur(ctx, s, queries)
+		return errors.Join(err, summarize(results))
+	}
+	for pass := range o.Passes {
+		if pass > 0 {
+			fmt.Printf("\npass %d\n", pass+1)
 		}
-		direct, through := ask(ctx, source, q.SQL, o.Runs), ask(ctx, proxy, q.SQL, o.Runs)
-		var route string
-		if err := proxy.QueryRow(ctx, "SHOW accel.last_route").Scan(&route); err != nil {
+		results := make([]result, len(queries))
+		for i, q := range queries {
+			if results[i], err = s.measure(ctx, q, o.Runs); err != nil {
+				return fmt.Errorf("%s: %w", q.name, err)
+			}
+			results[i].print()
+		}
+		if err := summarize(results); err != nil {
 			return err
 		}
-		var bare time.Duration
-		if w.bare != nil {
-			if bare, err = fastest(o.Runs, func() error { return w.lines(ctx, q.SQL, nil) }); err != nil {
-				return err
-			}
-		}
-		gain := direct.took.Seconds() / through.took.Seconds()
-		fmt.Printf("%-44s %10.1f %9.1f %9.1f %7.2fx  %-9s %s\n", q.Name, direct.took.Seconds()*1e3, through.took.Seconds()*1e3,
-			bare.Seconds()*1e3, gain, verdict(direct, through), route)
-		total[0], total[1], total[2] = total[0]+direct.took, total[1]+through.took, total[2]+bare
-		count, logGain = count+1, logGain+math.Log(gain)
-		verdicts[verdict(direct, through)]++
-		if route == "accelerator" {
-			accelerated++
-		}
-		if through.took > direct.took*11/10+3*time.Millisecond {
-			slower++
-		}
-	}
-	fmt.Printf("%d queries, %d accelerated, %d slower than PostgreSQL by over 10%% plus 3 ms; bytes: %v\n", count, accelerated, slower, verdicts)
-	fmt.Printf("PostgreSQL %.2f s, proxy %.2f s; geometric mean gain %.2fx\n", total[0].Seconds(), total[1].Seconds(), math.Exp(logGain/float64(count)))
-	if w.bare != nil {
-		fmt.Printf("bare DuckDB %.2f s; the proxy takes %.2fx that\n", total[2].Seconds(), total[1].Seconds()/total[2].Seconds())
-	}
-	if verdicts["DIFFERENT"] > 0 {
-		return errors.New("answers differ")
 	}
 	return nil
 }

@@ -1,6 +1,12 @@
 package main
 
+// keys has a line for each table: its name, its primary key, and its other indexes. The key is FULL for a table that
+// has none, and - where the schema declares it.
 var keys = map[string]string{
+	"clickbench": "hits FULL",
+	"rtabench": `
+orders - customer_id
+order_events FULL order_id event_type`,
 	"tpch": `
 region r_regionkey
 nation n_nationkey n_regionkey

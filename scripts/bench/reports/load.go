@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -16,13 +17,23 @@ import (
 	"accelproxy/internal/testkit/namedsql"
 )
 
-const shopDir = "tests/sql/testdata/shop"
+// scripted has the folder of each set that psql loads. Bare DuckDB cannot run their queries.
+var scripted = map[string]string{"shop": "tests/sql/testdata/shop", "clinic": testdata + "/clinic"}
+
+const testdata = "scripts/bench/reports/testdata"
+
+// query has the text for PostgreSQL, and that for bare DuckDB, if any.
+type query struct{ name, sql, bare string }
 
 // workload is the queries, and bare DuckDB with the same data where it can run them.
 type workload struct {
-	queries []namedsql.Query
+	queries []query
 	db      *duck.DB
 	bare    *duck.Conn
+	// schema makes the tables in PostgreSQL, where they are not simply DuckDB's.
+	schema string
+	// ties is set where the queries' ORDER BY leaves open which rows pass their LIMIT.
+	ties bool
 }
 
 func (w *workload) close() {
@@ -43,32 +54,55 @@ func load(ctx context.Context, o options) (*workload, error) {
 		return nil, err
 	}
 	w := &workload{}
-	if o.Set == "shop" {
-		o.File = cmp.Or(o.File, filepath.Join(shopDir, "queries.sql"))
-		err = loadShop(ctx, o, empty)
+	if folder := scripted[o.Set]; folder != "" {
+		if o.File = cmp.Or(o.File, filepath.Join(folder, "queries.sql")); empty {
+			err = runScripts(ctx, o, folder)
+		}
 	} else if err = w.generate(ctx, o); err == nil && empty {
 		err = w.copyTo(ctx, source, keys[o.Set])
 	}
 	if err == nil && empty {
 		_, err = source.Exec(ctx, "VACUUM ANALYZE")
 	}
-	if err == nil && o.File != "" {
-		w.queries, err = namedsql.Read(o.File)
+	if err != nil || o.File == "" {
+		return w, err
+	}
+	named, err := namedsql.Read(o.File)
+	w.queries = make([]query, len(named))
+	for i, q := range named {
+		if w.queries[i] = (query{name: q.Name, sql: q.SQL}); w.bare != nil {
+			w.queries[i].bare = q.SQL
+		}
 	}
 	return w, err
 }
 
-func loadShop(ctx context.Context, o options, empty bool) error {
-	if !empty {
-		return nil
-	}
+func runScripts(ctx context.Context, o options, folder string) error {
 	psql := exec.CommandContext(ctx, "psql", o.Source, "-qX", "-v", "ON_ERROR_STOP=1", "-v", fmt.Sprint("scale=", o.Scale),
 		"-f", "schema.sql", "-f", "data.sql", "-f", "identity.sql")
-	psql.Dir, psql.Stderr = shopDir, os.Stderr
+	psql.Dir, psql.Stderr = folder, os.Stderr
 	return psql.Run()
 }
 
-// generate has DuckDB's own generator make the data and give the queries.
+// describe finds the queries, and returns what makes the data in DuckDB. DuckDB has the TPC's generators and queries.
+func (w *workload) describe(ctx context.Context, o options) (generator string, err error) {
+	if name := map[string]string{"tpch": "dbgen", "tpcds": "dsdgen"}[o.Set]; name != "" {
+		rows, err := w.bare.Strings(ctx, "SELECT printf('q%02d', query_nr), query FROM "+o.Set+"_queries()")
+		for _, row := range rows {
+			w.queries = append(w.queries, query{row[0], row[1], row[1]})
+		}
+		return fmt.Sprintf("CALL %s(sf = %g);", name, o.Scale), err
+	}
+	postgres, duckdb, err := readCheckout(o)
+	if err != nil {
+		return "", err
+	}
+	w.queries, w.schema, w.ties = postgres.queries, postgres.schema, true
+	script, err := os.ReadFile(filepath.Join(testdata, o.Set+".sql"))
+	return fmt.Sprintf("%s; SET VARIABLE scale = %g; %s", duckdb.schema, o.Scale, script), err
+}
+
+// generate fills bare DuckDB.
 func (w *workload) generate(ctx context.Context, o options) (err error) {
 	path := filepath.Join(o.Dir, fmt.Sprintf("%s-%g.duckdb", o.Set, o.Scale))
 	_, missing := os.Stat(path)
@@ -78,23 +112,17 @@ func (w *workload) generate(ctx context.Context, o options) (err error) {
 	if w.bare, err = w.db.Connect(); err != nil {
 		return err
 	}
-	if missing != nil {
-		generator := map[string]string{"tpch": "dbgen", "tpcds": "dsdgen"}[o.Set]
-		if _, err := w.bare.Exec(ctx, fmt.Sprintf("CALL %s(sf = %g); CHECKPOINT", generator, o.Scale)); err != nil {
-			return err
-		}
+	generator, err := w.describe(ctx, o)
+	if err == nil && missing != nil {
+		_, err = w.bare.Exec(ctx, generator+" CHECKPOINT")
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(path))
 	}
 	// The copy is in memory after its load, so bare DuckDB's tables must be too.
 	scans, err := w.bare.Strings(ctx, "SELECT string_agg('SELECT max(hash(COLUMNS(*))) FROM ' || table_name, ';') FROM duckdb_tables()")
 	if err == nil {
 		_, err = w.bare.Exec(ctx, scans[0][0])
-	}
-	if err != nil {
-		return err
-	}
-	rows, err := w.bare.Strings(ctx, "SELECT printf('q%02d', query_nr), query FROM "+o.Set+"_queries()")
-	for _, row := range rows {
-		w.queries = append(w.queries, namedsql.Query{Name: row[0], SQL: row[1]})
 	}
 	return err
 }
@@ -103,12 +131,15 @@ func (w *workload) copyTo(ctx context.Context, source *pgx.Conn, keys string) er
 	tables, err := w.bare.Strings(ctx, `SELECT table_name, string_agg(column_name || ' ' || data_type, ', ' ORDER BY column_index),
 		string_agg('coalesce(' || column_name || '::VARCHAR, ''\N'')', ', ' ORDER BY column_index)
 		FROM duckdb_columns() WHERE NOT internal GROUP BY 1`)
+	if err == nil {
+		_, err = source.Exec(ctx, w.schema)
+	}
 	if err != nil {
 		return err
 	}
 	for _, table := range tables {
 		fmt.Fprintln(os.Stderr, "loading", table[0])
-		if _, err := source.Exec(ctx, fmt.Sprintf("CREATE TABLE %s (%s)", table[0], table[1])); err != nil {
+		if _, err := source.Exec(ctx, fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s)", table[0], table[1])); err != nil {
 			return err
 		}
 		reader, writer := io.Pipe()
@@ -119,10 +150,16 @@ func (w *workload) copyTo(ctx context.Context, source *pgx.Conn, keys string) er
 			return err
 		}
 	}
-	// Each line is a table, its primary key, and its other indexes.
 	for line := range strings.Lines(strings.TrimSpace(keys)) {
 		words := strings.Fields(line)
-		sql := fmt.Sprintf("ALTER TABLE %s ADD PRIMARY KEY (%s);", words[0], words[1])
+		var sql string
+		switch words[1] {
+		case "FULL":
+			sql = fmt.Sprintf("ALTER TABLE %s REPLICA IDENTITY FULL;", words[0])
+		case "-":
+		default:
+			sql = fmt.Sprintf("ALTER TABLE %s ADD PRIMARY KEY (%s);", words[0], words[1])
+		}
 		for _, columns := range words[2:] {
 			sql += fmt.Sprintf("CREATE INDEX ON %s (%s);", words[0], columns)
 		}

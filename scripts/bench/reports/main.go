@@ -23,17 +23,24 @@ import (
 )
 
 type options struct {
-	Set     string        `enum:"tpch,tpcds,shop" default:"tpch" help:"The queries: ${enum}."`
-	Scale   float64       `default:"1" help:"The scale factor."`
-	Runs    int           `default:"1" help:"Runs of each query on each side. The fastest counts."`
-	Only    string        `help:"A regular expression for the names of the queries to run."`
-	File    string        `type:"existingfile" help:"Other queries for the same tables, each under a '-- name:' line."`
-	Session []string      `sep:"none" help:"A statement to run in the proxy's session first, such as \"SET accel.mode = 'all'\"."`
-	Timeout time.Duration `default:"1m" help:"The longest wait for PostgreSQL."`
-	Source  string        `help:"Use this database, and load it only if it is empty."`
-	Advice  bool          `xor:"proxy" help:"Instead, check what accelproxy advise predicts for these queries."`
-	Proxy   string        `xor:"proxy" help:"Use this proxy in front of --source."`
-	Dir     string        `help:"Keep bare DuckDB's file in this folder."`
+	Set        string        `enum:"tpch,tpcds,shop,clinic,clickbench,rtabench" default:"tpch" help:"The queries: ${enum}."`
+	Scale      float64       `default:"1" help:"The scale factor."`
+	Runs       int           `default:"1" help:"Runs of each query on each side. The fastest counts."`
+	Passes     int           `default:"1" help:"Passes over all the queries. From the second on, the proxy knows them."`
+	Checkout   string        `type:"existingdir" help:"A clone of ClickBench or RTABench, for its schema and its queries."`
+	Recur      bool          `help:"Ask RTABench's scans of events again and again, with other dates, each after a one-row UPDATE."`
+	TLS        bool          `xor:"tls" help:"Use TLS on both legs."`
+	Delay      time.Duration `xor:"delay" help:"Add this to each round trip to the source, from the proxy or from the client."`
+	RoundTrips bool          `xor:"trips" help:"Count the round trips on the client's backend. The relay that counts them adds to the times."`
+	Binary     string        `type:"existingfile" help:"Use this accelproxy, and do not build one."`
+	Only       string        `help:"A regular expression for the names of the queries to run."`
+	File       string        `type:"existingfile" help:"Other queries for the same tables, each under a '-- name:' line."`
+	Session    []string      `sep:"none" help:"A statement to run in the proxy's session first, such as \"SET accel.mode = 'all'\"."`
+	Timeout    time.Duration `default:"1m" help:"The longest wait for PostgreSQL."`
+	Source     string        `xor:"tls" help:"Use this database, and load it only if it is empty."`
+	Advice     bool          `xor:"proxy" help:"Instead, check what accelproxy advise predicts for these queries."`
+	Proxy      string        `xor:"proxy,delay,trips" help:"Use this proxy in front of --source."`
+	Dir        string        `help:"Keep bare DuckDB's file in this folder."`
 }
 
 func main() {
@@ -54,11 +61,11 @@ func run(ctx context.Context, o options) error {
 	if o.Dir == "" {
 		o.Dir = work
 	}
+	if o.Recur && o.Set != "rtabench" {
+		return errors.New("--recur needs --set rtabench")
+	}
 	if o.Source == "" {
-		server, err := scratch.Start(scratch.Options{Settings: map[string]string{
-			"shared_buffers": "3GB", "work_mem": "256MB", "maintenance_work_mem": "1GB", "max_wal_size": "10GB",
-			"random_page_cost": "1.1", "jit": "off", "max_parallel_workers_per_gather": "1", "timezone": "UTC",
-		}})
+		server, err := startSource(ctx, o, work)
 		if err != nil {
 			return err
 		}
@@ -70,8 +77,23 @@ func run(ctx context.Context, o options) error {
 		return err
 	}
 	defer w.close()
-	if o.Proxy == "" {
-		proxy, address, err := serve(ctx, o.Source, work)
+	source, err := url.Parse(o.Source)
+	if err != nil {
+		return err
+	}
+	if o.TLS {
+		source.RawQuery = "sslmode=require"
+	}
+	var relay *network
+	if o.Delay > 0 || o.RoundTrips {
+		if relay, err = newNetwork(source.Host, o.Delay); err != nil {
+			return err
+		}
+		defer relay.Close()
+		source.Host = relay.Addr().String()
+	}
+	if o.Source = source.String(); o.Proxy == "" {
+		proxy, address, err := serve(ctx, &o, *source, work)
 		if err != nil {
 			return err
 		}
@@ -84,26 +106,44 @@ func run(ctx context.Context, o options) error {
 	if o.Advice {
 		return checkAdvice(ctx, o, w, work)
 	}
-	return compare(ctx, o, w)
+	return compare(ctx, o, w, relay)
 }
 
-// serve builds the proxy and starts it with default settings.
-func serve(ctx context.Context, source, work string) (*exec.Cmd, string, error) {
-	binary := filepath.Join(work, "accelproxy")
-	if out, err := exec.CommandContext(ctx, "go", "build", "-o", binary, "accelproxy/cmd/accelproxy").CombinedOutput(); err != nil {
-		return nil, "", fmt.Errorf("building: %w\n%s", err, out)
+func startSource(ctx context.Context, o options, work string) (_ *scratch.Server, err error) {
+	server := scratch.Options{Settings: map[string]string{
+		"shared_buffers": "3GB", "work_mem": "256MB", "maintenance_work_mem": "1GB", "max_wal_size": "10GB",
+		"random_page_cost": "1.1", "jit": "off", "max_parallel_workers_per_gather": "1", "timezone": "UTC",
+	}}
+	if o.TLS {
+		if server.Files, err = certify(ctx, work); err != nil {
+			return nil, err
+		}
+		server.Settings["ssl"] = "on"
 	}
-	front, err := url.Parse(source)
-	if err != nil {
-		return nil, "", err
+	return scratch.Start(server)
+}
+
+// serve builds the proxy and starts it with default settings, except that only recurring queries get summaries.
+func serve(ctx context.Context, o *options, front url.URL, work string) (*exec.Cmd, string, error) {
+	if o.Binary == "" {
+		o.Binary = filepath.Join(work, "accelproxy")
+		if out, err := exec.CommandContext(ctx, "go", "build", "-o", o.Binary, "accelproxy/cmd/accelproxy").CombinedOutput(); err != nil {
+			return nil, "", fmt.Errorf("building: %w\n%s", err, out)
+		}
 	}
 	port, err := scratch.FreePort()
 	if err != nil {
 		return nil, "", err
 	}
 	front.Host = fmt.Sprintf("127.0.0.1:%d", port)
-	proxy := exec.CommandContext(ctx, binary, "serve", "--source", source, "--listen", front.Host, "--http", "127.0.0.1:0",
-		"--data", filepath.Join(work, "data"), "--tables", "*.*", "--log-level", "warn", "--no-automatic-mqts")
+	proxy := exec.CommandContext(ctx, o.Binary, "serve", "--source", o.Source, "--listen", front.Host, "--http", "127.0.0.1:0",
+		"--data", filepath.Join(work, "data"), "--tables", "*.*", "--log-level", "warn")
+	if !o.Recur {
+		proxy.Args = append(proxy.Args, "--no-automatic-mqts")
+	}
+	if o.TLS {
+		proxy.Args = append(proxy.Args, "--tls-cert", filepath.Join(work, "server.crt"), "--tls-key", filepath.Join(work, "server.key"))
+	}
 	proxy.Stderr = os.Stderr
 	return proxy, front.String(), proxy.Start()
 }

@@ -1,0 +1,11 @@
+ALTER TABLE vital_sign REPLICA IDENTITY FULL;
+CREATE INDEX ON encounter (patient_id);
+CREATE INDEX ON encounter (arrived_at);
+CREATE INDEX ON encounter (department_id);
+CREATE INDEX ON diagnosis (code);
+CREATE INDEX ON lab_result (encounter_id);
+CREATE INDEX ON vital_sign (encounter_id);
+CREATE INDEX ON prescription (encounter_id);
+CREATE INDEX ON appointment (clinician_id, day);
+CREATE INDEX ON appointment (patient_id);
+CREATE INDEX ON claim (encounter_id);
