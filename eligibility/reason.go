@@ -3,6 +3,8 @@ package eligibility
 import (
 	"cmp"
 	"fmt"
+	"log/slog"
+	"runtime/debug"
 )
 
 // Reason is the stable name of a cause for staying on the source.
@@ -117,6 +119,7 @@ func Catch(err *error) {
 	case abandoned:
 		*err = thrown.err
 	default:
+		slog.Error("a query stays on the source because of a bug", "panic", thrown, "stack", string(debug.Stack()))
 		*err = Refuse(Unsupported, "internal error: %v", thrown)
 	}
 }
