@@ -22,16 +22,16 @@ const momentSQL = "SELECT pg_catalog.pg_current_snapshot(), " + fenceSQL
 // pinBorrowing serves a query that joins accelerated tables to small ones that are not. Those are read from
 // the source before and after the copy is pinned. If their row versions are the same both times, they were
 // the same at the copy's commit too, unless a row came and went in between. That takes two commits.
-func (x *execution) pinBorrowing(ctx context.Context, bound *tree.Query, refusal error) error {
+func (x *execution) pinBorrowing(ctx context.Context, bound *tree.Query, refusal error) (*tree.Query, error) {
 	copied, small := x.session.router.splitTables(ctx, bound)
 	if len(copied.Tables) == 0 {
-		return refusal
+		return nil, refusal
 	}
 	requests := []wire.Request{{SQL: momentSQL}}
 	for _, t := range small {
 		sql, ok := ducksql.BorrowSQL(t)
 		if !ok {
-			return refusal
+			return nil, refusal
 		}
 		requests = append(requests, wire.Request{SQL: sql})
 	}
@@ -39,7 +39,7 @@ func (x *execution) pinBorrowing(ctx context.Context, bound *tree.Query, refusal
 	for range borrowTries {
 		before, err := x.source.firstRows(requests)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		contents := before[1 : len(before)-1]
 		if slices.ContainsFunc(contents, func(row []string) bool { return row[0] == "" }) {
@@ -48,24 +48,25 @@ func (x *execution) pinBorrowing(ctx context.Context, bound *tree.Query, refusal
 		request := x.pinRequest(copied)
 		request.MaxAge = 0
 		if request.Fence, err = strconv.ParseUint(before[len(before)-1][1], 10, 64); err != nil {
-			return err
+			return nil, err
 		}
 		if x.snapshot, err = x.session.router.Accelerator.Pin(ctx, request); err != nil {
-			return err
+			return nil, err
 		}
 		after, err := x.source.firstRows(requests)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if slices.EqualFunc(contents, after[1:len(after)-1], slices.Equal) && ended(after[len(after)-1][0])-ended(before[0][0]) < 2 {
+			rows := map[*tree.Table]string{}
 			for i, t := range small {
-				t.Borrowed = contents[i][0]
+				rows[t] = contents[i][0]
 			}
-			return nil
+			return bound.WithRows(rows), nil
 		}
 		x.release()
 	}
-	return refusal
+	return nil, refusal
 }
 
 // splitTables narrows a query's tables to those that are ready in the copy, and returns the others too.

@@ -84,10 +84,7 @@ func (x *execution) start(ctx context.Context) (frontend.Rows, error) {
 			return err
 		}
 		x.release()
-		if bound, err = x.bind(); err != nil {
-			return err
-		}
-		bound.Bulky = true
+		bound = bound.AsBulky()
 		return run(ctx)
 	})
 }
@@ -170,7 +167,7 @@ func (x *execution) prepare(ctx context.Context, bound *tree.Query) (_ *ducksql.
 	end := telemetry.Begin(ctx, telemetry.Wait)
 	x.snapshot, err = x.pin(ctx, x.pinRequest(bound))
 	if lacksTable(err) && len(bound.Tables) > 1 {
-		err = x.pinBorrowing(ctx, bound, err)
+		bound, err = x.pinBorrowing(ctx, bound, err)
 	}
 	end()
 	if err != nil {

@@ -21,7 +21,7 @@ import (
 func (x *execution) print(bound *tree.Query) (*ducksql.Plan, error) {
 	service := x.session.router.Summaries
 	x.rewriter = summary.Rewriter{
-		Query: bound, Pinned: x.snapshot.Pinned(), Propose: service != nil && service.Automatic, TimeZone: x.source.Parameter("TimeZone"),
+		Pinned: x.snapshot.Pinned(), Propose: service != nil && service.Automatic, TimeZone: x.source.Parameter("TimeZone"),
 	}
 	return ducksql.Print(bound, x.snapshot.Pinned(), x.snapshot.Handle(), x.source, x.rewriter.Rewrite)
 }

@@ -71,24 +71,25 @@ func (t *Trial) lacks(leaf tree.Leaf) bool {
 }
 
 // borrow reads from the source, which is at the same commit, the tables that are not pinned.
-func (t *Trial) borrow(x *execution, bound *tree.Query) error {
+func (t *Trial) borrow(x *execution, bound *tree.Query) (*tree.Query, error) {
+	contents := map[*tree.Table]string{}
 	for _, table := range bound.Tables {
 		if !slices.ContainsFunc(table.Leaves, t.lacks) {
 			continue
 		}
 		sql, ok := ducksql.BorrowSQL(table)
 		if !ok || t.lacking == nil {
-			return cmp.Or(t.lacking, errNotPinned)
+			return nil, cmp.Or(t.lacking, errNotPinned)
 		}
 		rows, err := x.source.firstRows([]wire.Request{{SQL: sql}})
 		if err != nil {
-			return err
+			return nil, err
 		}
-		if table.Borrowed = rows[0][0]; table.Borrowed == "" {
-			return t.lacking
+		if contents[table] = rows[0][0]; contents[table] == "" {
+			return nil, t.lacking
 		}
 	}
-	return nil
+	return bound.WithRows(contents), nil
 }
 
 func (t *Trial) bind(backend wire.Backend, sql string, call wire.Call) (x *execution, bound *tree.Query, err error) {
@@ -138,12 +139,14 @@ func (t *Trial) Run(ctx context.Context, backend wire.Backend, sql string, call 
 func (t *Trial) run(ctx context.Context, backend wire.Backend, sql string, call wire.Call, bulky bool) (*rows, error) {
 	x, bound, err := t.bind(backend, sql, call)
 	if err == nil {
-		err = t.borrow(x, bound)
+		bound, err = t.borrow(x, bound)
 	}
 	if err != nil {
 		return nil, err
 	}
-	x.snapshot, bound.Bulky = borrowed{t.snapshot}, bulky
+	if x.snapshot = (borrowed{t.snapshot}); bulky {
+		bound = bound.AsBulky()
+	}
 	r := newRows(x)
 	return r, r.attend(ctx, func(ctx context.Context) error {
 		plan, err := x.print(bound)

@@ -28,28 +28,42 @@ func (b *binder) group(stmt *pg.SelectStmt, l *level, s *scope) {
 			eligibility.Unsupportedf("a constant in a grouping set")
 		}
 	}
-	asKey := func(e *tree.Expr, _ bool) *tree.Expr {
+	asKey := func(e *tree.Expr) *tree.Expr {
 		if at := slices.IndexFunc(keys, func(c *tree.Column) bool { return c.Def.Equal(e) }); at >= 0 {
 			return standIn(keys[at], e)
 		}
 		return nil
 	}
-	l.replace(func(e *tree.Expr, nested bool) *tree.Expr {
-		switch key := asKey(e, nested); {
-		case key != nil && (!nested || e.Op == tree.Ref):
-			return key
-		case e.Op == tree.Grouping && !nested:
-			return b.output(block, e.Replace(asKey))
-		case isAggregate(e) && !nested:
-			return b.output(block, e)
-		case e.Op == tree.Ref && s.own[e.Column]:
-			if len(sets) > 1 {
-				eligibility.Unsupportedf("a column outside the grouping sets")
+	// Within a subquery, only a column can stand for a key.
+	var inSubquery func(e *tree.Expr) *tree.Expr
+	inSubquery = func(e *tree.Expr) *tree.Expr {
+		if e.Query != nil {
+			for _, slot := range tree.Places(e.Query) {
+				*slot = (*slot).Replace(inSubquery)
 			}
-			// PostgreSQL accepted it, so it depends on the keys alone.
-			return b.output(block, b.node(tree.Expr{Op: tree.Pick, Type: e.Type, Args: []*tree.Expr{e}}))
 		}
-		return nil
+		if e.Op != tree.Ref {
+			return nil
+		}
+		if key := asKey(e); key != nil || !s.own[e.Column] {
+			return key
+		}
+		if len(sets) > 1 {
+			eligibility.Unsupportedf("a column outside the grouping sets")
+		}
+		// PostgreSQL accepted it, so it depends on the keys alone.
+		return b.output(block, b.node(tree.Expr{Op: tree.Pick, Type: e.Type, Args: []*tree.Expr{e}}))
+	}
+	l.replace(func(e *tree.Expr) *tree.Expr {
+		switch key := asKey(e); {
+		case key != nil:
+			return key
+		case e.Op == tree.Grouping:
+			return b.output(block, e.Replace(asKey))
+		case isAggregate(e):
+			return b.output(block, e)
+		}
+		return inSubquery(e)
 	})
 	l.source, l.filter, l.having = block, l.having, nil
 }

@@ -133,7 +133,7 @@ func (l *level) has(match func(*tree.Expr) bool) bool {
 	return slices.ContainsFunc(l.places(), func(slot **tree.Expr) bool { return (*slot).Find(match) })
 }
 
-func (l *level) replace(swap func(e *tree.Expr, nested bool) *tree.Expr) {
+func (l *level) replace(swap func(*tree.Expr) *tree.Expr) {
 	for _, slot := range l.places() {
 		*slot = (*slot).Replace(swap)
 	}
@@ -230,8 +230,8 @@ func (b *binder) expandSets(l *level) (scan *tree.FunctionScan) {
 	if !l.has(returnsSet) {
 		return nil
 	}
-	l.replace(func(e *tree.Expr, nested bool) *tree.Expr {
-		if nested || !returnsSet(e) {
+	l.replace(func(e *tree.Expr) *tree.Expr {
+		if !returnsSet(e) {
 			return nil
 		}
 		if scan == nil {

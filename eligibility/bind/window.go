@@ -17,8 +17,8 @@ func (b *binder) windows(l *level) {
 		return
 	}
 	block := b.passing(l)
-	l.replace(func(e *tree.Expr, nested bool) *tree.Expr {
-		if isWindow(e) && !nested {
+	l.replace(func(e *tree.Expr) *tree.Expr {
+		if isWindow(e) {
 			return b.output(block, e)
 		}
 		return nil

@@ -14,7 +14,26 @@ type Query struct {
 	Groupings []*Select
 }
 
-// Analyze marks the columns that the result depends on, and collects what they read.
+// AsBulky returns the query for a result that has proved large.
+func (q *Query) AsBulky() *Query {
+	bulky := *q
+	bulky.Bulky = true
+	return &bulky
+}
+
+// WithRows returns the query with the rows of some of its Tables given, as Table.Borrowed holds them.
+func (q *Query) WithRows(rows map[*Table]string) *Query {
+	if len(rows) == 0 {
+		return q
+	}
+	clone := q.Clone()
+	for i, t := range q.Tables {
+		clone.Tables[i].Borrowed = rows[t]
+	}
+	return clone
+}
+
+// Analyze completes a new tree: it marks the columns that the result depends on, and collects what they read.
 func Analyze(root *Select) *Query {
 	q := &Query{Root: root}
 	q.source(root)

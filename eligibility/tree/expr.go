@@ -133,17 +133,8 @@ func present(slots []**Expr, optional ...**Expr) []**Expr {
 	return slots
 }
 
-// Replace returns e with each outermost part for which swap gives a replacement replaced. Expressions are
-// copied, since they may be shared; subqueries are changed in place.
-func (e *Expr) Replace(swap func(e *Expr, nested bool) *Expr) *Expr { return e.replace(swap, false) }
-
-func (e *Expr) replace(swap func(*Expr, bool) *Expr, nested bool) *Expr {
-	if e.Constant {
-		return e
-	}
-	if other := swap(e, nested); other != nil {
-		return other
-	}
+// shallow returns a copy whose Operands can be set.
+func (e *Expr) shallow() *Expr {
 	c := *e
 	c.Args = slices.Clone(e.Args)
 	if e.Over != nil {
@@ -154,13 +145,29 @@ func (e *Expr) replace(swap func(*Expr, bool) *Expr, nested bool) *Expr {
 			over.Window, w.Partition, w.Order = &w, slices.Clone(w.Partition), slices.Clone(w.Order)
 		}
 	}
-	for _, slot := range c.Operands() {
-		*slot = (*slot).replace(swap, nested)
-	}
-	if c.Query != nil {
-		eachPlace(c.Query, func(slot **Expr) { *slot = (*slot).replace(swap, true) })
-	}
 	return &c
+}
+
+// Replace returns a copy of e, with each outermost part for which swap gives a replacement replaced. It looks
+// into neither constants nor subqueries.
+func (e *Expr) Replace(swap func(*Expr) *Expr) *Expr {
+	if e.Constant {
+		return e
+	}
+	if other := swap(e); other != nil {
+		return other
+	}
+	c := e.shallow()
+	for _, slot := range c.Operands() {
+		*slot = (*slot).Replace(swap)
+	}
+	return c
+}
+
+// FindIn reports whether match holds for any part of a source's expressions, subqueries included.
+func FindIn(s Source, match func(*Expr) bool) bool {
+	deep := func(e *Expr) bool { return match(e) || e.Query != nil && FindIn(e.Query, match) }
+	return slices.ContainsFunc(Places(s), func(slot **Expr) bool { return (*slot).Find(deep) })
 }
 
 // Find reports whether match holds for e or for any part of it outside subqueries.

@@ -19,7 +19,9 @@ func (q *Query) Filters() map[uint32][]int16 {
 			}
 		}
 	}
-	eachPlace(q.Root, visit)
+	for _, slot := range Places(q.Root) {
+		visit(slot)
+	}
 	filters := map[uint32][]int16{}
 	for _, t := range q.Tables {
 		for i, column := range t.Columns {

@@ -134,7 +134,10 @@ func parts(s Source) (inputs []Source, slots []**Expr) {
 	return inputs, slots
 }
 
-func eachPlace(s Source, visit func(**Expr)) {
+// Places returns the place of each expression in a source and beneath it, outside subqueries.
+func Places(s Source) []**Expr { return appendPlaces(nil, s) }
+
+func appendPlaces(all []**Expr, s Source) []**Expr {
 	inputs, slots := parts(s)
 	if block, ok := s.(*Select); ok {
 		for _, cte := range block.With {
@@ -144,10 +147,9 @@ func eachPlace(s Source, visit func(**Expr)) {
 			slots = append(slots, &c.Def)
 		}
 	}
-	for _, slot := range slots {
-		visit(slot)
-	}
+	all = append(all, slots...)
 	for _, input := range inputs {
-		eachPlace(input, visit)
+		all = appendPlaces(all, input)
 	}
+	return all
 }

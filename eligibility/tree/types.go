@@ -1,5 +1,8 @@
 // Package tree is a query with every name, type, cast, overload and collation resolved. It is all that
 // a printer sees.
+//
+// Once the binder has returned a Query, nothing changes it or the catalog's objects in it, so any number of
+// executions can share it. A rewrite returns another: see Query.Clone and Expr.Replace.
 package tree
 
 import "github.com/jackc/pgx/v5/pgtype"

@@ -81,8 +81,11 @@ type printer struct {
 	secretive, sealed bool
 }
 
-// Print translates a query for one snapshot. Rewrites may change the query first.
-func Print(query *tree.Query, pinned replica.Pinned, handle int64, source Source, rewrites ...func(*Speller)) (plan *Plan, err error) {
+// Rewrite returns a query to print in place of one that it leaves as it is.
+type Rewrite func(*tree.Query, *Speller) *tree.Query
+
+// Print translates a query for one snapshot.
+func Print(query *tree.Query, pinned replica.Pinned, handle int64, source Source, rewrites ...Rewrite) (plan *Plan, err error) {
 	defer eligibility.Catch(&err)
 	p := &printer{
 		source: source, pinned: pinned, handle: handle,
@@ -94,7 +97,7 @@ func Print(query *tree.Query, pinned replica.Pinned, handle int64, source Source
 	}
 	p.fold(query.Constants)
 	for _, rewrite := range rewrites {
-		rewrite(&Speller{p})
+		query = rewrite(query, &Speller{p})
 	}
 	p.plan.SQL = p.result(query)
 	checkSubqueries(p.plan.SQL)

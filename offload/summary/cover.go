@@ -54,7 +54,7 @@ func (c *cover) attempt() bool {
 
 func (c *cover) edit(slot **tree.Expr, e *tree.Expr) { c.edits = append(c.edits, func() { *slot = e }) }
 
-// commit puts the summary in the table's place.
+// commit puts the summary in the table's place. The tree must be the rewriter's own.
 func (c *cover) commit(relations []string) {
 	for _, edit := range c.edits {
 		edit()
@@ -122,8 +122,8 @@ func (c *cover) condition(where *tree.Expr) *tree.Expr {
 
 // express states an expression over the keys.
 func (c *cover) express(e *tree.Expr) *tree.Expr {
-	return e.Replace(func(part *tree.Expr, nested bool) *tree.Expr {
-		if nested || c.failed || !c.reads(part) {
+	return e.Replace(func(part *tree.Expr) *tree.Expr {
+		if c.failed || !c.reads(part) {
 			return part
 		}
 		// A proposal keeps what is compared, not the outcome, so that it serves other values too.

@@ -26,8 +26,9 @@ func Define(query *tree.Query, pinned replica.Pinned, source ducksql.Source) (d 
 // Recipes prints a bound definition for each of its leaves that pinned has.
 func Recipes(query *tree.Query, pinned replica.Pinned, source ducksql.Source) (map[uint32]replica.Recipe, error) {
 	recipes := map[uint32]replica.Recipe{}
+	query = query.Clone()
 	for _, t := range query.Tables {
-		t.Leaves = slices.DeleteFunc(t.Leaves, func(leaf tree.Leaf) bool { return pinned.Tables[leaf.OID].Name == "" })
+		t.Leaves = slices.DeleteFunc(slices.Clone(t.Leaves), func(leaf tree.Leaf) bool { return pinned.Tables[leaf.OID].Name == "" })
 	}
 	return recipes, ducksql.Spell(pinned, source, func(speller *ducksql.Speller) {
 		c := whole(query, speller)

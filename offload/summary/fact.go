@@ -72,11 +72,8 @@ func (f fact) defines(c *tree.Column) bool {
 
 // inline states an expression without the columns that the path computes. Subqueries are left as they are.
 func (f fact) inline(e *tree.Expr) *tree.Expr {
-	return e.Replace(func(part *tree.Expr, nested bool) *tree.Expr {
-		switch {
-		case nested:
-			return part
-		case part.Op == tree.Ref && f.defines(part.Column):
+	return e.Replace(func(part *tree.Expr) *tree.Expr {
+		if part.Op == tree.Ref && f.defines(part.Column) {
 			return f.inline(part.Column.Def)
 		}
 		return nil
@@ -91,12 +88,11 @@ func (f fact) reads(e *tree.Expr) bool {
 }
 
 // correlates reports whether a subquery within an expression reads the fact or the path.
-func (f fact) correlates(e *tree.Expr) (found bool) {
-	e.Replace(func(part *tree.Expr, nested bool) *tree.Expr {
-		found = found || nested && part.Op == tree.Ref && (slices.Contains(f.table.Columns, part.Column) || f.defines(part.Column))
-		return nil
-	})
-	return found
+func (f fact) correlates(e *tree.Expr) bool {
+	own := func(part *tree.Expr) bool {
+		return part.Op == tree.Ref && (slices.Contains(f.table.Columns, part.Column) || f.defines(part.Column))
+	}
+	return e.Find(func(part *tree.Expr) bool { return part.Query != nil && tree.FindIn(part.Query, own) })
 }
 
 // storable reports whether an inlined expression has one value for a row of the fact, whenever it is computed.

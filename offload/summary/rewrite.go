@@ -20,7 +20,6 @@ const (
 
 // Rewriter makes one query read summaries.
 type Rewriter struct {
-	Query  *tree.Query
 	Pinned replica.Pinned
 	// Propose asks for Wanted, whose definitions are read under TimeZone.
 	Propose  bool
@@ -34,10 +33,14 @@ type Rewriter struct {
 	ids     int
 }
 
-// Rewrite is passed to ducksql.Print.
-func (r *Rewriter) Rewrite(speller *ducksql.Speller) {
+// Rewrite is a ducksql.Rewrite.
+func (r *Rewriter) Rewrite(query *tree.Query, speller *ducksql.Speller) *tree.Query {
 	r.speller = speller
-	for _, block := range r.Query.Groupings {
+	// Without a summary to use, the tree is only read.
+	if slices.ContainsFunc(query.Tables, func(t *tree.Table) bool { return len(r.Pinned.Summaries[t.Leaves[0].OID]) > 0 }) {
+		query = query.Clone()
+	}
+	for _, block := range query.Groupings {
 		found := slices.DeleteFunc(facts(block, speller.Sealed()), fact.tooLarge)
 		slices.SortStableFunc(found, func(a, b fact) int { return cmp.Compare(r.rows(b), r.rows(a)) })
 		if len(found) == 0 || r.use(found[0]) {
@@ -50,6 +53,7 @@ func (r *Rewriter) Rewrite(speller *ducksql.Speller) {
 		}
 		_ = slices.ContainsFunc(found[1:], r.use)
 	}
+	return query
 }
 
 func (r *Rewriter) rows(f fact) (rows int64) {

@@ -126,7 +126,7 @@ func (r *run) translate(t *testing.T, q namedsql.Query) string {
 }
 
 func (r *run) print(q namedsql.Query, bound *tree.Query) (string, error) {
-	rewriter := summary.Rewriter{Query: bound, Pinned: r.pinned(bound), Propose: true, TimeZone: "UTC"}
+	rewriter := summary.Rewriter{Pinned: r.pinned(bound), Propose: true, TimeZone: "UTC"}
 	plan, err := ducksql.Print(bound, rewriter.Pinned, 0, r.source(q), rewriter.Rewrite)
 	if err != nil {
 		return "", err
