@@ -10,9 +10,10 @@ import (
 
 // The reasons given to Declined.
 const (
-	whyEarlierWork = "it follows other statements in a pipeline with no BEGIN"
-	whyAborted     = "the transaction is aborted"
-	whyClosed      = "its prepared statement was closed before it ran"
+	whyEarlierWork  = "it follows other statements in a pipeline with no BEGIN"
+	whyAborted      = "the transaction is aborted"
+	whyBoundEarlier = "other statements have run since its portal was bound"
+	whyClosed       = "its prepared statement was closed before it ran"
 )
 
 // execution is an Execute message that has been held.
@@ -26,6 +27,8 @@ type execution struct {
 	wanted bool
 	// fresh says that nothing since the Bind can have dropped the statement.
 	fresh bool
+	// justParsed says that the Execute arrived before the client could know of the Parse.
+	justParsed bool
 }
 
 func (e *execution) run(h *hold) {
@@ -63,6 +66,10 @@ func (e *execution) answer() (*stream, error) {
 		return nil, nil
 	}
 	call, why, err := e.call(x)
+	// A portal keeps the snapshot, the names and the role that it was bound under.
+	if live.boundAt != e.completions && !fetches(live.source.Statement) {
+		why = whyBoundEarlier
+	}
 	if why == "" && err == nil {
 		why, err = e.secure()
 	}
@@ -123,6 +130,7 @@ func (e *execution) call(x *exchange) (call wire.Call, why string, err error) {
 		binary := formatOf(bind.ParameterFormatCodes, i) == pgproto3.BinaryFormat
 		call.Params = append(call.Params, wire.Param{OID: source.types[i], Binary: binary, Value: value})
 	}
+	call.Fresh = e.justParsed && source.readAt == e.completions
 	call.Fields, err = x.fields()
 	return call, "", err
 }

@@ -1,6 +1,7 @@
 package frontend
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"math"
@@ -17,6 +18,8 @@ type loan struct {
 	h *hold
 	// guarded asks for a savepoint before the first request, and saved says that it has been sent.
 	guarded, saved bool
+	// began says that it has opened a block for the sake of secrets.
+	began bool
 	// quiet keeps the notices of Exec until it is known that the source will not raise them again.
 	quiet   bool
 	notices []byte
@@ -68,6 +71,7 @@ func (l *loan) describe(request wire.Request) ([]pgproto3.FieldDescription, erro
 var executeSpare = encode(nil, &pgproto3.Execute{Portal: spare})
 
 func (l *loan) execute(x *exchange, request wire.Request) {
+	l.sendSecrets(x, request)
 	l.bind(x, request)
 	l.h.forward(executeSpare, pending{kind: 'E', hidden: x, collect: true})
 }
@@ -92,6 +96,9 @@ func checkSize(r wire.Request) error {
 	size := len(r.SQL) + 1<<20
 	for _, p := range r.Params {
 		size += len(p.Value)
+	}
+	for _, secret := range r.Secrets {
+		size += len(secret)
 	}
 	if size > maxMessage || len(r.Params) > math.MaxUint16 {
 		return fmt.Errorf("a request of %d parameters and about %d bytes is more than PostgreSQL takes", len(r.Params), size)
@@ -139,6 +146,11 @@ func (l *loan) save(x *exchange) {
 // without one, by ending the implicit transaction.
 func (l *loan) end() error {
 	x := &exchange{}
+	if l.err != nil && l.began {
+		err := l.h.endBlock(false)
+		l.h.sync(x)
+		return cmp.Or(err, l.h.await(x))
+	}
 	if l.err != nil {
 		l.h.sync(x)
 	}

@@ -21,6 +21,8 @@ type portal struct {
 	sourceName string
 	// bind is the client's message.
 	bind []byte
+	// boundAt counts the client's statements that had run by then.
+	boundAt int
 	// answer is set once the proxy has begun to answer in the backend's place.
 	answer *stream
 	// cursor is set once SQL has named the portal, and declared if SQL made it.

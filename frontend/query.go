@@ -15,10 +15,18 @@ func (h *hold) query(sql string, statement Statement) {
 	var err error
 	if why := h.unfit(statement); why != "" {
 		err = h.decline(statement, why)
-	} else if last, err = h.answerQuery(sql, statement); last == nil && err == nil && h.pipeline.open && !h.tx.worked {
-		h.sync(&exchange{})
+	} else if last, err = h.answerQuery(sql, statement); last == nil && err == nil {
+		if h.tx.borrowed {
+			err = h.endBlock(true)
+		}
+		if err == nil && h.pipeline.open && !h.tx.worked {
+			h.sync(&exchange{})
+		}
 	}
 	switch {
+	case h.tx.borrowed:
+		h.endScript(last, err)
+		return
 	case err != nil:
 		h.fail(err)
 	case last == nil:
@@ -70,7 +78,7 @@ func (h *hold) answerQuery(sql string, statement Statement) (last []byte, err er
 	if err != nil {
 		return nil, err
 	}
-	answer, err := h.run(statement, backend, wire.Call{Fields: fields, Unplanned: unplanned})
+	answer, err := h.run(statement, backend, wire.Call{Fields: fields, Fresh: true, Unplanned: unplanned})
 	if answer == nil && err == nil {
 		return nil, nil
 	}

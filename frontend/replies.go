@@ -89,6 +89,9 @@ func (c *conn) reply(message []byte) {
 		if head.prepared != nil {
 			c.accepted(head.prepared)
 		}
+		if head.portal != nil {
+			head.portal.boundAt = c.completions
+		}
 		c.names.settle(head, true)
 		c.pipeline.pop()
 	case 'T', 'n':

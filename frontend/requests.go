@@ -24,6 +24,10 @@ func (c *conn) takeRequests() {
 		if len(data) < headerSize {
 			return
 		}
+		if c.outgrowsBlock(data[0]) {
+			c.hold((*hold).leaveBlock)
+			return
+		}
 		size := messageSize(data)
 		if size < headerSize || size > maxMessage {
 			c.server.config.Logger.Warn("closing a connection that sent a message of invalid length", "length", size-1)
@@ -188,6 +192,7 @@ func (c *conn) execute(message, name []byte, limit int) {
 		return
 	}
 	e := &execution{message: bytes.Clone(message), name: identifier(name), limit: limit, portal: p, wanted: wanted, fresh: p == fresh}
+	e.justParsed = p.source != nil && c.names.statements.hoped[p.sourceName] == p.source
 	c.hold(e.run)
 }
 

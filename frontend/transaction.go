@@ -20,13 +20,15 @@ type transaction struct {
 	set bool
 	// borrowed is set while a block of the proxy's own stands for the client's implicit transaction.
 	borrowed bool
+	// provisional marks one that was opened before the client's next statements had arrived.
+	provisional bool
 }
 
 func (c *conn) transactionStatus(body []byte) {
 	if len(body) != 1 {
 		return
 	}
-	c.tx = transaction{status: body[0], borrowed: c.tx.borrowed}
+	c.tx = transaction{status: body[0], borrowed: c.tx.borrowed, provisional: c.tx.provisional}
 	c.names.preparing = nil
 	if c.tx.status == idle {
 		c.names.doubted = false
@@ -69,15 +71,20 @@ func (h *hold) borrowBlock() error {
 
 // endBlock ends a borrowed block as the implicit transaction would have ended. The backend awaits a Sync.
 func (h *hold) endBlock(commit bool) error {
-	h.tx.borrowed = false
+	h.tx.borrowed, h.tx.provisional = false, false
 	x := &exchange{}
-	if commit {
-		h.command(x, "COMMIT")
-	} else {
+	if !commit {
 		h.sync(x)
 		h.command(x, "ROLLBACK")
+		return h.await(x)
 	}
-	return h.await(x)
+	h.command(x, "COMMIT")
+	err := h.await(x)
+	// A cancel can strike before the COMMIT runs, and leave the block open.
+	if err != nil && h.commands() == nil && h.tx.status != idle {
+		_ = h.endBlock(false)
+	}
+	return err
 }
 
 // returnBlock stands in for the client's Sync.

@@ -2,13 +2,12 @@ package offload
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"accelproxy/eligibility/tree"
@@ -63,20 +62,11 @@ func (s *source) over(selectList string, formats []int16, types []*tree.Type, co
 
 // within runs the query that it builds around such rows.
 func (s *source) within(query func(given string) string, formats []int16, types []*tree.Type, columns []int, rows wire.Batch) (wire.Batch, error) {
-	request := wire.Request{Params: slices.Clone(s.params), Formats: formats}
-	var unnests, names []string
-	arrays := make([][]byte, len(types))
+	request := wire.Request{Params: s.params, Formats: formats}
+	arrays := make([]wire.Array, len(types))
+	inBinary := make([]bool, len(types))
 	for i, t := range types {
-		oid, name := t.OID, t.SQL
-		if ducksql.Format(t) == 0 {
-			oid, name = pgtype.TextOID, "pg_catalog.text"
-		}
-		// One dimension, NULLs allowed, the element type, the length and the lower bound.
-		for _, word := range []uint32{1, 1, oid, uint32(rows.Rows), 1} {
-			arrays[i] = binary.BigEndian.AppendUint32(arrays[i], word)
-		}
-		unnests = append(unnests, fmt.Sprintf("pg_catalog.unnest($%d::%s[])", len(s.params)+i+1, name))
-		names = append(names, fmt.Sprintf("a%d", i+1))
+		inBinary[i] = ducksql.Format(t) == pgproto3.BinaryFormat
 	}
 	for row := range rows.All() {
 		for i := range arrays {
@@ -84,11 +74,20 @@ func (s *source) within(query func(given string) string, formats []int16, types 
 			if columns != nil {
 				at = columns[i]
 			}
-			arrays[i] = wire.AppendValue(arrays[i], row[at])
+			if inBinary[i] {
+				arrays[i].AddBinary(types[i].OID, row[at])
+			} else {
+				arrays[i].AddText(row[at])
+			}
 		}
 	}
-	for _, array := range arrays {
-		request.Params = append(request.Params, wire.Param{Binary: true, Value: array})
+	var unnests, names []string
+	for i, t := range types {
+		if !inBinary[i] {
+			t = tree.TextType
+		}
+		unnests, names = append(unnests, "pg_catalog.unnest("+wire.Secret(i, t.SQL+"[]")+")"), append(names, fmt.Sprintf("a%d", i+1))
+		request.Secrets = append(request.Secrets, arrays[i].Text())
 	}
 	request.SQL = query(fmt.Sprintf("(SELECT %s) AS given(%s)", strings.Join(unnests, ", "), strings.Join(names, ", ")))
 	return s.exec(request)

@@ -68,30 +68,68 @@ type backend struct {
 
 func (b backend) Parameter(name string) string { return b.conn.PgConn().ParameterStatus(name) }
 
-func (b backend) Exec(requests ...wire.Request) ([]wire.Batch, error) {
-	batches := make([]wire.Batch, len(requests))
-	for i, request := range requests {
-		reader := Send(b.ctx, b.conn, request)
-		for reader.NextRow() {
-			batches[i].Append(reader.Values()...)
+func (b backend) Exec(requests ...wire.Request) (batches []wire.Batch, _ error) {
+	for len(requests) > 0 {
+		if err := b.sendSecrets(requests[0]); err != nil {
+			return nil, err
 		}
-		if _, err := reader.Close(); err != nil {
+		var pipeline pgconn.Batch
+		for first := true; len(requests) > 0 && (first || requests[0].Secrets == nil); first, requests = false, requests[1:] {
+			values, types, formats := parameters(requests[0])
+			pipeline.ExecParams(requests[0].SQL, values, types, formats, requests[0].Formats)
+		}
+		results := b.conn.PgConn().ExecBatch(b.ctx, &pipeline)
+		for results.NextResult() {
+			var batch wire.Batch
+			for reader := results.ResultReader(); reader.NextRow(); {
+				batch.Append(reader.Values()...)
+			}
+			batches = append(batches, batch)
+		}
+		if err := results.Close(); err != nil {
 			return nil, err
 		}
 	}
 	return batches, nil
 }
 
+func (b backend) sendSecrets(request wire.Request) (failure error) {
+	conn := b.conn.PgConn()
+	for _, call := range request.SecretCalls(false) {
+		conn.Frontend().Send(call)
+		if err := conn.Frontend().Flush(); err != nil {
+			return err
+		}
+		for ready := false; !ready; {
+			message, err := conn.ReceiveMessage(b.ctx)
+			if err != nil {
+				_ = conn.Close(b.ctx) // Its next reply would be taken for another's.
+				return err
+			}
+			if refusal, ok := message.(*pgproto3.ErrorResponse); ok && failure == nil {
+				failure = pgconn.ErrorResponseToPgError(refusal)
+			}
+			_, ready = message.(*pgproto3.ReadyForQuery)
+		}
+	}
+	return failure
+}
+
 // Send starts a request. The server refuses one that holds several statements.
 func Send(ctx context.Context, conn *pgx.Conn, request wire.Request) *pgconn.ResultReader {
+	values, types, formats := parameters(request)
+	return conn.PgConn().ExecParams(ctx, request.SQL, values, types, formats, request.Formats)
+}
+
+func parameters(request wire.Request) (values [][]byte, types []uint32, formats []int16) {
 	n := len(request.Params)
-	values, types, formats := make([][]byte, n), make([]uint32, n), make([]int16, n)
+	values, types, formats = make([][]byte, n), make([]uint32, n), make([]int16, n)
 	for i, p := range request.Params {
 		if values[i], types[i] = p.Value, p.OID; p.Binary {
 			formats[i] = pgproto3.BinaryFormat
 		}
 	}
-	return conn.PgConn().ExecParams(ctx, request.SQL, values, types, formats, request.Formats)
+	return values, types, formats
 }
 
 // Describe has the server parse a statement, given the parameters' types that are known. The call has the types

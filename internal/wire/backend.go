@@ -16,6 +16,8 @@ type Backend interface {
 type Request struct {
 	SQL    string
 	Params []Param
+	// Secrets are texts that the source must not log, such as rows of a table. SQL reads them by Secret.
+	Secrets [][]byte
 	// Formats are the result's format codes, as in Bind.
 	Formats []int16
 	// Keep leaves the statement prepared for the connection's life: for the few texts that never change.
@@ -28,6 +30,9 @@ type Call struct {
 	Params []Param
 	// Fields describe the result, with the formats that the client asked for.
 	Fields []pgproto3.FieldDescription
+	// Fresh says that the backend parsed the statement for this very execution. A statement that was prepared
+	// earlier keeps the meaning that its names and literals had then.
+	Fresh bool
 	// Unplanned, for a frontend.Planner only, says that PostgreSQL has not yet checked privileges.
 	Unplanned bool
 }
