@@ -27,6 +27,7 @@ const (
 	recordBytes = 512 << 10
 	// backlogAge is how old commits must be for throughput to matter more than latency.
 	backlogAge = 250 * time.Millisecond
+	smallRead  = 16 << 10
 )
 
 // stream is one replication connection.
@@ -47,12 +48,16 @@ type stream struct {
 }
 
 func (c *Capture) start(ctx context.Context, slot source.Slot) (s *stream, err error) {
-	conn, err := c.DB.Replicate(ctx)
+	sender, err := c.DB.Replicate(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s = &stream{Capture: c, conn: conn}
-	s.input = bufio.NewReaderSize(s, 2*recordBytes)
+	s = &stream{Capture: c}
+	conn, err := sender.Hijack(ctx, func(lastRead int) error { return s.drained(ctx, lastRead) })
+	if err != nil {
+		return nil, err
+	}
+	s.conn, s.input = conn, bufio.NewReaderSize(conn, 2*recordBytes)
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	err = s.send(&pgproto3.Query{String: fmt.Sprintf(
 		"START_REPLICATION SLOT %s LOGICAL 0/0 (proto_version '1', publication_names '%s')", slot.Name, c.DB.Name)})
@@ -72,13 +77,18 @@ func (c *Capture) start(ctx context.Context, slot source.Slot) (s *stream, err e
 	return s, nil
 }
 
-// Read lets a backlog gather first. Waking for each small message would slow the WAL sender too.
-func (s *stream) Read(p []byte) (int, error) {
-	n, err := s.conn.Read(p)
-	if s.backlog && n < 16<<10 {
+// drained runs when all that has arrived is decoded, and ends the record. It lets a backlog gather before the next
+// read, since waking for each small message would slow the WAL sender too.
+func (s *stream) drained(ctx context.Context, lastRead int) error {
+	if s.builder.To > s.builder.From {
+		if err := s.append(ctx); err != nil {
+			return err
+		}
+	}
+	if s.backlog && lastRead < smallRead {
 		time.Sleep(time.Millisecond)
 	}
-	return n, err
+	return nil
 }
 
 func (s *stream) send(messages ...pgproto3.FrontendMessage) (err error) {
@@ -141,7 +151,7 @@ func (s *stream) receive(ctx context.Context) error {
 		case kind == 'd':
 			err = s.take(ctx, body)
 		}
-		if b := &s.builder; err == nil && (len(b.Frames) >= recordBytes || b.To > b.From && s.input.Buffered() == 0) {
+		if err == nil && len(s.builder.Frames) >= recordBytes {
 			err = s.append(ctx)
 		}
 		if err != nil {

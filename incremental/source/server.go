@@ -4,15 +4,12 @@ package source
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
@@ -99,23 +96,4 @@ func (s *Server) newPool(size int) (*pgxpool.Pool, error) {
 func (db *DB) Close() {
 	db.pool.Close()
 	db.quick.Close()
-}
-
-// Replicate opens a replication connection, and hands over its socket.
-func (s *Server) Replicate(ctx context.Context) (net.Conn, error) {
-	config := s.config.ConnConfig.Config.Copy()
-	config.RuntimeParams["replication"] = "database"
-	conn, err := pgconn.ConnectConfig(ctx, config)
-	if err != nil {
-		return nil, err
-	}
-	// After a slow write, pgconn leaves a read running in the background, which would swallow the first reply.
-	if err := conn.SyncConn(ctx); err != nil {
-		return nil, errors.Join(err, conn.Close(ctx))
-	}
-	hijacked, err := conn.Hijack()
-	if err != nil {
-		return nil, errors.Join(err, conn.Close(ctx))
-	}
-	return hijacked.Conn, nil
 }

@@ -34,7 +34,9 @@ func TestReplicationConnectionLosesNoReply(t *testing.T) {
 		conn, err := dial(ctx, network, address)
 		return &starved{Conn: conn}, err
 	}
-	conn, err := server.Replicate(t.Context())
+	sender, err := server.Replicate(t.Context())
+	require.NoError(t, err)
+	conn, err := sender.Hijack(t.Context(), func(int) error { return nil })
 	require.NoError(t, err)
 	defer conn.Close()
 	require.NoError(t, conn.SetDeadline(time.Now().Add(10*time.Second)))
