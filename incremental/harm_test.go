@@ -96,6 +96,8 @@ func TestRoleThatIsNoSuperuser(t *testing.T) {
 	role := r.db.Name + "_role"
 	r.exec("CREATE ROLE " + role + " LOGIN; CREATE TABLE secret (id int PRIMARY KEY); GRANT SELECT ON t TO " + role)
 	superuser := r.config
+	superuser.Source = r.db.URL
+	r.exec("DROP SCHEMA accelproxy_guard CASCADE")
 	r.config.Source = strings.Replace(r.db.URL, "postgres@", role+"@", 1)
 	r.start().problem(`ALTER ROLE "` + role + `" REPLICATION`)
 	findings, err := incremental.Doctor(t.Context(), r.config)

@@ -20,6 +20,7 @@ import (
 	"accelproxy/accelerator/duck"
 	"accelproxy/accelerator/store"
 	"accelproxy/incremental"
+	"accelproxy/incremental/source"
 	"accelproxy/incremental/table"
 	"accelproxy/internal/replica"
 	"accelproxy/internal/testkit/pgtest"
@@ -42,7 +43,10 @@ type rig struct {
 
 func newRig(t testing.TB, db *pgtest.DB, setup ...string) *rig {
 	r := &rig{TB: t, db: db, conn: db.Connect(t), wrap: func(s table.Store) table.Store { return s }}
-	r.config = incremental.Config{Source: db.URL, DataDir: t.TempDir(), Tables: []string{"*.*"}}
+	r.config = incremental.Config{Source: db.ServiceURL(), DataDir: t.TempDir(), Tables: []string{"*.*"}}
+	server, err := source.NewServer(r.config.Source, incremental.DefaultName)
+	require.NoError(t, err)
+	r.exec(server.GuardScript())
 	r.exec(setup...)
 	t.Cleanup(r.stop)
 	return r

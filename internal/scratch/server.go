@@ -1,6 +1,7 @@
 package scratch
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -14,7 +15,11 @@ import (
 	"syscall"
 )
 
-// Options change a server from the default: wal_level=logical, no fsync, and trust for every role.
+// DefaultPassword is the superuser's and the service role's, unless Options name another.
+const DefaultPassword = "scratch"
+
+// Options change a server from the default: wal_level=logical, no fsync, a bound on what slots retain, TLS for
+// whoever asks, and SCRAM for the superuser and the service role. Roles that are created later need no password.
 type Options struct {
 	// Settings go into postgresql.conf.
 	Settings map[string]string
@@ -22,8 +27,10 @@ type Options struct {
 	HBA []string
 	// Files are written into the data directory, such as server.crt and server.key.
 	Files map[string][]byte
-	// Password, if set, is the superuser's, and the default lines of pg_hba.conf ask for passwords.
+	// Password, if set, replaces DefaultPassword, and every role is asked for one.
 	Password string
+	// Plain offers no TLS and, without a Password, trusts every role.
+	Plain bool
 }
 
 // Server is a PostgreSQL whose superuser is postgres.
@@ -51,7 +58,7 @@ func Start(options Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{Bin: Installed(), Data: filepath.Join(dir, "data"), Dir: dir, owner: account, password: options.Password}
+	s := &Server{Bin: Installed(), Data: filepath.Join(dir, "data"), Dir: dir, owner: account, password: cmp.Or(options.Password, DefaultPassword)}
 	if err := s.create(options); err != nil {
 		s.Close()
 		return nil, err
@@ -101,20 +108,19 @@ func (s *Server) watch() error {
 }
 
 func (s *Server) initialize(options Options) error {
-	args, method := []string{"-D", s.Data, "-U", "postgres", "-E", "UTF8", "--locale", locale(), "--no-sync"}, "trust"
-	if s.password != "" {
-		if err := s.write(filepath.Join(s.Dir, "password"), []byte(s.password)); err != nil {
-			return err
-		}
-		args, method = append(args, "--pwfile", "password"), "scram-sha-256"
+	if err := s.write(filepath.Join(s.Dir, "password"), []byte(s.password)); err != nil {
+		return err
 	}
-	if err := s.run("initdb", args...); err != nil {
+	if err := s.run("initdb", "-D", s.Data, "-U", "postgres", "--pwfile", "password", "-E", "UTF8", "--locale", locale(), "--no-sync"); err != nil {
+		return err
+	}
+	if err := s.createServiceRole(); err != nil {
 		return err
 	}
 	settings := map[string]string{
 		"listen_addresses": "127.0.0.1", "unix_socket_directories": s.Dir, "wal_level": "logical", "fsync": "off",
-		"max_replication_slots": "64", "max_wal_senders": "64", "max_connections": "200",
-		"timezone": "UTC", "datestyle": "iso, mdy", "lc_messages": "C",
+		"max_replication_slots": "64", "max_wal_senders": "64", "max_connections": "200", "max_slot_wal_keep_size": "20GB",
+		"timezone": "UTC", "datestyle": "iso, mdy", "lc_messages": "C", "ssl": strconv.FormatBool(!options.Plain),
 	}
 	maps.Copy(settings, options.Settings)
 	conf, err := os.ReadFile(filepath.Join(s.Data, "postgresql.conf"))
@@ -124,9 +130,11 @@ func (s *Server) initialize(options Options) error {
 	for name, value := range settings {
 		conf = fmt.Appendf(conf, "%s = '%s'\n", name, strings.ReplaceAll(value, "'", "''"))
 	}
-	hba := fmt.Appendf(nil, "%s\nlocal all all %[2]s\nhost all all 127.0.0.0/8 %[2]s\nhost replication all 127.0.0.0/8 %[2]s\n",
-		strings.Join(options.HBA, "\n"), method)
-	files := map[string][]byte{"postgresql.conf": conf, "pg_hba.conf": hba}
+	certificate, key, err := selfSigned()
+	if err != nil {
+		return err
+	}
+	files := map[string][]byte{"postgresql.conf": conf, "pg_hba.conf": options.hba(), "server.crt": certificate, "server.key": key}
 	maps.Copy(files, options.Files)
 	for name, content := range files {
 		if err := s.write(filepath.Join(s.Data, name), content); err != nil {
@@ -136,15 +144,29 @@ func (s *Server) initialize(options Options) error {
 	return nil
 }
 
+func (o Options) hba() []byte {
+	lines := []byte(strings.Join(o.HBA, "\n") + "\n")
+	admit := func(roles, method string) {
+		lines = fmt.Appendf(lines, "local all %[1]s %[2]s\nhost all,replication %[1]s 127.0.0.0/8 %[2]s\n", roles, method)
+	}
+	switch {
+	case o.Password != "":
+		admit("all", "scram-sha-256")
+	case o.Plain:
+		admit("all", "trust")
+	default:
+		admit("postgres,"+ServiceRole, "scram-sha-256")
+		admit("all", "trust")
+	}
+	return lines
+}
+
 // Address is the server's host and port.
 func (s *Server) Address() string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(s.Port)) }
 
 // URL connects to a database as the superuser.
 func (s *Server) URL(database string) string {
-	u := url.URL{Scheme: "postgres", User: url.User("postgres"), Host: s.Address(), Path: "/" + database}
-	if s.password != "" {
-		u.User = url.UserPassword("postgres", s.password)
-	}
+	u := url.URL{Scheme: "postgres", User: url.UserPassword("postgres", s.password), Host: s.Address(), Path: "/" + database}
 	return u.String()
 }
 

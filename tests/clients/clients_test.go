@@ -53,7 +53,7 @@ func TestClients(t *testing.T) {
 			config, err := pgconn.ParseConfig(url)
 			require.NoError(t, err)
 			return exec.Command("java", "-XX:TieredStopAtLevel=1", "-cp", filepath.Join(installed, "postgresql.jar"), "testdata/Driver.java",
-				fmt.Sprintf("jdbc:postgresql://%s:%d/%s?user=%s", config.Host, config.Port, config.Database, config.User))
+				fmt.Sprintf("jdbc:postgresql://%s:%d/%s?user=%s&password=%s", config.Host, config.Port, config.Database, config.User, config.Password))
 		},
 	} {
 		t.Run(name, func(t *testing.T) { requireAccelerated(t, program(db.URL), program(proxy.URL)) })

@@ -15,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/stretchr/testify/require"
 
+	"accelproxy/internal/scratch"
 	"accelproxy/internal/testkit/e2e"
 )
 
@@ -65,7 +66,7 @@ func pgbouncer(tb testing.TB, address, database, mode string) endpoint {
 	require.NoError(tb, err)
 	port := freePort(tb)
 	args := []string{write(tb, tb.TempDir(), "pgbouncer.ini", fmt.Sprintf(`[databases]
-%s = host=%s port=%s user=postgres
+%s = host=%s port=%s user=postgres password=%s
 [pgbouncer]
 listen_addr = 127.0.0.1
 listen_port = %d
@@ -75,7 +76,7 @@ pool_mode = %s
 max_client_conn = 300
 default_pool_size = 210
 server_idle_timeout = 1
-`, database, host, target, port, mode))}
+`, database, host, target, scratch.DefaultPassword, port, mode))}
 	if os.Geteuid() == 0 {
 		args = append(args, "--user", "nobody")
 	}

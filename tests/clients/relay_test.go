@@ -41,7 +41,7 @@ func tool(db *pgtest.DB, name string, args ...string) *exec.Cmd {
 // BenchmarkRelay takes the endpoints in turn within each round, so that they meet the same noise, and
 // each round starts with another.
 func BenchmarkRelay(b *testing.B) {
-	db := pgtest.Own(b, scratch.Options{Settings: map[string]string{"max_connections": "700", "shared_buffers": "512MB", "max_wal_size": "8GB"}})
+	db := pgtest.Own(b, scratch.Options{Plain: true, Settings: map[string]string{"max_connections": "700", "shared_buffers": "512MB", "max_wal_size": "8GB"}})
 	run(b, tool(db, "pgbench", "-iq", "-s", "10", db.URL))
 	var proxy *e2e.Proxy
 	if *tables == "" {
@@ -51,7 +51,7 @@ func BenchmarkRelay(b *testing.B) {
 		proxy.WaitLoaded(b)
 	}
 	endpoints := []endpoint{
-		{"accelproxy", proxy.URL}, {"direct", db.URL},
+		{"accelproxy", proxy.URL + "?sslmode=disable"}, {"direct", db.URL},
 		pgbouncer(b, db.Server.Address(), db.Name, "session"), pgpool(b, db.Server.Port, db.Name),
 	}
 	for _, script := range []string{"select-simple", "select-prepared", "tpcb-simple", "tpcb-prepared"} {

@@ -1,9 +1,7 @@
 package clients
 
 import (
-	"crypto/x509"
 	"fmt"
-	"os"
 	"testing"
 	"time"
 
@@ -14,7 +12,6 @@ import (
 	"accelproxy/internal/scratch"
 	"accelproxy/internal/testkit/e2e"
 	"accelproxy/internal/testkit/pgtest"
-	"accelproxy/internal/testkit/testcert"
 )
 
 const (
@@ -36,29 +33,16 @@ func timeReport(b *testing.B, conn *pgx.Conn) (ms float64, accelerated bool) {
 	return time.Since(start).Seconds() * 1000, e2e.Route(b, conn) == "accelerator"
 }
 
-func secured(b *testing.B) (server scratch.Options, flags []string) {
-	pair := testcert.NewAuthority(b).Issue(b, x509.ExtKeyUsageServerAuth)
-	server = scratch.Options{Settings: map[string]string{"ssl": "on"}, Files: map[string][]byte{}}
-	for name, path := range map[string]string{"server.crt": pair.CertFile, "server.key": pair.KeyFile} {
-		content, err := os.ReadFile(path)
-		require.NoError(b, err)
-		server.Files[name] = content
-	}
-	return server, []string{"--tls-cert", pair.CertFile, "--tls-key", pair.KeyFile}
-}
-
 // BenchmarkIdleConnections counts the growth of the proxy's resident memory, uncollected garbage included.
 // Each connection has first had a report accelerated, and 100 KB relayed each way.
 func BenchmarkIdleConnections(b *testing.B) {
 	const count = 1000
 	for _, sslmode := range []string{"disable", "require"} {
 		b.Run("sslmode="+sslmode, func(b *testing.B) {
-			server, flags := secured(b)
-			server.Settings["max_connections"] = "1100"
-			db := pgtest.Own(b, server)
+			db := pgtest.Own(b, scratch.Options{Settings: map[string]string{"max_connections": "1100"}})
 			db.Exec(b, readTable)
 			db.URL += "?sslmode=" + sslmode
-			proxy := e2e.Serve(b, db, append(flags, "--no-automatic-mqts")...)
+			proxy := e2e.Serve(b, db, "--no-automatic-mqts")
 			process, err := procfs.NewProc(proxy.PID)
 			require.NoError(b, err)
 			residentAfter := func(connections int) float64 {

@@ -40,14 +40,14 @@ func newCluster(t *testing.T, schema string) *cluster {
 	// Kafka tells its clients where to connect, so the relay needs a listener of its own.
 	far := freeAddress(t)
 	c.toKafka, c.toSource = nettest.Listen(t, anyPort, far), nettest.Listen(t, anyPort, c.db.Server.Address())
-	c.farSource = strings.Replace(c.db.URL, c.db.Server.Address(), c.toSource.Address, 1)
+	c.farSource = strings.Replace(e2e.Service(t, c.db), c.db.Server.Address(), c.toSource.Address, 1)
 	broker, err := kafkatest.Start(c.kafka, "FAR://"+far,
 		fmt.Sprintf("advertised.listeners=PLAINTEXT://%s,FAR://%s", c.kafka, c.toKafka.Address),
 		"listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,FAR:PLAINTEXT")
 	require.NoError(t, err)
 	t.Cleanup(broker.Close)
 	c.db.Exec(t, schema)
-	e2e.Launch(t, "capture", "--source", c.db.URL, "--kafka", c.kafka, "--tables", "public.*", "--data", t.TempDir())
+	e2e.Launch(t, "capture", "--source", c.db.ServiceURL(), "--kafka", c.kafka, "--tables", "public.*", "--data", t.TempDir())
 	return c
 }
 

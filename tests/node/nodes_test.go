@@ -59,7 +59,7 @@ func (r *reader) read(conn *pgx.Conn, committed *atomic.Int64) error {
 func TestNodesAreKilledAndCutOffUnderLoad(t *testing.T) {
 	c := newCluster(t, `CREATE TABLE accounts (id int PRIMARY KEY, balance int, moves int); CREATE TABLE notes (id int PRIMARY KEY);
 		INSERT INTO accounts SELECT i, 0, 0 FROM generate_series(0, 999) i; INSERT INTO notes VALUES (1), (2)`)
-	a, late := c.node("a", "public.*", c.db.URL, c.kafka), c.node("late", "public.accounts", c.db.URL, c.kafka)
+	a, late := c.node("a", "public.*", c.db.ServiceURL(), c.kafka), c.node("late", "public.accounts", c.db.ServiceURL(), c.kafka)
 	b := c.node("b", "public.accounts", c.farSource, c.toKafka.Address)
 	a.start(t)
 	b.start(t)

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -26,6 +27,9 @@ var build = sync.OnceValues(func() (string, error) {
 	_, file, _, _ := runtime.Caller(0)
 	root := filepath.Join(file, "..", "..", "..", "..")
 	path := filepath.Join(root, ".cache", "accelproxy")
+	if raceDetector {
+		path = filepath.Join(root, ".cache", "race", "accelproxy")
+	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return "", err
 	}
@@ -34,7 +38,8 @@ var build = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	defer lock.Close()
-	if out, err := exec.Command("go", "build", "-C", root, "-buildvcs=false", "-ldflags=-w", "-o", path, "./cmd/accelproxy").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-C", root, "-buildvcs=false", "-ldflags=-w", fmt.Sprint("-race=", raceDetector),
+		"-o", path, "./cmd/accelproxy").CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w\n%s", err, out)
 	}
 	return path, nil
@@ -53,7 +58,15 @@ func Binary(tb testing.TB) string {
 func Run(tb testing.TB, args ...string) (string, error) {
 	tb.Helper()
 	out, err := exec.CommandContext(tb.Context(), Binary(tb), args...).CombinedOutput()
+	failOnRace(tb, string(out))
 	return string(out), err
+}
+
+// failOnRace reads the output, because a process that is killed, or is another's child, has no exit status to tell by.
+func failOnRace(tb testing.TB, output string) {
+	if _, report, found := strings.Cut(output, "WARNING: DATA RACE"); found {
+		tb.Errorf("a data race in accelproxy:%s", report)
+	}
 }
 
 // Process is a running command.
@@ -79,7 +92,8 @@ func Launch(tb testing.TB, args ...string) *Process {
 		close(p.ended)
 	}()
 	tb.Cleanup(func() {
-		if p.Stop(); tb.Failed() {
+		p.Stop()
+		if failOnRace(tb, p.Log()); tb.Failed() {
 			tb.Logf("accelproxy %s:\n%s", args[0], p.Log())
 		}
 	})

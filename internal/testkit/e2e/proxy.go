@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/stretchr/testify/require"
 
+	"accelproxy/internal/scratch"
 	"accelproxy/internal/testkit/pgtest"
 )
 
@@ -36,10 +38,29 @@ func Serve(tb testing.TB, db *pgtest.DB, flags ...string) *Proxy {
 	return p
 }
 
-// Start names no tables, and waits only until the proxy listens.
+// Service prepares a database as a DBA does, and returns the service role's URL.
+func Service(tb testing.TB, db *pgtest.DB) string {
+	tb.Helper()
+	require.NoError(tb, db.Server.Prepare(Binary(tb), db.URL))
+	return db.ServiceURL()
+}
+
+// Start names no tables, and waits only until the proxy listens. The proxy runs as the service role unless flags
+// name a --source, and offers clients TLS unless they name a --config.
 func Start(tb testing.TB, db *pgtest.DB, flags ...string) *Proxy {
 	tb.Helper()
 	p := &Proxy{DB: db, Data: tb.TempDir(), flags: flags}
+	names := func(flag string) bool {
+		return slices.ContainsFunc(flags, func(arg string) bool { return arg == flag || strings.HasPrefix(arg, flag+"=") })
+	}
+	if !names("--source") {
+		Service(tb, db)
+	}
+	if !names("--config") {
+		offered, err := scratch.ProxyTLS(tb.TempDir())
+		require.NoError(tb, err)
+		p.flags = append(offered, flags...)
+	}
 	p.Restart(tb)
 	return p
 }
@@ -50,7 +71,7 @@ func (p *Proxy) Restart(tb testing.TB) {
 	if p.Process != nil {
 		p.Stop()
 	}
-	p.Process = Launch(tb, append([]string{"serve", "--source", p.DB.URL, "--data", p.Data, "--log-format", "json",
+	p.Process = Launch(tb, append([]string{"serve", "--source", p.DB.ServiceURL(), "--data", p.Data, "--log-format", "json",
 		"--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"}, p.flags...)...)
 	p.Await(tb, "it listens", func() bool {
 		for line := range strings.Lines(p.Log()) {

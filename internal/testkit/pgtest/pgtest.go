@@ -4,6 +4,8 @@ package pgtest
 import (
 	"context"
 	"fmt"
+	"os"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -15,15 +17,21 @@ import (
 )
 
 var (
-	shared    = sync.OnceValues(func() (*scratch.Server, error) { return scratch.Start(scratch.Options{}) })
+	shared    = sync.OnceValues(func() (*scratch.Server, error) { return scratch.Start(scratch.Options{Plain: Plain}) })
 	databases atomic.Int64
 )
+
+// Plain gives a whole test binary servers without TLS or passwords. Set it before the first test.
+var Plain bool
+
+// As in production, URLs leave the password to a variable, which every client and child process reads.
+func init() { _ = os.Setenv("PGPASSWORD", scratch.DefaultPassword) }
 
 // DB is one test's database.
 type DB struct {
 	Server *scratch.Server
 	Name   string
-	// URL connects as the superuser.
+	// URL connects as the superuser, by TLS and SCRAM.
 	URL string
 }
 
@@ -44,6 +52,7 @@ func New(tb testing.TB) *DB {
 // Own creates an empty database on a server of the test's own, which it may stop and restart.
 func Own(tb testing.TB, options scratch.Options) *DB {
 	tb.Helper()
+	options.Plain = options.Plain || Plain
 	server, err := scratch.Start(options)
 	require.NoError(tb, err)
 	tb.Cleanup(server.Close)
@@ -56,8 +65,11 @@ func create(tb testing.TB, server *scratch.Server) *DB {
 	tb.Helper()
 	name := fmt.Sprintf("test%d", databases.Add(1))
 	admin(server).Exec(tb, "CREATE DATABASE "+name)
-	return &DB{server, name, server.URL(name)}
+	return &DB{server, name, strings.Replace(server.URL(name), ":"+scratch.DefaultPassword+"@", "@", 1)}
 }
+
+// ServiceURL connects as the proxy does in production: with a role that replicates and reads, and is no superuser.
+func (db *DB) ServiceURL() string { return scratch.AsService(db.URL) }
 
 // Connect opens a superuser's connection that closes with the test.
 func (db *DB) Connect(tb testing.TB) *pgx.Conn {

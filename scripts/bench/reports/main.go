@@ -29,7 +29,7 @@ type options struct {
 	Passes     int           `default:"1" help:"Passes over all the queries. From the second on, the proxy knows them."`
 	Checkout   string        `type:"existingdir" help:"A clone of ClickBench or RTABench, for its schema and its queries."`
 	Recur      bool          `help:"Ask RTABench's scans of events again and again, with other dates, each after a one-row UPDATE."`
-	TLS        bool          `xor:"tls" help:"Use TLS on both legs."`
+	TLS        bool          `default:"true" negatable:"" help:"Use TLS on both legs (the default). With --source, its URL decides on that leg."`
 	Delay      time.Duration `xor:"delay" help:"Add this to each round trip to the source, from the proxy or from the client."`
 	RoundTrips bool          `xor:"trips" help:"Count the round trips on the client's backend. The relay that counts them adds to the times."`
 	Binary     string        `type:"existingfile" help:"Use this accelproxy, and do not build one."`
@@ -37,7 +37,7 @@ type options struct {
 	File       string        `type:"existingfile" help:"Other queries for the same tables, each under a '-- name:' line."`
 	Session    []string      `sep:"none" help:"A statement to run in the proxy's session first, such as \"SET accel.mode = 'all'\"."`
 	Timeout    time.Duration `default:"1m" help:"The longest wait for PostgreSQL."`
-	Source     string        `xor:"tls" help:"Use this database, and load it only if it is empty."`
+	Source     string        `help:"Use this database, and load it only if it is empty."`
 	Advice     bool          `xor:"proxy" help:"Instead, check what accelproxy advise predicts for these queries."`
 	Proxy      string        `xor:"proxy,delay,trips" help:"Use this proxy in front of --source."`
 	Dir        string        `help:"Keep bare DuckDB's file in this folder."`
@@ -64,9 +64,9 @@ func run(ctx context.Context, o options) error {
 	if o.Recur && o.Set != "rtabench" {
 		return errors.New("--recur needs --set rtabench")
 	}
+	var server *scratch.Server
 	if o.Source == "" {
-		server, err := startSource(ctx, o, work)
-		if err != nil {
+		if server, err = startSource(o); err != nil {
 			return err
 		}
 		defer server.Close()
@@ -81,9 +81,6 @@ func run(ctx context.Context, o options) error {
 	if err != nil {
 		return err
 	}
-	if o.TLS {
-		source.RawQuery = "sslmode=require"
-	}
 	var relay *network
 	if o.Delay > 0 || o.RoundTrips {
 		if relay, err = newNetwork(source.Host, o.Delay); err != nil {
@@ -93,7 +90,7 @@ func run(ctx context.Context, o options) error {
 		source.Host = relay.Addr().String()
 	}
 	if o.Source = source.String(); o.Proxy == "" {
-		proxy, address, err := serve(ctx, &o, *source, work)
+		proxy, address, err := serve(ctx, &o, server, *source, work)
 		if err != nil {
 			return err
 		}
@@ -109,22 +106,16 @@ func run(ctx context.Context, o options) error {
 	return compare(ctx, o, w, relay)
 }
 
-func startSource(ctx context.Context, o options, work string) (_ *scratch.Server, err error) {
-	server := scratch.Options{Settings: map[string]string{
+func startSource(o options) (*scratch.Server, error) {
+	return scratch.Start(scratch.Options{Plain: !o.TLS, Settings: map[string]string{
 		"shared_buffers": "3GB", "work_mem": "256MB", "maintenance_work_mem": "1GB", "max_wal_size": "10GB",
 		"random_page_cost": "1.1", "jit": "off", "max_parallel_workers_per_gather": "1", "timezone": "UTC",
-	}}
-	if o.TLS {
-		if server.Files, err = certify(ctx, work); err != nil {
-			return nil, err
-		}
-		server.Settings["ssl"] = "on"
-	}
-	return scratch.Start(server)
+	}})
 }
 
 // serve builds the proxy and starts it with default settings, except that only recurring queries get summaries.
-func serve(ctx context.Context, o *options, front url.URL, work string) (*exec.Cmd, string, error) {
+// On a scratch server it runs as the service role.
+func serve(ctx context.Context, o *options, server *scratch.Server, front url.URL, work string) (*exec.Cmd, string, error) {
 	if o.Binary == "" {
 		o.Binary = filepath.Join(work, "accelproxy")
 		if out, err := exec.CommandContext(ctx, "go", "build", "-o", o.Binary, "accelproxy/cmd/accelproxy").CombinedOutput(); err != nil {
@@ -136,13 +127,24 @@ func serve(ctx context.Context, o *options, front url.URL, work string) (*exec.C
 		return nil, "", err
 	}
 	front.Host = fmt.Sprintf("127.0.0.1:%d", port)
-	proxy := exec.CommandContext(ctx, o.Binary, "serve", "--source", o.Source, "--listen", front.Host, "--http", "127.0.0.1:0",
+	source := o.Source
+	if server != nil {
+		if err := server.Prepare(o.Binary, source); err != nil {
+			return nil, "", err
+		}
+		source = scratch.AsService(source)
+	}
+	proxy := exec.CommandContext(ctx, o.Binary, "serve", "--source", source, "--listen", front.Host, "--http", "127.0.0.1:0",
 		"--data", filepath.Join(work, "data"), "--tables", "*.*", "--log-level", "warn")
 	if !o.Recur {
 		proxy.Args = append(proxy.Args, "--no-automatic-mqts")
 	}
 	if o.TLS {
-		proxy.Args = append(proxy.Args, "--tls-cert", filepath.Join(work, "server.crt"), "--tls-key", filepath.Join(work, "server.key"))
+		offered, err := scratch.ProxyTLS(work)
+		if err != nil {
+			return nil, "", err
+		}
+		proxy.Args = append(proxy.Args, offered...)
 	}
 	proxy.Stderr = os.Stderr
 	return proxy, front.String(), proxy.Start()

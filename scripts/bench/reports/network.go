@@ -1,12 +1,7 @@
 package main
 
 import (
-	"context"
-	"fmt"
 	"net"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -89,22 +84,4 @@ func (n *network) pump(to, from net.Conn, arrived func()) {
 			_ = from.Close()
 		}
 	}
-}
-
-// certify writes server.crt and server.key into a folder, and returns their contents by name.
-func certify(ctx context.Context, folder string) (map[string][]byte, error) {
-	openssl := exec.CommandContext(ctx, "openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
-		"-subj", "/CN=localhost", "-out", "server.crt", "-keyout", "server.key")
-	openssl.Dir = folder
-	if out, err := openssl.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("openssl: %w\n%s", err, out)
-	}
-	files := map[string][]byte{}
-	for _, name := range []string{"server.crt", "server.key"} {
-		var err error
-		if files[name], err = os.ReadFile(filepath.Join(folder, name)); err != nil {
-			return nil, err
-		}
-	}
-	return files, nil
 }
