@@ -9,11 +9,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"accelproxy/eligibility"
 	"accelproxy/eligibility/bind"
-	"accelproxy/eligibility/catalog"
 	"accelproxy/eligibility/tree"
 	"accelproxy/internal/direct"
 	"accelproxy/internal/report"
@@ -26,7 +24,7 @@ const hiddenText = "<insufficient privilege>"
 
 type assessor struct {
 	conn     *pgx.Conn
-	catalogs catalog.Cache
+	pipeline *offload.Router
 	leaves   map[uint32]leaf
 	// measure runs statements whose time is not known.
 	measure bool
@@ -78,7 +76,7 @@ func (a *assessor) analyse(ctx context.Context, s *Statement) error {
 	if err != nil {
 		return err
 	}
-	statement, err := bind.Parse(d.sql)
+	_, err = bind.Parse(d.sql)
 	if refusal, ok := errors.AsType[*eligibility.Refusal](err); ok && refusal.Reason == eligibility.NotReadOnly {
 		s.fix = nothingToDo
 		return writes
@@ -106,23 +104,17 @@ func (a *assessor) analyse(ctx context.Context, s *Statement) error {
 	case err != nil:
 		return err
 	}
-	return direct.ReadOnly(ctx, a.conn, "", s.settings, func() error { return a.weigh(ctx, s, d.sql, statement, call.Params, cost) })
+	return direct.ReadOnly(ctx, a.conn, "", s.settings, func() error { return a.weigh(ctx, s, d.sql, call.Params, cost) })
 }
 
 // weigh follows the proxy's steps: bind, find the tables, test the benefit, print.
-func (a *assessor) weigh(ctx context.Context, s *Statement, sql string, statement *pg.SelectStmt, params []wire.Param, cost float64) error {
-	backend := direct.Backend(ctx, a.conn)
-	names, err := a.catalogs.Open(backend)
-	if err != nil {
-		return err
-	}
-	var types []uint32
+func (a *assessor) weigh(ctx context.Context, s *Statement, sql string, params []wire.Param, cost float64) error {
 	for i, p := range params {
-		if types = append(types, p.OID); samples[p.OID] != "" {
+		if samples[p.OID] != "" {
 			params[i].Value = []byte(samples[p.OID])
 		}
 	}
-	bound, err := bind.Query(names, statement, types)
+	bound, err := a.pipeline.Rehearse(ctx, direct.Backend(ctx, a.conn), sql, params)
 	if err != nil {
 		return err
 	}
@@ -137,11 +129,11 @@ func (a *assessor) weigh(ctx context.Context, s *Statement, sql string, statemen
 		s.fix = nothingToDo
 		return tooQuick
 	}
-	if err := a.findTables(s, bound); err != nil {
+	if err := a.findTables(s, bound.Query); err != nil {
 		return err
 	}
 	asks := 0
-	switch plan, err := offload.Rehearse(backend, bound, params); {
+	switch plan, err := bound.Compile(ctx); {
 	case err == nil:
 		asks = len(plan.Asks)
 	case len(params) > 0 && errors.As(err, new(*pgconn.PgError)):
@@ -150,7 +142,7 @@ func (a *assessor) weigh(ctx context.Context, s *Statement, sql string, statemen
 		return err
 	}
 	mean := s.Source / report.Millis(s.Calls)
-	estimate := acceleratorTime(mean, a.cells(bound), asks)
+	estimate := acceleratorTime(mean, a.cells(bound.Query), asks)
 	if estimate >= mean {
 		s.fix = nothingToDo
 		return &eligibility.Refusal{Reason: eligibility.NoGain, Detail: "the accelerator would be no faster"}

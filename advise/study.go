@@ -13,6 +13,7 @@ import (
 	"accelproxy/internal/direct"
 	"accelproxy/internal/report"
 	"accelproxy/internal/sqltext/sqlfiles"
+	"accelproxy/offload"
 )
 
 const formatVersion = 1
@@ -90,7 +91,7 @@ func Run(ctx context.Context, config Config) (*Study, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &assessor{conn: conn, measure: config.Measure, tables: map[uint32][]tree.Leaf{}}
+	a := &assessor{pipeline: offload.New(offload.Config{}), conn: conn, measure: config.Measure, tables: map[uint32][]tree.Leaf{}}
 	if a.leaves, err = readLeaves(ctx, conn, config.URL, config.Publication); err != nil {
 		return nil, fmt.Errorf("list the tables: %w", err)
 	}

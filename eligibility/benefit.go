@@ -2,7 +2,6 @@ package eligibility
 
 import (
 	"cmp"
-	"context"
 	"math"
 	"sync/atomic"
 	"time"
@@ -41,7 +40,6 @@ var (
 	tooCheap     = &Refusal{Reason: NoGain, Detail: "the planner's cost is under accel.min_cost"}
 	slower       = &Refusal{Reason: NoGain, Detail: "the source has been as fast"}
 	mostlyResult = &Refusal{Reason: NoGain, Detail: "most of its time goes into sending its rows"}
-	overdue      = &Refusal{Reason: NoGain, Detail: "the accelerator took far longer than the source would"}
 	asksMuch     = &Refusal{Reason: NoGain, Detail: "too much of it is left to PostgreSQL"}
 )
 
@@ -142,15 +140,6 @@ func WeighAsks(values, width float64, estimate time.Duration) error {
 	return nil
 }
 
-// Limit ends a run that has taken far longer than the source would, as when DuckDB picks a bad plan. Its cause
-// is a *Refusal. A zero estimate means that there is no benefit test.
-func Limit(ctx context.Context, estimate time.Duration) (context.Context, context.CancelFunc) {
-	if estimate == 0 {
-		return context.WithCancel(ctx)
-	}
-	return context.WithTimeoutCause(ctx, max(8*estimate, 2*time.Second), overdue)
-}
-
 // Budget limits what one execution may ask of PostgreSQL, so that giving up costs little.
 type Budget struct {
 	shape         *Shape
@@ -180,7 +169,7 @@ func (b *Budget) Spend(rows, bytes int) error {
 	if b.estimate == 0 || b.spent < max(b.estimate/2, slow) && b.onFull < max(b.estimate/12, min(b.estimate/4, slow)) {
 		return nil
 	}
-	b.shape.RanAccelerated(b.cost, 2*b.estimate)
+	b.shape.GaveUp(b.cost, 0)
 	return asksMuch
 }
 
@@ -192,6 +181,35 @@ func (s *Shape) RanAccelerated(cost float64, elapsed time.Duration) {
 		t := s.timing(cost)
 		t.accelerator = blend(t.accelerator, elapsed)
 	}
+}
+
+// GaveUp learns from an execution that was left to the source after so long. It counts as a clear loss.
+func (s *Shape) GaveUp(cost float64, elapsed time.Duration) {
+	elapsed = max(elapsed, 2*s.OnSource(cost))
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.timing(cost).accelerator = elapsed
+}
+
+// OnSource is the source's likely time.
+func (s *Shape) OnSource(cost float64) time.Duration {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return cmp.Or(s.timing(cost).source, s.pace.of(cost))
+}
+
+// KnownSlower reports whether the source has been seen to take at least so long.
+func (s *Shape) KnownSlower(cost float64, than time.Duration) bool {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.timing(cost).source >= than
+}
+
+// Promising reports whether the latest probe, if any, found it heavy.
+func (s *Shape) Promising() bool {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.cheap == 0
 }
 
 // RanOnSource learns from an execution. cost is zero if the planner was not asked.

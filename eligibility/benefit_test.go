@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func shapeOf(sql string) *Shape { return new(Shapes).Of([]byte(sql)) }
+func shapeOf(sql string) *Shape { return NewShapes().Of([]byte(sql)) }
 
 func accepts(s *Shape, cost float64) bool {
 	_, err := s.Weigh(cost, -1)

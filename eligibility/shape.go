@@ -6,10 +6,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"accelproxy/internal/sqltext"
 )
 
-// mostShapes bounds what is remembered. Past it everything is forgotten, and learned again.
+// mostShapes bounds what is remembered.
 const mostShapes = 20_000
 
 // NoUserTable is the verdict on a query without a FROM.
@@ -17,9 +19,14 @@ var NoUserTable = &Refusal{Reason: NoTable}
 
 // Shapes remembers statements that differ only in their literals.
 type Shapes struct {
-	mutex  sync.RWMutex
-	byHash map[uint64]*Shape
+	byHash *lru.Cache[uint64, *Shape]
 	pace   pace
+}
+
+// NewShapes returns an empty set.
+func NewShapes() *Shapes {
+	byHash, _ := lru.New[uint64, *Shape](mostShapes)
+	return &Shapes{byHash: byHash}
 }
 
 // Shape is what is known of one. It only ever chooses between two right answers, so it may be wrong.
@@ -51,21 +58,13 @@ type verdict struct {
 // Of returns a statement's shape.
 func (s *Shapes) Of(sql []byte) *Shape {
 	hash := sqltext.Shape(sql)
-	s.mutex.RLock()
-	shape := s.byHash[hash]
-	s.mutex.RUnlock()
-	if shape != nil {
+	if shape, ok := s.byHash.Get(hash); ok {
 		return shape
 	}
 	lower := bytes.ToLower(sql)
 	has := func(word string) bool { return bytes.Contains(lower, []byte(word)) }
-	shape = &Shape{Hash: hash, NoTable: !has("from") && !has("table"), SetsConfig: has("set_config"), pace: &s.pace}
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	if s.byHash == nil || len(s.byHash) >= mostShapes {
-		s.byHash = map[uint64]*Shape{}
-	}
-	s.byHash[hash] = shape
+	shape := &Shape{Hash: hash, NoTable: !has("from") && !has("table"), SetsConfig: has("set_config"), pace: &s.pace}
+	s.byHash.Add(hash, shape)
 	return shape
 }
 

@@ -1,3 +1,7 @@
-// Package offload answers a client's query from the accelerator. It probes the client's backend, waits for
-// the copy, prints the query for DuckDB, lets PostgreSQL finish what DuckDB cannot, and fails back.
+// Package offload answers a query from the copy. One pipeline serves a client's query, EXPLAIN ACCELERATION,
+// validation, shadow mode and advice, which differ in their engine and in where they stop:
+//
+//	probe → bind → pin → rewrite and compile → run → sink
+//
+// A step that fails with an *eligibility.Refusal leaves the statement to the source. Any other error is final.
 package offload

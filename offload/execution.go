@@ -3,16 +3,14 @@ package offload
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
+	"accelproxy/control/history"
 	"accelproxy/eligibility"
-	"accelproxy/eligibility/bind"
 	"accelproxy/eligibility/catalog"
 	"accelproxy/eligibility/tree"
-	"accelproxy/frontend"
+	"accelproxy/eligibility/treecache"
 	"accelproxy/internal/replica"
-	"accelproxy/internal/settings"
 	"accelproxy/internal/telemetry"
 	"accelproxy/internal/wire"
 	"accelproxy/offload/ducksql"
@@ -20,196 +18,160 @@ import (
 	"accelproxy/priority"
 )
 
-// patience is how long auto waits for the copy where there is no benefit test.
-const patience = 5 * time.Second
-
-// execution is one run of a query, from the probe to its last row.
+// execution is one pass of a query through the pipeline. Each step fills in the fields that stand under its name.
 type execution struct {
 	*query
+	engine Engine
 	source *source
 	call   wire.Call
+	key    treecache.Key
 	began  time.Time
-	probe  probe
-	// estimate is the source's likely time, where the benefit test ran.
-	estimate   time.Duration
+	stages history.Stages
+
+	// probe
+	state      backendState
 	sourcePlan sourcePlan
-	// foreseen is how many values PostgreSQL is expected to be asked about.
-	foreseen float64
-	catalog  *catalog.Catalog
-	ahead    *pinning
+	// estimate is the source's likely time, where the benefit test ran.
+	estimate time.Duration
+
+	// bind
+	bound *treecache.Bound
+
+	// pin. pinned stays set once the engine has taken the query: only then can it fail.
 	snapshot replica.Snapshot
+	pinned   bool
+
+	// compile. foreseen is how many values PostgreSQL is expected to be asked about.
 	rewriter summary.Rewriter
-	// pinned is set once the accelerator has taken the query: only then can it fail.
-	pinned bool
+	foreseen float64
 }
 
-func newExecution(q *query, backend wire.Backend, call wire.Call) *execution {
+func newExecution(q *query, engine Engine, backend wire.Backend, call wire.Call) *execution {
 	return &execution{
-		query: q, call: call, began: time.Now(),
-		source: &source{backend: backend, params: call.Params, zones: &q.session.router.zones},
+		query: q, engine: engine, call: call, began: time.Now(), source: newSource(backend, call.Params, q.session.router.zones),
+		key: treecache.KeyOf(q.session.client.User, q.sql, call.Params, backend),
 	}
 }
 
 func (x *execution) release() {
-	x.dropAhead()
 	if x.snapshot != nil {
 		x.snapshot.Close()
 		x.snapshot = nil
 	}
 }
 
-// start runs the query as far as its first rows.
-func (x *execution) start(ctx context.Context) (frontend.Rows, error) {
-	bound, err := x.classify(ctx)
+var spans = map[history.Stage]telemetry.Stage{history.Wait: telemetry.Wait, history.Run: telemetry.Execute, history.Asks: telemetry.Finish}
+
+// stage times a step. One that happens within another is taken out of that one's time.
+func (x *execution) stage(ctx context.Context, stage history.Stage) (end func()) {
+	endSpan := func() {}
+	if span, ok := spans[stage]; ok {
+		endSpan = telemetry.Begin(ctx, span)
+	}
+	began, before := time.Now(), x.spent()
+	return func() {
+		x.stages[stage] += time.Since(began) - (x.spent() - before)
+		endSpan()
+	}
+}
+
+func (x *execution) spent() (total time.Duration) {
+	for _, d := range x.stages {
+		total += d
+	}
+	return total
+}
+
+// classify is the steps that need no engine: the probe, the benefit test and binding.
+func (x *execution) classify(ctx context.Context) error {
+	defer telemetry.Begin(ctx, telemetry.Classify)()
+	if err := x.probe(ctx, true); err != nil {
+		return err
+	}
+	if err := x.admit(); err != nil {
+		return err
+	}
+	if err := x.bind(ctx); err != nil {
+		return err
+	}
+	return x.checkMeaning()
+}
+
+func (x *execution) bind(ctx context.Context) (err error) {
+	defer x.stage(ctx, history.Bind)()
+	if x.bound, err = x.session.router.trees.Bind(x.source.memo, x.key, x.call.Params); err == nil {
+		x.source.memo.Soon(catalog.Authorization(x.bound.Privileges))
+	}
+	return err
+}
+
+// prepare pins the query's tables, and compiles it for the snapshot that it gets.
+func (x *execution) prepare(ctx context.Context, bulky bool) (*ducksql.Plan, error) {
+	query, err := x.pin(ctx)
 	if err != nil {
 		return nil, err
 	}
+	if bulky {
+		query = query.AsBulky()
+	}
+	defer x.stage(ctx, history.Compile)()
+	plan, err := x.compile(query)
+	if err == nil {
+		err = x.forecast(plan)
+	}
+	// Even a refusal may tell something of the rows.
+	if denied := catalog.Authorize(x.source.memo, query.Privileges); denied != nil && !isSourceError(err) {
+		return nil, denied
+	}
+	if err == nil {
+		x.session.router.trees.Remember(x.key, x.bound, x.source.evaluated)
+	}
+	return plan, err
+}
+
+var errCannotAsk = eligibility.Refuse(eligibility.Unsupported, "it needs PostgreSQL's help, which this engine cannot ask for")
+
+func (x *execution) compile(query *tree.Query) (*ducksql.Plan, error) {
+	can, service := x.engine.Capabilities(), x.session.router.Summaries
+	var rewrites []ducksql.Rewrite
+	if can.Summaries {
+		x.rewriter = summary.Rewriter{Pinned: x.snapshot.Pinned(), Propose: service != nil && service.Automatic, TimeZone: x.source.Parameter("TimeZone")}
+		rewrites = append(rewrites, x.rewriter.Rewrite)
+	}
+	plan, err := x.engine.Compile(query, x.snapshot, x.source, rewrites...)
+	if err == nil && plan.Asks != nil && !can.Asks {
+		return nil, errCannotAsk
+	}
+	return plan, err
+}
+
+// run takes a bound query as far as its first rows. From then on the source can no longer answer in its place.
+func (x *execution) run(ctx context.Context) (*rows, error) {
 	r := newRows(x)
-	run := func(ctx context.Context) error {
-		plan, err := x.prepare(ctx, bound)
+	attempt := func(ctx context.Context, bulky bool) error {
+		plan, err := x.prepare(ctx, bulky)
 		if err != nil {
 			return err
 		}
-		defer telemetry.Begin(ctx, telemetry.Execute)()
-		limited, cancel := eligibility.Limit(ctx, x.estimate)
+		return r.open(ctx, plan)
+	}
+	err := r.attend(ctx, func(ctx context.Context) error {
+		ctx, cancel := x.limit(ctx)
 		defer cancel()
-		if err = r.open(limited, plan); err != nil && limited.Err() != nil && ctx.Err() == nil {
-			x.shape.RanAccelerated(x.cost, time.Since(x.began))
-			return context.Cause(limited)
+		err := attempt(ctx, false)
+		if errors.Is(err, errBulky) {
+			r.discard(ctx)
+			err = attempt(ctx, true)
+		}
+		if err != nil && ctx.Err() != nil {
+			return context.Cause(ctx)
 		}
 		return err
-	}
-	return r, r.attend(ctx, func(ctx context.Context) error {
-		if err = run(ctx); !errors.Is(err, errBulky) {
-			return err
-		}
-		x.release()
-		bound = bound.AsBulky()
-		return run(ctx)
 	})
-}
-
-// classify gives the bound query, or the reason why it stays on the source.
-func (x *execution) classify(ctx context.Context) (_ *tree.Query, err error) {
-	defer telemetry.Begin(ctx, telemetry.Classify)()
-	s, backend := x.session, x.source.backend
-	if x.probe, err = runProbe(backend); err != nil {
-		return nil, err
-	}
-	x.source.zoneKey = x.probe.zoneKey
-	if s.settings, err = settings.Parse(x.probe.raw); err != nil {
-		s.settings = settings.Default()
-		return nil, err
-	}
-	s.stale = x.shape.SetsConfig
-	_, barred := s.router.History.Barred(x.shape.Hash)
-	switch {
-	case s.settings.Mode == settings.None:
-		return nil, modeNone
-	case s.router.History.Off():
-		return nil, switchedOff
-	case barred:
-		return nil, &eligibility.Refusal{Reason: eligibility.Barred}
-	case x.probe.obstacle != nil && !testsBenefit(s.settings):
-		return nil, x.probe.obstacle
-	}
-	if x.probe.obstacle == nil {
-		x.pinAhead(ctx)
-	}
-	if !testsBenefit(s.settings) && !x.call.Unplanned {
-		return x.bind()
-	}
-	// EXPLAIN checks privileges too.
-	if x.sourcePlan, err = x.planOnSource(); err == nil && testsBenefit(s.settings) {
-		err = x.weigh()
-	}
 	if err != nil {
-		return nil, err
+		return nil, x.overran(err)
 	}
-	// This comes after the benefit test, which must learn that the look-ups of a writing transaction are cheap.
-	if x.probe.obstacle != nil {
-		return nil, x.probe.obstacle
-	}
-	return x.bind()
-}
-
-func (x *execution) bind() (*tree.Query, error) {
-	statement, err := bind.Parse(x.sql)
-	if err != nil {
-		return nil, err
-	}
-	if x.catalog, err = x.session.router.catalogs.Open(x.source); err != nil {
-		return nil, err
-	}
-	var types []uint32
-	for _, p := range x.call.Params {
-		types = append(types, p.OID)
-	}
-	return bind.Query(x.catalog, statement, types)
-}
-
-// readsUserTable tells a query that mode ALL must refuse from one that belongs to the source in any mode.
-func (x *execution) readsUserTable(refusal *eligibility.Refusal) bool {
-	if refusal.Reason == eligibility.NoTable {
-		return false
-	}
-	if x.catalog == nil {
-		var err error
-		if x.catalog, err = x.session.router.catalogs.Open(x.source.backend); err != nil {
-			return true
-		}
-	}
-	return bind.OnlyReadsUserData(x.catalog, x.sql)
-}
-
-// prepare waits for the copy, and prints the query for the snapshot that it gets.
-func (x *execution) prepare(ctx context.Context, bound *tree.Query) (_ *ducksql.Plan, err error) {
-	end := telemetry.Begin(ctx, telemetry.Wait)
-	x.snapshot, err = x.pin(ctx, x.pinRequest(bound))
-	if lacksTable(err) && len(bound.Tables) > 1 {
-		bound, err = x.pinBorrowing(ctx, bound, err)
-	}
-	end()
-	if err != nil {
-		return nil, err
-	}
-	x.pinned = true
-	plan, err := x.print(bound)
-	if err != nil {
-		return nil, err
-	}
-	return plan, x.forecast(plan)
-}
-
-// freshness is a request without its tables.
-func (x *execution) freshness(estimate time.Duration) replica.PinRequest {
-	chosen := x.session.settings
-	request := replica.PinRequest{Fence: x.probe.fence, MaxAge: chosen.RefreshAge, Wait: chosen.WaitForData, Node: chosen.Accelerator}
-	if chosen.RefreshAge == settings.AnyAge {
-		request.Fence, request.MaxAge = 0, 0
-	}
-	if request.Wait == settings.AutoWait {
-		request.Wait = patience
-		if testsBenefit(chosen) {
-			request.Wait = min(estimate/2, patience)
-		}
-	}
-	return request
-}
-
-func (x *execution) pinRequest(bound *tree.Query) replica.PinRequest {
-	request := x.freshness(x.estimate)
-	for _, table := range bound.Tables {
-		for _, leaf := range table.Leaves {
-			request.Tables = append(request.Tables, replica.Want{OID: leaf.OID, Fingerprint: leaf.Fingerprint})
-		}
-	}
-	slices.SortFunc(request.Tables, func(a, b replica.Want) int { return int(a.OID) - int(b.OID) })
-	request.Tables = slices.Compact(request.Tables)
-	if service := x.session.router.Summaries; service == nil || !service.Serves(x.shape.Hash) {
-		request.Filters = bound.Filters()
-	}
-	return request
+	return r, nil
 }
 
 func (x *execution) priority() priority.Level {

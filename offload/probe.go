@@ -1,25 +1,31 @@
 package offload
 
 import (
+	"context"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"accelproxy/control/history"
 	"accelproxy/eligibility"
+	"accelproxy/eligibility/catalog"
 	"accelproxy/internal/settings"
 	"accelproxy/internal/wire"
 )
 
-// probe is the state of the client's backend as a query begins.
-type probe struct {
+// backendState is what a probe finds as a query begins.
+type backendState struct {
 	raw settings.Raw
+	// snapshot is pg_current_snapshot(). Every transaction below horizon had ended, and none from next on.
+	snapshot      string
+	horizon, next uint64
 	// fence is past every commit that came before the query.
 	fence   uint64
 	timeout time.Duration
 	// zoneKey names the settings on which time zone conversions depend.
 	zoneKey string
-	jit     bool
+	written bool
 	// obstacle is why nothing can be accelerated now.
 	obstacle *eligibility.Refusal
 }
@@ -40,52 +46,83 @@ var requirements = []struct {
 	{"extra_float_digits", eligibility.Setting, []string{"1", "2", "3"}},
 }
 
-const fenceSQL = "CASE WHEN NOT pg_catalog.pg_is_in_recovery() THEN pg_catalog.pg_wal_lsn_diff(pg_catalog.pg_current_wal_insert_lsn(), '0/0') END"
+// momentSQL gives the transactions that have ended, and a fence that is past their commits.
+const momentSQL = "SELECT pg_catalog.pg_current_snapshot(), " +
+	"CASE WHEN NOT pg_catalog.pg_is_in_recovery() THEN pg_catalog.pg_wal_lsn_diff(pg_catalog.pg_current_wal_insert_lsn(), '0/0') END"
 
-var probeSQL = func() string {
-	items := []string{
-		"pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL",
-		fenceSQL,
-	}
-	names := append([]string{"statement_timeout", "timezone_abbreviations", "jit"}, settings.Names[:]...)
+var probeRequest = func() wire.Request {
+	names := append([]string{"statement_timeout", "timezone_abbreviations"}, settings.Names[:]...)
 	for _, r := range requirements {
 		names = append(names, r.name)
 	}
-	return "SELECT " + strings.Join(items, ", ") + ", " + currentSettings(names)
+	return wire.Request{SQL: momentSQL + ", pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL, " + currentSettings(names), Keep: true}
 }()
 
 func currentSettings(names []string) string {
 	return "pg_catalog.current_setting('" + strings.Join(names, "', true), pg_catalog.current_setting('") + "', true)"
 }
 
-func runProbe(backend wire.Backend) (p probe, err error) {
-	batches, err := backend.Exec(wire.Request{SQL: probeSQL, Keep: true})
+// probe reads the backend's state, and if asked has the backend plan the query, which checks privileges and takes
+// locks. What binding and compiling are likely to ask travels with it.
+func (x *execution) probe(ctx context.Context, plan bool) error {
+	defer x.stage(ctx, history.Probe)()
+	router, memo := x.session.router, x.source.memo
+	requests := []wire.Request{probeRequest}
+	if plan {
+		requests = append(requests, explainRequest(x.sql, x.call.Params))
+	}
+	switch kept := router.trees.Peek(x.key); {
+	case !x.shape.Promising() && testsBenefit(x.session.settings):
+	case kept == nil:
+		memo.Soon(catalog.Opening)
+	default:
+		memo.Soon(kept.Check()...)
+		for _, request := range kept.Evaluated {
+			request.Params = x.call.Params
+			memo.Soon(request)
+		}
+	}
+	batches, err := memo.Exec(requests...)
 	if err != nil {
-		return p, err
+		router.trees.Forget(x.key)
+		return err
 	}
-	for row := range batches[0].All() {
-		next := func() (text string) {
-			text, row = string(row[0]), row[1:]
-			return text
-		}
-		if next() == "t" {
-			p.obstacle = eligibility.Refuse(eligibility.Transaction, "the transaction has written")
-		}
-		if p.fence, err = strconv.ParseUint(next(), 10, 64); err != nil {
-			p.obstacle = eligibility.Refuse(eligibility.NoAccelerator, "the source is a standby")
-		}
-		p.timeout, p.zoneKey = milliseconds(next()), next()+" "+backend.Parameter("TimeZone")
-		p.jit = next() == "on"
-		for i := range p.raw {
-			p.raw[i] = next()
-		}
-		for _, r := range requirements {
-			if value := next(); !slices.Contains(r.good, value) {
-				p.obstacle = eligibility.Refuse(r.reason, "%s is %s", r.name, value)
-			}
+	x.state = readProbe(batches[0], x.source)
+	x.source.zoneKey = x.state.zoneKey
+	router.horizon.Store(x.state.horizon)
+	if plan {
+		x.sourcePlan = sourcePlan(firstRow(batches[1])[0])
+	}
+	err = x.session.adopt(x.state.raw)
+	x.session.stale = x.session.stale || x.shape.SetsConfig
+	return err
+}
+
+func readProbe(batch wire.Batch, backend wire.Backend) (p backendState) {
+	row := firstRow(batch)
+	next := func() (text string) {
+		text, row = row[0], row[1:]
+		return text
+	}
+	p.snapshot = next()
+	bounds := strings.Split(p.snapshot, ":")
+	p.horizon, _ = strconv.ParseUint(bounds[0], 10, 64)
+	p.next, _ = strconv.ParseUint(bounds[1], 10, 64)
+	var err error
+	if p.fence, err = strconv.ParseUint(next(), 10, 64); err != nil {
+		p.obstacle = eligibility.Refuse(eligibility.NoAccelerator, "the source is a standby")
+	}
+	p.written = next() == "t"
+	p.timeout, p.zoneKey = milliseconds(next()), next()+" "+backend.Parameter("TimeZone")
+	for i := range p.raw {
+		p.raw[i] = next()
+	}
+	for _, r := range requirements {
+		if value := next(); !slices.Contains(r.good, value) {
+			p.obstacle = eligibility.Refuse(r.reason, "%s is %s", r.name, value)
 		}
 	}
-	return p, nil
+	return p
 }
 
 var timeUnits = map[string]time.Duration{"ms": time.Millisecond, "s": time.Second, "min": time.Minute, "h": time.Hour, "d": 24 * time.Hour}

@@ -2,8 +2,6 @@ package offload
 
 import (
 	"context"
-	"errors"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -11,22 +9,9 @@ import (
 	"accelproxy/control/history"
 	"accelproxy/eligibility"
 	"accelproxy/frontend"
-	"accelproxy/internal/replica"
 	"accelproxy/internal/settings"
 	"accelproxy/internal/telemetry"
 	"accelproxy/internal/wire"
-)
-
-// The SQLSTATEs of a query that may not run on the source, and of a cancelled one.
-const (
-	codeNotEligible = "560D5"
-	codeFailed      = "58000"
-	codeCancelled   = "57014"
-)
-
-var (
-	modeNone    = &eligibility.Refusal{Reason: eligibility.ModeNone}
-	switchedOff = &eligibility.Refusal{Reason: eligibility.SwitchedOff}
 )
 
 // query is a SELECT that the session follows.
@@ -34,10 +19,13 @@ type query struct {
 	session *session
 	sql     string
 	shape   *eligibility.Shape
+	// horizon is a transaction number below which all had ended before the backend parsed the statement, or zero.
+	horizon uint64
 	// cost is the planner's estimate for the latest execution, if it was asked for.
 	cost float64
-	// refusal is why the latest execution went to the source.
+	// refusal is why the latest execution went to the source, and attempt what had been done by then.
 	refusal *eligibility.Refusal
+	attempt *history.Execution
 }
 
 func (*query) SourceSQL() string { return "" }
@@ -46,7 +34,7 @@ func (*query) Plans() {}
 
 func (q *query) Intercept() bool {
 	s := q.session
-	q.cost = 0
+	q.cost, q.attempt = 0, nil
 	var refusal *eligibility.Refusal
 	switch {
 	case q.shape.NoTable:
@@ -59,20 +47,17 @@ func (q *query) Intercept() bool {
 	case testsBenefit(s.settings):
 		refusal = q.shape.Settled()
 	}
-	if q.shape.SetsConfig && strings.Contains(strings.ToLower(q.sql), "accel") {
-		s.stale, s.tuned = true, true
+	if q.shape.SetsConfig {
+		s.noteSettings([]byte(q.sql))
 	}
 	if refusal != nil {
-		q.stay(refusal)
+		q.routed(refusal)
 	}
 	return refusal == nil
 }
 
-func testsBenefit(s settings.Settings) bool {
-	return (s.Mode == settings.Enable || s.Mode == settings.EnableWithFailback) && s.MinCost != 0
-}
-
-func (q *query) stay(refusal *eligibility.Refusal) {
+// routed notes where an execution runs: without a refusal, on the accelerator.
+func (q *query) routed(refusal *eligibility.Refusal) {
 	q.refusal, q.session.last, q.session.ran = refusal, refusal, true
 }
 
@@ -81,23 +66,38 @@ func (q *query) Declined(why string) error {
 	if why == frontend.WhyCursor {
 		refusal.Reason = eligibility.Cursor
 	}
-	q.stay(refusal)
+	q.routed(refusal)
 	if q.session.settings.Mode == settings.All && !q.session.stale {
 		return notEligible(refusal)
 	}
 	return nil
 }
 
-func (q *query) Relayed(elapsed time.Duration) {
+func (q *query) Relayed(elapsed time.Duration) { q.ranOnSource(elapsed, history.OK) }
+
+func (q *query) RelayFailed(elapsed time.Duration, err *pgconn.PgError) {
+	q.ranOnSource(elapsed, history.OutcomeOf(err))
+}
+
+func (q *query) ranOnSource(elapsed time.Duration, outcome history.Outcome) {
 	if q.refusal == nil {
 		return
 	}
-	q.shape.RanOnSource(q.cost, elapsed)
-	q.record(history.Execution{Reason: string(q.refusal.Reason), Detail: q.refusal.Detail, Advice: q.refusal.Advice(), Elapsed: elapsed})
+	if outcome == history.OK || outcome == history.TimedOut {
+		q.shape.RanOnSource(q.cost, elapsed)
+	}
+	var e history.Execution
+	if q.attempt != nil {
+		e = *q.attempt
+	}
+	e.Reason, e.Detail, e.Advice = string(q.refusal.Reason), q.refusal.Detail, q.refusal.Advice()
+	e.Elapsed, e.Outcome = elapsed, outcome
+	q.record(e)
 }
 
 func (q *query) record(e history.Execution) {
-	e.Shape, e.SQL, e.Role = q.shape.Hash, q.sql, q.session.client.User
+	client := q.session.client
+	e.Shape, e.SQL, e.Role, e.Own = q.shape.Hash, q.sql, client.User, history.IsOwn(client.Application)
 	q.session.router.History.Record(e)
 }
 
@@ -106,90 +106,63 @@ func (q *query) Run(ctx context.Context, backend wire.Backend, call wire.Call) (
 		return nil, nil
 	}
 	ctx, end := telemetry.Query(ctx, q.sql)
-	x := newExecution(q, backend, call)
-	rows, err := x.start(ctx)
+	x := newExecution(q, duckDB{q.session.router.Accelerator}, backend, call)
+	var result *rows
+	err := x.classify(ctx)
 	if err == nil {
-		q.refusal, q.session.last, q.session.ran = nil, nil, true
+		result, err = x.run(ctx)
+	}
+	if err == nil {
+		q.routed(nil)
 		end(history.Route(true), "")
-		return rows, nil
+		return recorded{result}, nil
 	}
-	x.release()
-	refusal, err := x.settle(ctx, err)
-	if refusal == nil {
-		q.session.last, q.session.ran = nil, true
+	v := x.settle(ctx, err)
+	q.routed(v.refusal)
+	if v.refusal == nil {
 		end(history.Route(true), "error")
-		return nil, err
+		x.recordRun(v.err)
+		return nil, v.err
 	}
-	q.stay(refusal)
-	end(history.Route(false), string(refusal.Reason))
-	return nil, err
+	end(history.Route(false), string(v.refusal.Reason))
+	if q.attempt = x.account(); v.err != nil {
+		q.ranOnSource(x.spent(), history.Failed)
+	}
+	return nil, v.err
 }
 
-// settle applies the mode to an execution that gave no row: it goes to the source, or the client gets an error.
-func (x *execution) settle(ctx context.Context, cause error) (*eligibility.Refusal, error) {
-	mode := x.session.settings.Mode
-	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
-	}
-	refusal := asRefusal(cause)
-	var pgErr *pgconn.PgError
-	var invalid *settings.Invalid
-	switch {
-	case errors.As(cause, &invalid):
-		// The setting came by a way that PostgreSQL does not check. Writes and queries must go on.
-		return &eligibility.Refusal{Reason: eligibility.Setting, Detail: invalid.Error()}, nil
-	case refusal == nil && errors.As(cause, &pgErr):
-		return nil, pgErr
-	case refusal == nil:
-		x.session.router.Logger.Warn("the accelerator failed", "shape", x.shape.Hash, "error", cause)
-		refusal = &eligibility.Refusal{Reason: eligibility.Failback}
-		if !x.pinned {
-			refusal.Reason = eligibility.NoAccelerator
-		} else if mode != settings.EnableWithFailback {
-			return refusal, failed(cause)
+// account is what the history keeps of an execution on either side.
+func (x *execution) account() *history.Execution {
+	e := &history.Execution{Stages: x.stages}
+	if x.bound != nil {
+		for _, table := range x.bound.Tables {
+			for _, leaf := range table.Leaves {
+				e.Tables = append(e.Tables, leaf.OID)
+			}
 		}
 	}
-	if testsBenefit(x.session.settings) {
-		x.shape.Refused(refusal)
-	}
-	if mode == settings.All && refusal.Reason != eligibility.DataError && x.readsUserTable(refusal) {
-		return refusal, notEligible(refusal)
-	}
-	return refusal, nil
+	return e
 }
 
-// asRefusal returns the reason for the source that an error amounts to, or nil for a failure or a cancel.
-func asRefusal(err error) *eligibility.Refusal {
-	var refusal *eligibility.Refusal
-	var byNode *replica.Refusal
-	var pgErr *pgconn.PgError
-	switch {
-	case errors.As(err, &refusal):
-		return refusal
-	case errors.As(err, &byNode) && byNode.Cause == replica.DataError:
-		// The message may quote a row that the client's role may not read.
-		return &eligibility.Refusal{Reason: eligibility.DataError}
-	case errors.As(err, &byNode):
-		return &eligibility.Refusal{Reason: eligibility.Reason(byNode.Cause), Detail: byNode.Detail, Remedy: byNode.Advice}
-	case errors.As(err, &pgErr) && !strings.HasPrefix(pgErr.Code, "57"):
-		return &eligibility.Refusal{Reason: eligibility.DataError, Detail: "SQLSTATE " + pgErr.Code}
-	}
-	return nil
+// recordRun is for an execution that the accelerator has ended, with this error for the client or none.
+func (x *execution) recordRun(err error) {
+	e := x.account()
+	e.Accelerated, e.Elapsed, e.Estimate, e.Outcome, e.Summaries = true, x.spent(), x.estimate, history.OutcomeOf(err), x.rewriter.Used
+	x.record(*e)
 }
 
-func notEligible(refusal *eligibility.Refusal) error {
-	err := wire.Errorf(codeNotEligible, "the statement cannot be executed in the accelerator: %s", refusal.Error())
-	err.Hint = refusal.Advice()
-	return err
-}
+// recorded is a client's result, from which the history, the benefit test and the summaries learn.
+type recorded struct{ *rows }
 
-// failed leaves the cause to the log: DuckDB's messages may quote rows.
-func failed(cause error) error {
-	var pgErr *pgconn.PgError
-	if errors.As(cause, &pgErr) {
-		return pgErr
+func (r recorded) Close() {
+	r.rows.Close()
+	x := r.x
+	if x.recordRun(r.failure); r.failure != nil {
+		return
 	}
-	pgErr = wire.Errorf(codeFailed, "the accelerator failed while running the query")
-	pgErr.Hint = "See the proxy's log. Under accel.mode 'enable with failback', a query that has sent no row runs again on the source."
-	return pgErr
+	// The source too would be slower in a crowd.
+	x.shape.RanAccelerated(x.cost, x.spent()/r.crowd)
+	if service := x.session.router.Summaries; service != nil {
+		service.Note(x.shape.Hash, &x.rewriter)
+	}
 }

@@ -3,21 +3,15 @@ package offload
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgconn"
-
-	"accelproxy/eligibility"
 	"accelproxy/frontend"
 	"accelproxy/internal/settings"
 	"accelproxy/internal/sqltext"
 	"accelproxy/internal/wire"
-	"accelproxy/offload/ducksql"
 	"accelproxy/offload/pgsql"
 )
 
@@ -74,63 +68,4 @@ func (s *session) show(rest []byte) frontend.Statement {
 			return []string{s.route()}, nil
 		},
 	}
-}
-
-// explain answers EXPLAIN ACCELERATION.
-func (s *session) explain(rest []byte) frontend.Statement {
-	word, sql := sqltext.FirstKeyword(rest)
-	if !sqltext.Is(word, "acceleration") {
-		return nil
-	}
-	q := &query{session: s, sql: strings.TrimSpace(string(sql)), shape: s.router.shapes.Of(sql)}
-	// The option keeps a following ANALYZE from running the statement.
-	return &report{
-		standIn: "EXPLAIN (COSTS) " + q.sql, tag: "EXPLAIN", lines: q.explain,
-		declined: wire.Errorf("0A000", "EXPLAIN ACCELERATION must be sent by itself, or inside BEGIN"),
-	}
-}
-
-func (q *query) explain(ctx context.Context, backend wire.Backend, call wire.Call) ([]string, error) {
-	// The stand-in would check privileges only if it ran.
-	call.Unplanned = true
-	x := newExecution(q, backend, call)
-	defer x.release()
-	var plan *ducksql.Plan
-	bound, err := x.classify(ctx)
-	if err == nil {
-		plan, err = x.prepare(ctx, bound)
-	}
-	var pgErr *pgconn.PgError
-	if errors.As(err, &pgErr) {
-		return nil, pgErr
-	}
-	lines := []string{"Mode: " + x.session.settings.Mode.String()}
-	if x.cost > 0 {
-		lines = append(lines, fmt.Sprintf("Planner cost: %.0f", x.cost))
-	}
-	if err != nil {
-		refusal := asRefusal(err)
-		if refusal == nil {
-			refusal = &eligibility.Refusal{Reason: eligibility.NoAccelerator, Detail: err.Error()}
-		}
-		verdict := []string{"Route: source", "Reason: " + refusal.Error(), "Advice: " + refusal.Advice()}
-		return slices.Concat(verdict, lines, []string{"PostgreSQL: " + q.sql}), nil
-	}
-	for _, name := range x.rewriter.Used {
-		lines = append(lines, "Materialized query table: "+name)
-	}
-	lines = slices.Concat([]string{"Route: accelerator", "Reason: eligible"}, lines, []string{"DuckDB: " + plan.SQL})
-	for i, ask := range plan.Asks {
-		lines = append(lines, fmt.Sprintf("PostgreSQL, for ask %d: SELECT %s", i, ask.SQL))
-	}
-	if plan.Sort != nil {
-		for _, key := range plan.Sort.Keys {
-			if key.Order != "" {
-				lines = append(lines, "PostgreSQL, for the order: ORDER BY "+key.Order+key.Direction)
-			}
-		}
-	} else if plan.Asks == nil {
-		lines = append(lines, "PostgreSQL: nothing is left to compute")
-	}
-	return lines, nil
 }

@@ -10,16 +10,14 @@ import (
 	"accelproxy/control/history"
 	"accelproxy/eligibility"
 	"accelproxy/internal/replica"
-	"accelproxy/internal/telemetry"
 	"accelproxy/internal/wire"
 	"accelproxy/offload/ducksql"
 )
 
-var errTimeout = wire.Errorf(codeCancelled, "canceling statement due to statement timeout")
-
 // rows is an accelerated result.
 type rows struct {
 	x      *execution
+	plan   *ducksql.Plan
 	cursor replica.Cursor
 	finish *finish
 	spool  spool
@@ -29,12 +27,17 @@ type rows struct {
 	// caller tells one Execute of a portal from the next: each has its own statement_timeout.
 	caller   <-chan struct{}
 	deadline time.Time
-	// spent leaves out the time that the client took to read.
-	spent time.Duration
+	// crowd is the most executions that it shared the accelerator with, at its start and its end.
+	crowd time.Duration
+	left  bool
+	// failure is the error that cut it short.
+	failure error
 }
 
 func newRows(x *execution) *rows {
-	r := &rows{x: x, spool: spool{dir: x.session.router.SpoolDir}, spent: time.Since(x.began)}
+	r := &rows{x: x, spool: spool{dir: x.session.router.SpoolDir}}
+	x.session.router.running.Add(1)
+	r.crowd = x.crowd()
 	r.listed, r.unlist = x.session.router.History.Start(context.Background(), history.Running{
 		PID: x.session.client.PID, Role: x.session.client.User, SQL: x.sql, Priority: x.priority(),
 	})
@@ -43,14 +46,16 @@ func newRows(x *execution) *rows {
 
 // attend runs work until it ends, or until the client, an operator or statement_timeout ends it.
 func (r *rows) attend(ctx context.Context, work func(context.Context) error) error {
-	began := time.Now()
-	if r.caller != ctx.Done() || r.deadline.IsZero() {
-		r.caller, r.deadline = ctx.Done(), began.Add(r.x.probe.timeout)
+	timeout := r.x.state.timeout
+	if r.deadline.IsZero() {
+		r.caller, r.deadline = ctx.Done(), r.x.began.Add(timeout)
+	} else if r.caller != ctx.Done() {
+		r.caller, r.deadline = ctx.Done(), time.Now().Add(timeout)
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(r.listed, func() { cancel(context.Cause(r.listed)) })()
-	if r.x.probe.timeout > 0 {
+	if timeout > 0 {
 		defer time.AfterFunc(time.Until(r.deadline), func() { cancel(errTimeout) }).Stop()
 	}
 	var watcher sync.WaitGroup
@@ -59,12 +64,11 @@ func (r *rows) attend(ctx context.Context, work func(context.Context) error) err
 	err := work(ctx)
 	close(done)
 	watcher.Wait()
-	r.spent += time.Since(began)
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
-		r.abandon()
+		r.Close()
 	}
 	return err
 }
@@ -73,6 +77,8 @@ func (r *rows) attend(ctx context.Context, work func(context.Context) error) err
 // source can still take over.
 func (r *rows) open(ctx context.Context, plan *ducksql.Plan) (err error) {
 	x := r.x
+	defer x.stage(ctx, history.Run)()
+	r.plan = plan
 	if r.finish, err = planFinish(plan.Columns, x.call.Fields, x.source.Parameter); err != nil {
 		return err
 	}
@@ -84,7 +90,7 @@ func (r *rows) open(ctx context.Context, plan *ducksql.Plan) (err error) {
 	r.cursor, err = x.snapshot.Query(replica.Query{
 		SQL: plan.SQL, Columns: encodings, Priority: x.priority(),
 		Ask: func(call int, arguments wire.Batch) (wire.Batch, error) {
-			defer telemetry.Begin(ctx, telemetry.Finish)()
+			defer x.stage(ctx, history.Asks)()
 			if err := budget.Spend(arguments.Rows, len(arguments.Data)); err != nil {
 				return wire.Batch{}, err
 			}
@@ -119,7 +125,7 @@ func (r *rows) sort(ctx context.Context, order *ducksql.LateSort, budget *eligib
 			return errBulky
 		}
 	}
-	defer telemetry.Begin(ctx, telemetry.Finish)()
+	defer r.x.stage(ctx, history.Asks)()
 	sorted, err := sortLate(r.x.source, budget, order, all)
 	if err == nil {
 		sorted, err = r.finish.apply(r.x.source, sorted)
@@ -134,15 +140,36 @@ func (r *rows) read(ctx context.Context) (wire.Batch, error) {
 	batch, err := r.cursor.Next(ctx)
 	if errors.Is(err, io.EOF) {
 		r.cursor = nil
-		r.x.release()
+		r.leave()
 	}
 	return batch, err
+}
+
+// discard gives up a result, so that the query can run again. A shared snapshot takes another query only once this
+// one has ended.
+func (r *rows) discard(ctx context.Context) {
+	for err := error(nil); r.x.engine.Capabilities().SourceSnapshot && r.cursor != nil && err == nil; {
+		_, err = r.cursor.Next(ctx)
+	}
+	r.cursor = nil
+	r.x.release()
+}
+
+// leave lets go of the accelerator.
+func (r *rows) leave() {
+	if r.x.release(); !r.left {
+		r.crowd, r.left = max(r.crowd, r.x.crowd()), true
+		r.x.session.router.running.Add(-1)
+	}
 }
 
 func (r *rows) fetch(ctx context.Context) (wire.Batch, error) {
 	batch, err := r.read(ctx)
 	if err != nil {
 		return batch, err
+	}
+	if r.finish.columns != nil {
+		defer r.x.stage(ctx, history.Asks)()
 	}
 	return r.finish.apply(r.x.source, batch)
 }
@@ -152,33 +179,26 @@ func (r *rows) Next(ctx context.Context, backend wire.Backend) (wire.Batch, erro
 	if errors.Is(err, io.EOF) && r.cursor != nil {
 		r.x.source.backend = backend
 		err = r.attend(ctx, func(ctx context.Context) (err error) {
+			defer r.x.stage(ctx, history.Send)()
 			batch, err = r.fetch(ctx)
 			return err
 		})
 	}
-	if err == nil || errors.Is(err, io.EOF) || ctx.Err() != nil {
+	if err == nil || errors.Is(err, io.EOF) {
 		return batch, err
 	}
-	r.x.session.router.Logger.Warn("a result was cut short", "shape", r.x.shape.Hash, "error", err)
-	return batch, failed(err)
+	if r.failure = err; ctx.Err() == nil {
+		r.x.session.router.Logger.Warn("a result was cut short", "shape", r.x.shape.Hash, "error", err)
+		r.failure = failed(err)
+	}
+	return batch, r.failure
 }
 
 func (*rows) Tag() string { return "" }
 
 func (r *rows) Close() {
-	if x := r.x; r.unlist != nil {
-		x.shape.RanAccelerated(x.cost, r.spent)
-		x.noteSummaries()
-		x.record(history.Execution{Accelerated: true, Elapsed: r.spent, Estimate: x.estimate})
-	}
-	r.abandon()
-}
-
-func (r *rows) abandon() {
-	if r.unlist != nil {
-		r.unlist()
-	}
-	r.cursor, r.unlist = nil, nil
+	r.unlist()
+	r.cursor = nil
 	r.spool.close()
-	r.x.release()
+	r.leave()
 }

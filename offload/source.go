@@ -18,13 +18,33 @@ import (
 // source is the client's backend while DuckDB has the query.
 type source struct {
 	params  []wire.Param
-	zones   *zones
+	zones   zones
 	zoneKey string
+	// memo serves the steps before the run. evaluated lists what compiling has asked of it.
+	memo      *wire.Memo
+	evaluated []wire.Request
 
 	// mutex keeps stayBusy off the backend while the query uses it.
 	mutex    sync.Mutex
 	backend  wire.Backend
 	lastUsed time.Time
+}
+
+func newSource(backend wire.Backend, params []wire.Param, zones zones) *source {
+	s := &source{backend: backend, params: params, zones: zones}
+	s.memo = &wire.Memo{Backend: quickPlans{s}}
+	return s
+}
+
+// firstRow returns a result's first row as text. NULL is empty.
+func firstRow(batch wire.Batch) (texts []string) {
+	for row := range batch.All() {
+		for _, value := range row {
+			texts = append(texts, string(value))
+		}
+		break
+	}
+	return texts
 }
 
 func (s *source) Exec(requests ...wire.Request) ([]wire.Batch, error) {
@@ -43,7 +63,12 @@ func (s *source) exec(request wire.Request) (wire.Batch, error) {
 }
 
 func (s *source) Evaluate(sql string, formats []int16) (wire.Batch, error) {
-	return s.exec(wire.Request{SQL: sql, Params: s.params, Formats: formats})
+	s.evaluated = append(s.evaluated, wire.Request{SQL: sql, Formats: formats})
+	batches, err := s.memo.Exec(wire.Request{SQL: sql, Params: s.params, Formats: formats})
+	if err != nil {
+		return wire.Batch{}, err
+	}
+	return batches[0], nil
 }
 
 func (s *source) Parameter(name string) string {
@@ -55,7 +80,7 @@ func (s *source) Parameter(name string) string {
 // over evaluates a select list on each row of a batch, whose columns it knows as a1, a2 and so on.
 func (s *source) over(selectList string, formats []int16, types []*tree.Type, columns []int, rows wire.Batch) (wire.Batch, error) {
 	if len(types) == 0 {
-		return s.Evaluate("SELECT "+selectList, formats)
+		return s.exec(wire.Request{SQL: "SELECT " + selectList, Params: s.params, Formats: formats})
 	}
 	return s.within(func(given string) string { return "SELECT " + selectList + " FROM " + given }, formats, types, columns, rows)
 }

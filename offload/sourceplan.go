@@ -1,87 +1,78 @@
 package offload
 
 import (
-	"regexp"
+	"encoding/json"
+	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"accelproxy/eligibility/tree"
 	"accelproxy/internal/wire"
 )
 
-var (
-	planNode = regexp.MustCompile(`^( *)(.*)  \(cost=[\d.]+\.\.([\d.]+) rows=(\d+) width=(\d+)\)`)
-	reducing = regexp.MustCompile(`Aggregate|Group|Unique|SetOp|WindowAgg|Function Scan|ProjectSet`)
-)
+const explainPrefix = "EXPLAIN (FORMAT JSON) "
 
-// sourcePlan is the lines of an EXPLAIN.
-type sourcePlan []string
-
-// step is one of them.
-type step struct {
-	depth             int
-	name              string
-	cost, rows, width float64
+func explainRequest(sql string, params []wire.Param) wire.Request {
+	return wire.Request{SQL: explainPrefix + sql, Params: params}
 }
 
-func parseStep(line string) (step, bool) {
-	match := planNode.FindStringSubmatch(line)
-	if match == nil {
-		return step{}, false
-	}
-	number := func(i int) float64 {
-		n, _ := strconv.ParseFloat(match[i], 64)
-		return n
-	}
-	return step{len(match[1]), match[2], number(3), number(4), number(5)}, true
+// sourcePlan is the JSON of an EXPLAIN.
+type sourcePlan string
+
+// planNode is a node of it.
+type planNode struct {
+	Type     string  `json:"Node Type"`
+	Relation string  `json:"Relation Name"`
+	Cost     float64 `json:"Total Cost"`
+	Rows     float64 `json:"Plan Rows"`
+	Width    float64 `json:"Plan Width"`
+	Plans    []planNode
 }
 
-// planOnSource turns off JIT meanwhile. EXPLAIN would generate the code, and load LLVM for that: 30 ms in a new backend.
-func (x *execution) planOnSource() (plan sourcePlan, _ error) {
-	requests := []wire.Request{{SQL: "EXPLAIN (COSTS) " + x.sql, Params: x.call.Params}}
-	if x.probe.jit {
-		set := func(to string) wire.Request {
-			return wire.Request{SQL: "SELECT pg_catalog.set_config('jit', '" + to + "', true)", Keep: true}
+// top reads only as far as the top node's figures, which is all that most queries need.
+func (p sourcePlan) top() (n planNode) {
+	figures := map[json.Token]*float64{"Total Cost": &n.Cost, "Plan Rows": &n.Rows, "Plan Width": &n.Width}
+	for decoder := json.NewDecoder(strings.NewReader(string(p))); len(figures) > 0; {
+		key, err := decoder.Token()
+		if err != nil {
+			break
 		}
-		requests = []wire.Request{set("off"), requests[0], set("on")}
+		// A table's name may look like a key, but no number follows it.
+		if figure := figures[key]; figure != nil && decoder.Decode(figure) == nil {
+			delete(figures, key)
+		}
 	}
-	batches, err := x.source.backend.Exec(requests...)
-	if err != nil {
-		return nil, err
+	return n
+}
+
+func (p sourcePlan) root() planNode {
+	var statements []struct{ Plan planNode }
+	if json.Unmarshal([]byte(p), &statements) != nil || len(statements) == 0 {
+		return planNode{}
 	}
-	for row := range batches[len(batches)/2].All() {
-		plan = append(plan, string(row[0]))
-	}
-	return plan, nil
+	return statements[0].Plan
+}
+
+// reduces says that the node's rows bear little relation to those of its input.
+func (n planNode) reduces() bool {
+	return slices.Contains([]string{"Aggregate", "Group", "Unique", "SetOp", "WindowAgg", "Function Scan", "ProjectSet"}, n.Type)
+}
+
+func (n planNode) reducesAnywhere() bool {
+	return n.reduces() || slices.ContainsFunc(n.Plans, planNode.reducesAnywhere)
 }
 
 // reach is about how many of a table's rows outlive the filters and joins below the first grouping or limit.
-func (p sourcePlan) reach(t *tree.Table) (total float64) {
-	var above []step
-	for _, line := range p {
-		s, ok := parseStep(line)
-		if !ok {
-			continue
-		}
-		for len(above) > 0 && above[len(above)-1].depth >= s.depth {
-			above = above[:len(above)-1]
-		}
-		above = append(above, s)
-		if !scans(s, t) {
-			continue
-		}
-		rows := s.rows
-		for i := len(above) - 1; i >= 0 && !reducing.MatchString(above[i].name) && !strings.HasSuffix(above[i].name, "Limit"); i-- {
-			rows = min(rows, above[i].rows)
-		}
-		total += rows
+// The nodes above let through at most so many.
+func (n planNode) reach(t *tree.Table, most float64) (total float64) {
+	if most = min(most, n.Rows); n.Relation != "" && slices.ContainsFunc(t.Leaves, func(leaf tree.Leaf) bool { return strings.HasSuffix(leaf.Name, "."+n.Relation) }) {
+		total = most
+	}
+	if n.reduces() || n.Type == "Limit" {
+		most = math.Inf(1)
+	}
+	for _, input := range n.Plans {
+		total += input.reach(t, most)
 	}
 	return total
-}
-
-func scans(s step, t *tree.Table) bool {
-	_, target, _ := strings.Cut(s.name, " on ")
-	name, _, _ := strings.Cut(target, " ")
-	return slices.ContainsFunc(t.Leaves, func(leaf tree.Leaf) bool { return strings.HasSuffix(leaf.Name, "."+strings.Trim(name, `"`)) })
 }

@@ -13,24 +13,8 @@ import (
 	"accelproxy/internal/direct"
 	"accelproxy/internal/replica"
 	"accelproxy/internal/wire"
-	"accelproxy/offload/ducksql"
 	"accelproxy/offload/summary"
 )
-
-// print translates the query for its snapshot, whose summaries it reads where it can.
-func (x *execution) print(bound *tree.Query) (*ducksql.Plan, error) {
-	service := x.session.router.Summaries
-	x.rewriter = summary.Rewriter{
-		Pinned: x.snapshot.Pinned(), Propose: service != nil && service.Automatic, TimeZone: x.source.Parameter("TimeZone"),
-	}
-	return ducksql.Print(bound, x.snapshot.Pinned(), x.snapshot.Handle(), x.source, x.rewriter.Rewrite)
-}
-
-func (x *execution) noteSummaries() {
-	if service := x.session.router.Summaries; service != nil {
-		service.Note(x.shape.Hash, &x.rewriter)
-	}
-}
 
 // DefineSummary reads the query of a summary in its author's session.
 func (r *Router) DefineSummary(backend wire.Backend, sql string) (d replica.Definition, err error) {
@@ -41,11 +25,11 @@ func (r *Router) DefineSummary(backend wire.Backend, sql string) (d replica.Defi
 	if _, err := backend.Exec(wire.Request{SQL: "EXPLAIN (COSTS) " + sql}); err != nil {
 		return d, err
 	}
-	bound, err := bindOn(&r.catalogs, backend, sql)
+	bound, err := bindOn(&r.trees.Catalogs, backend, sql)
 	if err != nil {
 		return d, err
 	}
-	return summary.Define(bound, imagined(bound), untabulated{&source{backend: backend}})
+	return summary.Define(bound, imagined(bound), untabulated{newSource(backend, nil, r.zones)})
 }
 
 func bindOn(catalogs *catalog.Cache, backend wire.Backend, sql string) (*tree.Query, error) {
@@ -63,7 +47,7 @@ func bindOn(catalogs *catalog.Cache, backend wire.Backend, sql string) (*tree.Qu
 // PlanSummaries returns a node's planner, which connects to the source for each call.
 func PlanSummaries(url string) replica.Planner {
 	var catalogs catalog.Cache
-	var tabulated zones
+	tabulated := newZones()
 	return func(ctx context.Context, definitions []replica.Definition, tables map[uint32]replica.Table) ([]replica.Plan, error) {
 		conn, err := direct.Connect(ctx, url, "accelproxy summaries")
 		if err != nil {
@@ -80,7 +64,9 @@ func PlanSummaries(url string) replica.Planner {
 				bound, err = bindOn(&catalogs, backend, d.SQL)
 			}
 			if err == nil {
-				plans[i].Recipes, err = summary.Recipes(bound, replica.Pinned{Tables: tables}, &source{backend: backend, zones: &tabulated, zoneKey: d.TimeZone})
+				from := newSource(backend, nil, tabulated)
+				from.zoneKey = d.TimeZone
+				plans[i].Recipes, err = summary.Recipes(bound, replica.Pinned{Tables: tables}, from)
 			}
 			if refusal, ok := errors.AsType[*eligibility.Refusal](err); ok {
 				plans[i] = replica.Plan{Problem: summary.Why(refusal)}

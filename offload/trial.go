@@ -3,7 +3,6 @@ package offload
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -11,9 +10,7 @@ import (
 	"accelproxy/eligibility/tree"
 	"accelproxy/frontend"
 	"accelproxy/internal/replica"
-	"accelproxy/internal/settings"
 	"accelproxy/internal/wire"
-	"accelproxy/offload/ducksql"
 )
 
 // trialWait is how long a trial waits for the copy to reach the exported snapshot.
@@ -33,23 +30,15 @@ type Trial struct {
 	lacking error
 }
 
-// Pin starts a trial of the tables that a query reads. The backend is in a READ COMMITTED transaction, and has
-// checked the query's privileges.
+// Pin starts a trial of the tables that a query reads. The backend is in a READ COMMITTED transaction.
 func (r *Router) Pin(ctx context.Context, client frontend.Client, backend wire.Backend, sql string, params []wire.Param) (*Trial, error) {
-	t := &Trial{session: &session{router: r, client: client, class: r.Rules.For(client.User, client.Database, client.Application, client.Address)}}
-	x, bound, err := t.bind(backend, sql, wire.Call{Params: params})
-	if err == nil && x.probe.obstacle != nil {
-		err = x.probe.obstacle
+	t := &Trial{session: r.session(client)}
+	x, err := t.bind(ctx, backend, sql, wire.Call{Params: params})
+	if err == nil && x.state.obstacle != nil {
+		err = x.state.obstacle
 	}
-	if err != nil {
-		return nil, t.refusal(ctx, err)
-	}
-	if err = t.pin(ctx, x, bound); lacksTable(err) {
-		// The tables that are left may be small enough to borrow.
-		copied, _ := r.splitTables(ctx, bound)
-		if t.lacking = err; len(copied.Tables) > 0 {
-			err = t.pin(ctx, x, copied)
-		}
+	if err == nil {
+		_, err = x.pin(ctx)
 	}
 	if err != nil {
 		return nil, t.refusal(ctx, err)
@@ -57,56 +46,29 @@ func (r *Router) Pin(ctx context.Context, client frontend.Client, backend wire.B
 	return t, nil
 }
 
-func (t *Trial) pin(ctx context.Context, x *execution, bound *tree.Query) (err error) {
-	request := x.pinRequest(bound)
-	request.Export, request.Fence, request.MaxAge, request.Wait = true, x.probe.fence, 0, trialWait
-	t.Tables = request.Tables
-	t.snapshot, err = t.session.router.Accelerator.Pin(ctx, request)
-	return err
+// Run answers a query over the pinned tables. The backend is in a transaction that has joined the snapshot.
+func (t *Trial) Run(ctx context.Context, backend wire.Backend, sql string, call wire.Call) (frontend.Rows, error) {
+	var result *rows
+	x, err := t.bind(ctx, backend, sql, call)
+	if err == nil {
+		result, err = x.run(ctx)
+	}
+	if err != nil {
+		return nil, t.refusal(ctx, err)
+	}
+	return result, nil
 }
 
-// lacks reports whether this version of a table is not among those pinned.
-func (t *Trial) lacks(leaf tree.Leaf) bool {
-	return !slices.Contains(t.Tables, replica.Want{OID: leaf.OID, Fingerprint: leaf.Fingerprint})
-}
-
-// borrow reads from the source, which is at the same commit, the tables that are not pinned.
-func (t *Trial) borrow(x *execution, bound *tree.Query) (*tree.Query, error) {
-	contents := map[*tree.Table]string{}
-	for _, table := range bound.Tables {
-		if !slices.ContainsFunc(table.Leaves, t.lacks) {
-			continue
-		}
-		sql, ok := ducksql.BorrowSQL(table)
-		if !ok || t.lacking == nil {
-			return nil, cmp.Or(t.lacking, errNotPinned)
-		}
-		rows, err := x.source.firstRows([]wire.Request{{SQL: sql}})
-		if err != nil {
-			return nil, err
-		}
-		if contents[table] = rows[0][0]; contents[table] == "" {
-			return nil, t.lacking
-		}
+func (t *Trial) bind(ctx context.Context, backend wire.Backend, sql string, call wire.Call) (*execution, error) {
+	router := t.session.router
+	if router.History.Off() {
+		return nil, switchedOff
 	}
-	return bound.WithRows(contents), nil
-}
-
-func (t *Trial) bind(backend wire.Backend, sql string, call wire.Call) (x *execution, bound *tree.Query, err error) {
-	s := t.session
-	if s.router.History.Off() {
-		return nil, nil, switchedOff
+	x := newExecution(t.session.query([]byte(sql)), trialEngine{duckDB{router.Accelerator}, t}, backend, call)
+	if err := x.probe(ctx, false); err != nil {
+		return nil, err
 	}
-	x = newExecution(&query{session: s, sql: sql, shape: s.router.shapes.Of([]byte(sql))}, backend, call)
-	if x.probe, err = runProbe(backend); err != nil {
-		return nil, nil, err
-	}
-	if s.settings, err = settings.Parse(x.probe.raw); err != nil {
-		return nil, nil, eligibility.Refuse(eligibility.Setting, "%v", err)
-	}
-	x.source.zoneKey = x.probe.zoneKey
-	bound, err = x.bind()
-	return x, bound, err
+	return x, x.bind(ctx)
 }
 
 // refusal makes an *eligibility.Refusal of every error but a cancel.
@@ -124,50 +86,48 @@ func (t *Trial) refusal(ctx context.Context, err error) error {
 // Pinned names the exported snapshot, and describes the tables.
 func (t *Trial) Pinned() replica.Pinned { return t.snapshot.Pinned() }
 
-// Run answers a query over the pinned tables. The backend is in a transaction that has joined the snapshot.
-func (t *Trial) Run(ctx context.Context, backend wire.Backend, sql string, call wire.Call) (frontend.Rows, error) {
-	r, err := t.run(ctx, backend, sql, call, false)
-	if errors.Is(err, errBulky) {
-		r, err = t.run(ctx, backend, sql, call, true)
-	}
-	if err != nil {
-		return nil, t.refusal(ctx, err)
-	}
-	return unrecorded{r}, nil
-}
-
-func (t *Trial) run(ctx context.Context, backend wire.Backend, sql string, call wire.Call, bulky bool) (*rows, error) {
-	x, bound, err := t.bind(backend, sql, call)
-	if err == nil {
-		bound, err = t.borrow(x, bound)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if x.snapshot = (borrowed{t.snapshot}); bulky {
-		bound = bound.AsBulky()
-	}
-	r := newRows(x)
-	return r, r.attend(ctx, func(ctx context.Context) error {
-		plan, err := x.print(bound)
-		if err == nil {
-			err = r.open(ctx, plan)
-		}
-		// The snapshot takes another query only once this one has ended.
-		for failed := error(nil); errors.Is(err, errBulky) && r.cursor != nil && failed == nil; {
-			_, failed = r.read(ctx)
-		}
-		return err
-	})
-}
-
 // Close releases both snapshots.
 func (t *Trial) Close() { t.snapshot.Close() }
 
-type borrowed struct{ replica.Snapshot }
+// trialEngine exports a snapshot at its first Pin, and gives that same one ever after.
+type trialEngine struct {
+	duckDB
+	trial *Trial
+}
 
-func (borrowed) Close() {}
+func (e trialEngine) Capabilities() Capabilities {
+	can := e.duckDB.Capabilities()
+	can.SourceSnapshot = true
+	return can
+}
 
-type unrecorded struct{ *rows }
+func (e trialEngine) Holds(ctx context.Context) func(tree.Leaf) bool {
+	if e.trial.snapshot == nil {
+		return e.duckDB.Holds(ctx)
+	}
+	return func(leaf tree.Leaf) bool {
+		return slices.Contains(e.trial.Tables, replica.Want{OID: leaf.OID, Fingerprint: leaf.Fingerprint})
+	}
+}
 
-func (r unrecorded) Close() { r.abandon() }
+func (e trialEngine) Pin(ctx context.Context, request replica.PinRequest) (replica.Snapshot, error) {
+	t := e.trial
+	if t.snapshot == nil {
+		request.Export, request.MaxAge, request.Wait = true, 0, trialWait
+		snapshot, err := e.duckDB.Pin(ctx, request)
+		if err != nil {
+			t.lacking = err
+			return nil, err
+		}
+		t.snapshot, t.Tables = snapshot, request.Tables
+	}
+	if slices.ContainsFunc(request.Tables, func(want replica.Want) bool { return !slices.Contains(t.Tables, want) }) {
+		return nil, cmp.Or(t.lacking, errNotPinned)
+	}
+	return shared{t.snapshot}, nil
+}
+
+// shared is a snapshot that outlives the execution that uses it.
+type shared struct{ replica.Snapshot }
+
+func (shared) Close() {}

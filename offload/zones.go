@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"accelproxy/internal/wire"
@@ -23,26 +23,17 @@ const (
 	mostZones = 256
 )
 
-type zones struct {
-	mutex  sync.Mutex
-	since  time.Time
-	tables map[string]string
+// zones holds tables of offsets, by their settings and conversion.
+type zones = *lru.Cache[string, zoneTable]
+
+type zoneTable struct {
+	steps string
+	made  time.Time
 }
 
-func (z *zones) get(key string) (string, bool) {
-	z.mutex.Lock()
-	defer z.mutex.Unlock()
-	if time.Since(z.since) > zoneLife || len(z.tables) > mostZones {
-		z.since, z.tables = time.Now(), map[string]string{}
-	}
-	table, ok := z.tables[key]
-	return table, ok
-}
-
-func (z *zones) put(key, table string) {
-	z.mutex.Lock()
-	defer z.mutex.Unlock()
-	z.tables[key] = table
+func newZones() zones {
+	z, _ := lru.New[string, zoneTable](mostZones)
+	return z
 }
 
 // Offsets finds the strides in which a conversion's offset changes, and halves each down to the second.
@@ -52,8 +43,8 @@ func (s *source) Offsets(convert func(string) string, fromUTC bool) (string, err
 		moment = "pg_catalog.timezone(INTERVAL '0', " + moment + ")"
 	}
 	offset := "pg_catalog.float8mi(pg_catalog.date_part('epoch', " + convert(moment) + "), s)"
-	if table, ok := s.zones.get(s.zoneKey + offset); ok {
-		return table, nil
+	if table, ok := s.zones.Get(s.zoneKey + offset); ok && time.Since(table.made) < zoneLife {
+		return table.steps, nil
 	}
 	// Each change lies after its low and no later than low+width.
 	changes, err := s.numbers(fmt.Sprintf("SELECT pg_catalog.unnest(ARRAY[low, o, next]) FROM (SELECT s AS low, o, pg_catalog.lead(o) OVER () AS next "+
@@ -90,7 +81,7 @@ func (s *source) Offsets(convert func(string) string, fromUTC bool) (string, err
 		fmt.Fprintf(&table, ",%d:%d", low+1, after[i])
 	}
 	fmt.Fprintf(&table, ",%d:", tabulated+1)
-	s.zones.put(s.zoneKey+offset, table.String())
+	s.zones.Add(s.zoneKey+offset, zoneTable{table.String(), time.Now()})
 	return table.String(), nil
 }
 

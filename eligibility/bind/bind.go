@@ -29,7 +29,8 @@ type binder struct {
 	params  []uint32
 	ids     int
 	// view is the view whose definition is being bound.
-	view *tree.Relation
+	view     *tree.Relation
+	accesses []access
 	// recurs and stopsEarly together may mean a recursion that only a LIMIT ends.
 	recurs, stopsEarly bool
 }
@@ -61,7 +62,7 @@ func Query(catalog Catalog, statement *pg.SelectStmt, params []uint32) (query *t
 		eligibility.Unsupportedf("WITH RECURSIVE with a LIMIT that has no ORDER BY")
 	}
 	query = tree.Analyze(root)
-	query.Cut = result.cut
+	query.Cut, query.Privileges = result.cut, b.privileges()
 	if len(query.Tables) == 0 {
 		return nil, &eligibility.Refusal{Reason: eligibility.NoTable}
 	}

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"fmt"
 	"strconv"
 
 	"accelproxy/internal/replica"
@@ -18,28 +19,38 @@ const (
 	liveColumn   = `a.attnum OPERATOR(pg_catalog.>) 0::pg_catalog.int2 AND NOT a.attisdropped`
 )
 
-const typesSQL = `SELECT pg_catalog.json_build_object('OID', t.oid::pg_catalog.int8,
+// rivalrySQL gives the fields of a rivalry for the row r of a catalog whose columns have this prefix.
+func rivalrySQL(r, catalog, prefix string) string {
+	return fmt.Sprintf(`'Xmin', %[1]s.xmin::pg_catalog.text::pg_catalog.int8, 'Rivalled', %[1]s.oid`+userMade+` AND EXISTS (
+    SELECT FROM pg_catalog.unnest(pg_catalog.current_schemas(true)) AS s WHERE (SELECT o.oid OPERATOR(pg_catalog.<>) %[1]s.oid
+      FROM pg_catalog.%[2]s o WHERE o.%[3]sname`+eq+`%[1]s.%[3]sname
+      AND o.%[3]snamespace`+eq+`pg_catalog.to_regnamespace(pg_catalog.quote_ident(s))::pg_catalog.oid LIMIT 1))`, r, catalog, prefix)
+}
+
+const typeFields = `'OID', t.oid::pg_catalog.int8,
   'SQL', pg_catalog.format('%s.%I', t.typnamespace::pg_catalog.regnamespace, t.typname),
   'Builtin', CASE WHEN t.oid` + builtIn + ` AND t.typnamespace` + inCatalog + ` THEN t.typname END,
   'Category', t.typcategory, 'Kind', t.typtype, 'Preferred', t.typispreferred,
   'Element', CASE WHEN t.typcategory` + eq + `'A' THEN t.typelem::pg_catalog.int8 END,
   'Array', t.typarray::pg_catalog.int8, 'Base', t.typbasetype::pg_catalog.int8, 'BaseMod', t.typtypmod,
   'Collation', t.typcollation::pg_catalog.int8,
-  'Labels', ARRAY(SELECT e.enumlabel FROM pg_catalog.pg_enum e WHERE e.enumtypid` + eq + `t.oid ORDER BY e.enumsortorder))
-FROM pg_catalog.pg_type t WHERE `
+  'Labels', ARRAY(SELECT e.enumlabel FROM pg_catalog.pg_enum e WHERE e.enumtypid` + eq + `t.oid ORDER BY e.enumsortorder)`
 
 const (
+	typesSQL        = `SELECT pg_catalog.json_build_object(` + typeFields + `) FROM pg_catalog.pg_type t WHERE `
 	builtinTypesSQL = typesSQL + `t.oid` + builtIn + ` AND t.typnamespace` + inCatalog
 	typeByOIDSQL    = typesSQL + `t.oid` + eq + `$1::pg_catalog.oid`
-	typeByNameSQL   = typesSQL + `t.oid` + eq + `pg_catalog.to_regtype($1)::pg_catalog.oid`
 )
+
+var typeByNameSQL = `SELECT pg_catalog.json_build_object(` + typeFields + `, ` + rivalrySQL("t", "pg_type", "typ") + `)
+FROM pg_catalog.pg_type t WHERE t.oid` + eq + `pg_catalog.to_regtype($1)::pg_catalog.oid`
 
 const functionsSQL = `SELECT pg_catalog.json_build_object('OID', p.oid::pg_catalog.int8, 'Schema', n.nspname,
   'Name', p.proname, 'Builtin', p.oid` + builtIn + `, 'Kind', p.prokind, 'Volatility', p.provolatile,
   'Params', p.proargtypes::pg_catalog.oid[]::pg_catalog.int8[], 'ParamNames', p.proargnames,
   'Defaults', p.pronargdefaults, 'Variadic', p.provariadic::pg_catalog.int8, 'Result', p.prorettype::pg_catalog.int8,
   'ReturnsSet', p.proretset, 'Modes', p.proargmodes, 'AllTypes', p.proallargtypes::pg_catalog.int8[],
-  'Visible', pg_catalog.pg_function_is_visible(p.oid))
+  'Visible', pg_catalog.pg_function_is_visible(p.oid), 'Xmin', p.xmin::pg_catalog.text::pg_catalog.int8)
 FROM pg_catalog.pg_proc p JOIN pg_catalog.pg_namespace n ON n.oid` + eq + `p.pronamespace WHERE `
 
 const (
@@ -50,7 +61,8 @@ const (
 const operatorsSQL = `SELECT pg_catalog.json_build_object('OID', o.oid::pg_catalog.int8, 'Schema', n.nspname,
   'Name', o.oprname, 'Operator', true, 'Builtin', o.oid` + builtIn + `, 'Kind', 'f', 'Volatility', p.provolatile,
   'Params', pg_catalog.array_remove(ARRAY[o.oprleft, o.oprright], 0::pg_catalog.oid)::pg_catalog.int8[],
-  'Result', o.oprresult::pg_catalog.int8, 'Visible', pg_catalog.pg_operator_is_visible(o.oid))
+  'Result', o.oprresult::pg_catalog.int8, 'Visible', pg_catalog.pg_operator_is_visible(o.oid),
+  'Xmin', o.xmin::pg_catalog.text::pg_catalog.int8)
 FROM pg_catalog.pg_operator o JOIN pg_catalog.pg_namespace n ON n.oid` + eq + `o.oprnamespace
 JOIN pg_catalog.pg_proc p ON p.oid` + eq + `o.oprcode::pg_catalog.oid WHERE `
 
@@ -60,7 +72,8 @@ const (
 )
 
 const castsSQL = `SELECT pg_catalog.json_build_object('From', c.castsource::pg_catalog.int8, 'To', c.casttarget::pg_catalog.int8,
-  'Implicit', c.castcontext` + eq + `'i', 'Unsafe', c.oid` + userMade + ` AND p.provolatile OPERATOR(pg_catalog.<>) 'i')
+  'Implicit', c.castcontext` + eq + `'i', 'Unsafe', c.oid` + userMade + ` AND p.provolatile OPERATOR(pg_catalog.<>) 'i',
+  'Xmin', c.xmin::pg_catalog.text::pg_catalog.int8)
 FROM pg_catalog.pg_cast c LEFT JOIN pg_catalog.pg_proc p ON p.oid` + eq + `c.castfunc WHERE c.oid`
 
 const (
@@ -69,43 +82,54 @@ const (
 )
 
 // The columns of pg_database and pg_collation vary by version, so they are read as JSON.
-const collationsSQL = `SELECT pg_catalog.json_build_object('OID', c.oid::pg_catalog.int8,
+var collationsSQL = `SELECT pg_catalog.json_build_object('OID', c.oid::pg_catalog.int8,
   'SQL', pg_catalog.format('%s.%I', c.collnamespace::pg_catalog.regnamespace, c.collname),
-  'Deterministic', c.collisdeterministic, 'Provider', c.collprovider, 'Locale', c.collcollate,
+  'Deterministic', c.collisdeterministic, 'Provider', c.collprovider, 'Locale', c.collcollate, ` + rivalrySQL("c", "pg_collation", "coll") + `,
   'Database', (SELECT pg_catalog.to_json(d) FROM pg_catalog.pg_database d WHERE d.datname` + eq + `pg_catalog.current_database()))
 FROM pg_catalog.pg_collation c WHERE c.oid` + eq
 
-const (
+var (
 	collationByOIDSQL  = collationsSQL + `$1::pg_catalog.oid`
 	collationByNameSQL = collationsSQL + `pg_catalog.to_regcollation($1)::pg_catalog.oid`
 )
 
-// listedFunctions bounds the names that userObjectsSQL gives.
+// listedFunctions bounds the names that sessionSQL gives.
 const listedFunctions = 64
 
-// userObjectsSQL says which lookups can be skipped. The ORDER BY keeps each to one index probe.
-var userObjectsSQL = `SELECT pg_catalog.json_build_object(
+// sessionSQL says which built-in objects hold, and which lookups can be skipped. The ORDER BY keeps each to one index probe.
+var sessionSQL = `SELECT pg_catalog.json_build_object(
+  'Instance', (SELECT pg_catalog.concat(EXTRACT(epoch FROM pg_catalog.pg_postmaster_start_time()), '/', oid, '/', xmin)
+    FROM pg_catalog.pg_database WHERE datname` + eq + `pg_catalog.current_database()),
   'Functions', ARRAY(SELECT proname FROM pg_catalog.pg_proc WHERE oid` + userMade + ` ORDER BY oid DESC LIMIT ` + strconv.Itoa(listedFunctions) + `),
   'Operators', (SELECT oid` + userMade + ` FROM pg_catalog.pg_operator ORDER BY oid DESC LIMIT 1),
   'Casts', (SELECT oid` + userMade + ` FROM pg_catalog.pg_cast ORDER BY oid DESC LIMIT 1),
   'CatalogFirst', pg_catalog.pg_type_is_visible(25::pg_catalog.oid) AND (pg_catalog.current_schemas(true))[1]` + eq + `'pg_catalog')`
 
-const relationSQL = `SELECT pg_catalog.json_build_object('OID', r.oid::pg_catalog.int8, 'Name', r.relname,
-  'Schema', (SELECT n.nspname FROM pg_catalog.pg_namespace n WHERE n.oid` + eq + `r.relnamespace),
-  'Kind', r.relkind, 'System', r.oid` + builtIn + `, 'HasPolicies', r.relrowsecurity,
-  'PoliciesApply', r.relrowsecurity AND pg_catalog.row_security_active(r.oid),
-  'Definition', CASE WHEN r.relkind` + eq + `'v' THEN pg_catalog.pg_get_viewdef(r.oid) END, 'Options', r.reloptions,
-  'OwnerBypasses', (SELECT o.rolsuper OR o.rolbypassrls FROM pg_catalog.pg_roles o WHERE o.oid` + eq + `r.relowner),
-  'Children', ARRAY(SELECT i.inhrelid::pg_catalog.int8 FROM pg_catalog.pg_inherits i
-    WHERE i.inhparent` + eq + `r.oid AND r.relhassubclass AND NOT i.inhdetachpending ORDER BY i.inhrelid),
-  'Fingerprint', (SELECT ` + replica.FingerprintSQL + ` FROM pg_catalog.pg_class c WHERE c.oid` + eq + `r.oid AND c.relkind` + eq + `'r'),
+var relationSQL = `SELECT pg_catalog.json_build_object('OID', c.oid::pg_catalog.int8, 'Name', c.relname, 'Schema', ` + schemaOfC + `,
+  'Kind', c.relkind, 'System', c.oid` + builtIn + `, 'Owner', c.relowner::pg_catalog.int8, 'HasPolicies', c.relrowsecurity,
+  'PoliciesApply', c.relrowsecurity AND pg_catalog.row_security_active(c.oid),
+  'Definition', CASE WHEN c.relkind` + eq + `'v' THEN pg_catalog.pg_get_viewdef(c.oid) END, 'Options', c.reloptions,
+  'OwnerBypasses', (SELECT o.rolsuper OR o.rolbypassrls FROM pg_catalog.pg_roles o WHERE o.oid` + eq + `c.relowner),
+  'HasHeirs', c.relhassubclass, 'Fingerprint', ` + fingerprintOfC + `, ` + rivalrySQL("c", "pg_class", "rel") + `,
   'Columns', ARRAY(SELECT pg_catalog.json_build_object('Name', a.attname, 'Number', a.attnum, 'Type', a.atttypid::pg_catalog.int8,
       'Mod', a.atttypmod, 'Collation', a.attcollation::pg_catalog.int8,
-      'Readable', pg_catalog.has_column_privilege(r.oid, a.attnum, 'SELECT'))
-    FROM pg_catalog.pg_attribute a WHERE a.attrelid` + eq + `r.oid AND ` + liveColumn + ` ORDER BY a.attnum))
-FROM pg_catalog.pg_class r WHERE r.oid` + eq
+      'Readable', pg_catalog.has_column_privilege(c.oid, a.attnum, 'SELECT'),
+      'Types', CASE WHEN a.atttypid` + userMade + ` THEN ARRAY(` + typesSQL + `t.oid` + eq + `ANY (
+        (SELECT ARRAY[u.oid, u.typelem, u.typbasetype] FROM pg_catalog.pg_type u WHERE u.oid` + eq + `a.atttypid)::pg_catalog.oid[])) END)
+    FROM pg_catalog.pg_attribute a WHERE a.attrelid` + eq + `c.oid AND ` + liveColumn + ` ORDER BY a.attnum))
+FROM pg_catalog.pg_class c WHERE c.oid` + eq + `pg_catalog.to_regclass($1)::pg_catalog.oid`
 
 const (
-	relationByNameSQL = relationSQL + `pg_catalog.to_regclass($1)::pg_catalog.oid`
-	relationByOIDSQL  = relationSQL + `$1::pg_catalog.oid`
+	schemaOfC      = `(SELECT n.nspname FROM pg_catalog.pg_namespace n WHERE n.oid` + eq + `c.relnamespace)`
+	fingerprintOfC = `CASE WHEN c.relkind` + eq + `ANY ('{r,m}') THEN ` + replica.FingerprintSQL + ` END`
 )
+
+// heirsSQL gives a table's partitions or heirs at every level. The subqueries keep each step to an index probe.
+const heirsSQL = `WITH RECURSIVE family(member) AS (SELECT $1::pg_catalog.oid
+  UNION SELECT pg_catalog.unnest(ARRAY(SELECT i.inhrelid FROM pg_catalog.pg_inherits i
+    WHERE i.inhparent` + eq + `member AND NOT i.inhdetachpending ORDER BY i.inhrelid)) FROM family)
+SELECT (SELECT pg_catalog.json_build_object('OID', c.oid::pg_catalog.int8, 'Name', pg_catalog.concat(` + schemaOfC + `, '.', c.relname),
+    'Kind', c.relkind, 'Fingerprint', ` + fingerprintOfC + `,
+    'Numbers', (SELECT pg_catalog.json_object_agg(a.attname, a.attnum) FROM pg_catalog.pg_attribute a
+      WHERE a.attrelid` + eq + `c.oid AND ` + liveColumn + `))
+  FROM pg_catalog.pg_class c WHERE c.oid` + eq + `member) FROM family OFFSET 1`

@@ -8,17 +8,20 @@ import (
 
 	"accelproxy/eligibility"
 	"accelproxy/eligibility/tree"
-	"accelproxy/internal/wire"
+	"accelproxy/internal/sqltext"
 )
 
 type relationRow struct {
 	tree.Relation
+	rivalry
 	Options     []string
-	Children    []uint32
+	HasHeirs    bool
 	Fingerprint string
 	Columns     []struct {
 		tree.Attribute
 		Number int16
+		// Types are the user's types that it is made of, which saves asking.
+		Types []*tree.Type
 	}
 }
 
@@ -28,20 +31,30 @@ func (c *Catalog) Relation(name []string) (*tree.Relation, error) {
 	if found := c.relations[quoted]; found != nil {
 		return found, nil
 	}
-	row, err := one[relationRow](c.backend, relationByNameSQL, quoted)
+	row, err := one[relationRow](&c.reader, relationSQL, quoted)
 	if err != nil {
 		return nil, err
 	}
 	r := &row.Relation
+	if len(name) == 1 {
+		c.note(row.rivalry)
+	}
 	for _, column := range row.Columns {
 		r.Attributes = append(r.Attributes, column.Attribute)
+		for _, t := range column.Types {
+			c.intern(t)
+		}
 	}
 	r.Invoker, r.Barrier = row.option("security_invoker"), row.option("security_barrier")
 	// A view's constants come back as text, and outside ISO style a zone is an ambiguous abbreviation.
 	if strings.Contains(r.Definition, "with time zone") && !strings.HasPrefix(c.backend.Parameter("DateStyle"), "ISO") {
 		return nil, eligibility.Refuse(eligibility.Setting, "view %s needs DateStyle ISO", r.Name)
 	}
-	if r.Kind != "v" && !r.System {
+	if r.Kind == "v" && !r.System {
+		if parsed, err := sqltext.Parse(r.Definition); err == nil {
+			c.Expect(parsed)
+		}
+	} else if !r.System {
 		if r.Leaves, err = c.leaves(row); err != nil {
 			return nil, err
 		}
@@ -60,37 +73,30 @@ func (r *relationRow) option(name string) bool {
 	return false
 }
 
-// leaves walks down from a table, one round trip for each level of partitions or heirs.
-func (c *Catalog) leaves(root *relationRow) ([]tree.Leaf, error) {
-	var leaves []tree.Leaf
-	seen := map[uint32]bool{}
-	for level := []*relationRow{root}; ; {
-		var next []wire.Request
-		for _, row := range level {
-			switch row.Kind {
-			case "r", "m":
-				leaf := tree.Leaf{OID: row.OID, Name: row.Schema + "." + row.Name, Fingerprint: row.Fingerprint, Numbers: map[string]int16{}}
-				for _, column := range row.Columns {
-					leaf.Numbers[column.Name] = column.Number
-				}
-				leaves = append(leaves, leaf)
-			case "p":
-			default:
-				return nil, eligibility.Refuse(eligibility.NotAccelerated, "%s.%s is not an ordinary table", row.Schema, row.Name)
-			}
-			for _, child := range row.Children {
-				if !seen[child] {
-					seen[child] = true
-					next = append(next, lookup(relationByOIDSQL, fmt.Sprint(child)))
-				}
-			}
-		}
-		if len(next) == 0 {
-			return leaves, nil
-		}
-		var err error
-		if level, err = fetch[relationRow](c.backend, next...); err != nil {
+type leafRow struct {
+	tree.Leaf
+	Kind string
+}
+
+func (c *Catalog) leaves(root *relationRow) (leaves []tree.Leaf, err error) {
+	self := &leafRow{tree.Leaf{OID: root.OID, Name: root.Schema + "." + root.Name, Fingerprint: root.Fingerprint, Numbers: map[string]int16{}}, root.Kind}
+	for _, column := range root.Columns {
+		self.Numbers[column.Name] = column.Number
+	}
+	var heirs []*leafRow
+	if root.HasHeirs {
+		if heirs, err = fetch[leafRow](&c.reader, lookup(heirsSQL, fmt.Sprint(root.OID))); err != nil {
 			return nil, err
 		}
 	}
+	for _, row := range append([]*leafRow{self}, heirs...) {
+		switch row.Kind {
+		case "r", "m":
+			leaves = append(leaves, row.Leaf)
+		case "p":
+		default:
+			return nil, eligibility.Refuse(eligibility.NotAccelerated, "%s is not an ordinary table", row.Name)
+		}
+	}
+	return leaves, nil
 }

@@ -17,6 +17,7 @@ type routineRow struct {
 	Modes    []string
 	AllTypes []uint32
 	Visible  bool
+	Xmin     uint32
 }
 
 func (r *routineRow) function() *tree.Function {
@@ -39,8 +40,8 @@ func (r *routineRow) function() *tree.Function {
 	return &r.Function
 }
 
-func loadRoutines(backend wire.Backend, sql string) (map[string][]*tree.Function, error) {
-	rows, err := fetch[routineRow](backend, wire.Request{SQL: sql})
+func loadRoutines(r *reader, sql string) (map[string][]*tree.Function, error) {
+	rows, err := fetch[routineRow](r, wire.Request{SQL: sql})
 	byName := map[string][]*tree.Function{}
 	for _, row := range rows {
 		byName[row.Name] = append(byName[row.Name], row.function())
@@ -48,10 +49,14 @@ func loadRoutines(backend wire.Backend, sql string) (map[string][]*tree.Function
 	return byName, err
 }
 
+func (c *Catalog) mayBeUsers(function string) bool {
+	return len(c.user.Functions) == listedFunctions || slices.Contains(c.user.Functions, function)
+}
+
 // Routines returns the functions or operators that a name may mean. An empty schema is the search path.
 func (c *Catalog) Routines(schema, name string, operator bool) ([]*tree.Function, error) {
 	builtin, sql := c.builtin.functions[name], userFunctionsSQL
-	anyUserMade := len(c.user.Functions) == listedFunctions || slices.Contains(c.user.Functions, name)
+	anyUserMade := c.mayBeUsers(name)
 	if operator {
 		builtin, sql, anyUserMade = c.builtin.operators[name], userOperatorsSQL, c.user.Operators
 	}
@@ -65,13 +70,14 @@ func (c *Catalog) Routines(schema, name string, operator bool) ([]*tree.Function
 	if found, ok := c.routines[key]; ok {
 		return found, nil
 	}
-	rows, err := fetch[routineRow](c.backend, lookup(sql, name))
+	rows, err := fetch[routineRow](&c.reader, lookup(sql, name))
 	found := slices.Clone(builtin)
 	for _, row := range rows {
 		if schema == "" && row.Visible || schema == row.Schema {
 			// It is visible, so a built-in with its signature is not.
 			found = slices.DeleteFunc(found, func(f *tree.Function) bool { return slices.Equal(f.Params, row.Params) })
 			found = append(found, row.function())
+			c.note(rivalry{row.Xmin, len(builtin)+len(rows) > 1})
 		}
 	}
 	c.routines[key] = found

@@ -12,6 +12,15 @@ type Query struct {
 	Constants []*Expr
 	// Groupings are the blocks that group.
 	Groupings []*Select
+	// Privileges must all be held before the query may run.
+	Privileges []Privilege
+}
+
+// Privilege is SELECT on a Relation's Column, or on any of its columns if none is named, or EXECUTE on a Function.
+type Privilege struct {
+	// Role is zero for the session's current one.
+	Role, Relation, Function uint32
+	Column                   string
 }
 
 // AsBulky returns the query for a result that has proved large.

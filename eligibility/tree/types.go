@@ -96,7 +96,7 @@ type Output struct {
 
 // Relation is a table or a view as the client's session sees it.
 type Relation struct {
-	OID          uint32
+	OID, Owner   uint32
 	Schema, Name string
 	// Kind is relkind.
 	Kind       string

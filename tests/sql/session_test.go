@@ -82,6 +82,8 @@ func transactions(t *testing.T, pair e2e.Pair) {
 	pair.Accelerated(t, report)
 	pair.Same(t, "SHOW jit")
 	pair.Both(t, "CREATE TEMP TABLE scratch ()")
+	pair.Accelerated(t, report)
+	pair.Both(t, "DELETE FROM e WHERE false")
 	requireReason(t, "transaction_state", pair.Same(t, report))
 	pair.Both(t, "RESET accel.min_cost")
 	requireReason(t, "no_gain", pair.Same(t, "SELECT g FROM e WHERE id = 1"))
@@ -95,7 +97,10 @@ func explain(t *testing.T, pair e2e.Pair) {
 	require.Regexp(t, `(?s)Route: source.*Reason: unsupported_expression: random is VOLATILE.*Advice: Rewrite`,
 		text(t, e2e.Ask(t, pair.Proxy, 0, "explain acceleration SELECT random() FROM e")))
 	require.Contains(t, text(t, e2e.Ask(t, pair.Proxy, 0, "EXPLAIN ACCELERATION DELETE FROM e")), "not_read_only")
-	require.Contains(t, e2e.Ask(t, pair.Proxy, 0, "EXPLAIN ACCELERATION ANALYZE DELETE FROM e").Error, "42601")
+	require.Contains(t, e2e.Ask(t, pair.Proxy, 0, "EXPLAIN ACCELERATION ANALYZE ANALYZE DELETE FROM e").Error, "42601")
+	require.Contains(t, text(t, e2e.Ask(t, pair.Proxy, 0, "EXPLAIN ACCELERATION ANALYZE DELETE FROM e")), "not_read_only")
+	require.Regexp(t, `(?s)Route: accelerator.*Rows: 7\nTime: .*probe .*wait .*run .*asks .*DuckDB`,
+		text(t, e2e.Ask(t, pair.Proxy, 0, "EXPLAIN ACCELERATION ANALYZE SELECT initcap(t) FROM e")))
 	require.Equal(t, 7, pgtest.Value[int](t, pair.Source, "SELECT count(*) FROM e"))
 }
 
@@ -190,7 +195,7 @@ func deepStatements(t *testing.T, pair e2e.Pair) {
 }
 
 func cancels(t *testing.T, pair e2e.Pair) {
-	pair.Both(t, "SET statement_timeout = 300")
+	pair.Both(t, "SET statement_timeout = 300; SET accel.mode = eligible")
 	require.Contains(t, e2e.Ask(t, pair.Proxy, 0, endless).Error, "57014: canceling statement due to statement timeout")
 	require.Equal(t, "accelerator", e2e.Route(t, pair.Proxy))
 	pair.Both(t, "RESET statement_timeout")

@@ -1,0 +1,59 @@
+package wire
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Memo is a Backend for the reads that prepare one execution. It sends each request once, so that requests which
+// are foreseen can share a round trip. It must not outlive the execution, and takes no Secrets.
+type Memo struct {
+	Backend
+	results map[memoKey]Batch
+	riders  []Request
+}
+
+type memoKey struct{ sql, rest string }
+
+func keyOf(r Request) memoKey {
+	rest := fmt.Append(nil, r.Formats)
+	for _, p := range r.Params {
+		rest = AppendValue(fmt.Append(rest, p.OID, p.Binary), p.Value)
+	}
+	return memoKey{r.SQL, string(rest)}
+}
+
+// Soon has requests travel in the next round trip, whatever that is for.
+func (m *Memo) Soon(requests ...Request) { m.riders = append(m.riders, requests...) }
+
+// Exec implements Backend.
+func (m *Memo) Exec(requests ...Request) ([]Batch, error) {
+	if slices.ContainsFunc(requests, m.lacks) {
+		if err := m.fetch(slices.Concat(requests, m.riders)); err != nil {
+			return nil, err
+		}
+		m.riders = nil
+	}
+	batches := make([]Batch, len(requests))
+	for i, request := range requests {
+		batches[i] = m.results[keyOf(request)]
+	}
+	return batches, nil
+}
+
+func (m *Memo) lacks(request Request) bool {
+	_, ok := m.results[keyOf(request)]
+	return !ok
+}
+
+func (m *Memo) fetch(requests []Request) error {
+	requests = slices.DeleteFunc(requests, func(r Request) bool { return !m.lacks(r) })
+	batches, err := m.Backend.Exec(requests...)
+	if m.results == nil {
+		m.results = map[memoKey]Batch{}
+	}
+	for i, batch := range batches {
+		m.results[keyOf(requests[i])] = batch
+	}
+	return err
+}

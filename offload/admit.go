@@ -1,0 +1,79 @@
+package offload
+
+import (
+	"math"
+
+	"accelproxy/eligibility"
+	"accelproxy/internal/settings"
+	"accelproxy/offload/ducksql"
+)
+
+var (
+	modeNone    = &eligibility.Refusal{Reason: eligibility.ModeNone}
+	switchedOff = &eligibility.Refusal{Reason: eligibility.SwitchedOff}
+)
+
+func testsBenefit(s settings.Settings) bool {
+	return (s.Mode == settings.Enable || s.Mode == settings.EnableWithFailback) && s.MinCost != 0
+}
+
+// admit applies the mode, the switches and the benefit test to a query that has been probed.
+func (x *execution) admit() error {
+	s := x.session
+	switch _, barred := s.router.History.Barred(x.shape.Hash); {
+	case s.settings.Mode == settings.None:
+		return modeNone
+	case s.router.History.Off():
+		return switchedOff
+	case barred:
+		return &eligibility.Refusal{Reason: eligibility.Barred}
+	}
+	top := x.sourcePlan.top()
+	if x.cost = top.Cost; testsBenefit(s.settings) {
+		if err := x.weigh(top); err != nil {
+			return err
+		}
+	}
+	// This comes after the benefit test, which must learn that the look-ups of such a session are cheap.
+	if x.state.obstacle != nil {
+		return x.state.obstacle
+	}
+	return nil
+}
+
+func (x *execution) weigh(top planNode) (err error) {
+	if x.estimate, err = x.shape.Weigh(x.cost, x.session.settings.MinCost); err != nil {
+		return err
+	}
+	// After a grouping, the planner mostly guesses the size of the result.
+	if err = eligibility.WeighResult(top.Rows*top.Width, x.estimate); err != nil && x.sourcePlan.root().reducesAnywhere() {
+		return nil
+	}
+	return err
+}
+
+// forecast refuses a plan that would send PostgreSQL too much, before any time has gone into it.
+func (x *execution) forecast(plan *ducksql.Plan) error {
+	if x.foreseen = 0; x.estimate == 0 || plan.Shipments == nil {
+		return nil
+	}
+	root := x.sourcePlan.root()
+	for _, shipment := range plan.Shipments {
+		values, width := root.reach(shipment.Table, math.Inf(1)), 0.0
+		if eligibility.WeighAsks(values, width, x.estimate) != nil {
+			s, err := shipment.Statistics(x.source)
+			if err != nil {
+				return err
+			}
+			if width = s.Width; !shipment.EveryRow {
+				values = max(s.Share*values, min(s.Distinct, values))
+			}
+		}
+		if err := eligibility.WeighAsks(values, width, x.estimate); err != nil {
+			x.shape.GaveUp(x.cost, 0)
+			return err
+		}
+		x.foreseen += values
+	}
+	return nil
+}

@@ -1,0 +1,122 @@
+package offload
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"time"
+
+	"accelproxy/control/history"
+	"accelproxy/eligibility"
+	"accelproxy/eligibility/tree"
+	"accelproxy/internal/replica"
+	"accelproxy/internal/settings"
+	"accelproxy/internal/wire"
+)
+
+const (
+	// longestAutoWait is how long auto waits for the copy where there is no benefit test.
+	longestAutoWait = 5 * time.Second
+	// pinGrace is what a node gets beyond the wait to say anything at all.
+	pinGrace = 100 * time.Millisecond
+)
+
+var errLate = eligibility.Refuse(eligibility.Behind, "the accelerator did not answer within accel.wait_for_data")
+
+// pin opens a snapshot of the query's tables. It returns the query with the rows of those that the source supplied.
+func (x *execution) pin(ctx context.Context) (query *tree.Query, err error) {
+	defer x.stage(ctx, history.Wait)()
+	query = x.bound.Query
+	written, err := x.writtenTables()
+	if err != nil {
+		return nil, err
+	}
+	if err = written.refusal(query); err == nil {
+		err = x.pinTables(ctx, x.pinRequest(query.Tables))
+	}
+	if (lacksTable(err) || errors.Is(err, errWritten)) && len(query.Tables) > 1 {
+		holds := x.engine.Holds(ctx)
+		query, err = x.pinWithSmallTables(ctx, func(leaf tree.Leaf) bool { return holds(leaf) && !written[leaf.OID] }, err)
+	}
+	x.pinned = err == nil
+	return query, err
+}
+
+func (x *execution) pinTables(ctx context.Context, request replica.PinRequest) (err error) {
+	if !x.engine.Capabilities().SourceSnapshot {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, request.Wait+pinGrace*x.crowd(), errLate)
+		defer cancel()
+	}
+	if x.snapshot, err = x.engine.Pin(ctx, request); err != nil {
+		x.snapshot = nil
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	return nil
+}
+
+func (x *execution) pinRequest(tables []*tree.Table) replica.PinRequest {
+	chosen := x.session.settings
+	request := replica.PinRequest{Fence: x.state.fence, MaxAge: chosen.RefreshAge, Wait: chosen.WaitForData, Node: chosen.Accelerator}
+	if chosen.RefreshAge == settings.AnyAge {
+		request.Fence, request.MaxAge = 0, 0
+	}
+	if request.Wait == settings.AutoWait {
+		request.Wait = longestAutoWait
+		if x.estimate > 0 {
+			request.Wait = min(x.estimate/2*x.crowd(), longestAutoWait)
+		}
+	}
+	for _, table := range tables {
+		for _, leaf := range table.Leaves {
+			request.Tables = append(request.Tables, replica.Want{OID: leaf.OID, Fingerprint: leaf.Fingerprint})
+		}
+	}
+	slices.SortFunc(request.Tables, func(a, b replica.Want) int { return cmp.Compare(a.OID, b.OID) })
+	request.Tables = slices.Compact(request.Tables)
+	if service := x.session.router.Summaries; service == nil || !service.Serves(x.shape.Hash) {
+		request.Filters = x.bound.Filters()
+	}
+	return request
+}
+
+func lacksTable(err error) bool {
+	refusal, ok := errors.AsType[*replica.Refusal](err)
+	return ok && refusal.Cause == replica.NotAccelerated
+}
+
+// writtenSQL finds every table that the transaction may have changed, by whatever path: each write keeps a lock
+// to the end. The copy has none of those changes.
+const writtenSQL = `SELECT relation FROM pg_catalog.pg_lock_status() WHERE pid OPERATOR(pg_catalog.=) pg_catalog.pg_backend_pid()
+  AND relation IS NOT NULL AND mode OPERATOR(pg_catalog.<>) ALL ('{AccessShareLock,RowShareLock,SIReadLock}')`
+
+var errWritten = eligibility.Refuse(eligibility.Transaction, "the transaction has written to a table that the query reads")
+
+type tableSet map[uint32]bool
+
+func (x *execution) writtenTables() (tableSet, error) {
+	if !x.state.written {
+		return nil, nil
+	}
+	batches, err := x.source.memo.Exec(wire.Request{SQL: writtenSQL, Keep: true})
+	if err != nil {
+		return nil, err
+	}
+	written := tableSet{}
+	for row := range batches[0].All() {
+		oid, _ := strconv.ParseUint(string(row[0]), 10, 32)
+		written[uint32(oid)] = true
+	}
+	return written, nil
+}
+
+func (written tableSet) refusal(query *tree.Query) error {
+	for _, table := range query.Tables {
+		if slices.ContainsFunc(table.Leaves, func(leaf tree.Leaf) bool { return written[leaf.OID] }) {
+			return errWritten
+		}
+	}
+	return nil
+}

@@ -1,0 +1,43 @@
+package pipeline
+
+import (
+	"context"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"accelproxy/eligibility/treecache"
+	"accelproxy/internal/direct"
+	"accelproxy/internal/testkit/pgtest"
+)
+
+func TestTheDefaultModeTimesOutOnlyWhatTheSourceWould(t *testing.T) {
+	// The function is slow only when the proxy calls it.
+	proxy, _ := serve(t, `CREATE FUNCTION slow(int) RETURNS int IMMUTABLE COST 1000000 LANGUAGE plpgsql AS $$ BEGIN
+		PERFORM pg_sleep(60) FROM pg_cursors WHERE statement LIKE '%unnest%'; RETURN $1; END $$`)
+	pair := proxy.Pair(t)
+	pair.Both(t, "SET statement_timeout = 700; SET jit = off")
+	const report = "SELECT slow(v), count(*) FROM t GROUP BY 1 ORDER BY 1"
+	for _, begin := range []string{"", "BEGIN"} {
+		pair.Both(t, begin)
+		require.Contains(t, pair.Same(t, report), "statement_timeout")
+	}
+	pair.Both(t, "COMMIT; RESET accel.min_cost")
+	require.Contains(t, pair.Same(t, report), "the source has been as fast")
+}
+
+func TestADatabaseThatIsMadeAgainHasItsOwnCollation(t *testing.T) {
+	db := pgtest.New(t)
+	const letters = "CREATE TABLE w (id int PRIMARY KEY, s text); INSERT INTO w VALUES (1, 'a'), (2, 'B'), (3, 'c')"
+	admin := pgtest.Connect(t, db.Server.URL("postgres"))
+	trees := treecache.New()
+	for locale, bytewise := range map[string]bool{"C": true, "en_US.UTF-8": false} {
+		run(t, admin, "DROP DATABASE "+db.Name+" WITH (FORCE)")
+		require.Equal(t, []string{"CREATE DATABASE"}, run(t, admin, "CREATE DATABASE "+db.Name+" TEMPLATE template0 LOCALE '"+locale+"'"))
+		db.Exec(t, letters)
+		backend := direct.Backend(context.Background(), db.Connect(t))
+		bound, err := trees.Bind(backend, treecache.KeyOf("", "SELECT s FROM w", nil, backend), nil)
+		require.NoError(t, err)
+		require.Equal(t, bytewise, bound.Root.Out[0].Collation.Bytewise, locale)
+	}
+}
