@@ -21,6 +21,12 @@ func (c *Conn) NewAppender(table string) (*Appender, error) {
 	return a, nil
 }
 
+// Columns is the number of columns that a chunk has.
+func (a *Appender) Columns() int { return int(capi.AppenderColumnCount(a.raw)) }
+
+// Name adds a column to those that a chunk has, once any is named. The table's others are then left NULL.
+func (a *Appender) Name(column string) error { return a.check(capi.AppenderAddColumn(a.raw, column)) }
+
 // NewChunk makes an empty chunk of the table's columns, which the caller destroys.
 func (a *Appender) NewChunk() capi.DataChunk {
 	types := make([]capi.LogicalType, capi.AppenderColumnCount(a.raw))

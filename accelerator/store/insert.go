@@ -31,6 +31,14 @@ func (x *tx) Insert(t table.Table, format table.Format, bounds []replica.Column,
 		return err
 	}
 	defer appender.Discard()
+	// Stored expressions are further columns, which are filled in the background.
+	if appender.Columns() > len(t.Columns) {
+		for _, c := range t.Columns {
+			if err := appender.Name(replica.ColumnName(c.Number)); err != nil {
+				return err
+			}
+		}
+	}
 	in := &inserter{x: x, appender: appender, chunk: appender.NewChunk(), columns: make([]column, len(t.Columns))}
 	defer capi.DestroyDataChunk(&in.chunk)
 	defer in.strings.pinner.Unpin()

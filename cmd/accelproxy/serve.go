@@ -136,8 +136,8 @@ func (c *serveCommand) router(p *proxy) frontend.Router {
 	rules := priority.Rules(c.Rule)
 	controls := control.New(control.Config{
 		Copy: p.accelerator, History: p.history, AdminRole: c.AdminRole, Logger: p.logger,
-		Views:      []control.View{p.validation.View(), p.summaries.View()},
-		Procedures: append(p.summaries.Procedures(p.validation.Offload.DefineSummary), p.validation.Procedure()),
+		Views:      []control.View{p.validation.View(), control.SummariesView(p.summaries)},
+		Procedures: append(control.SummaryProcedures(p.summaries, p.validation.Offload.DefineSummary), p.validation.Procedure()),
 		Importance: func(client frontend.Client) string {
 			return rules.For(client.User, client.Database, client.Application, client.Address).Default.String()
 		},
