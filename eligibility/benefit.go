@@ -132,6 +132,15 @@ func WeighResult(bytes float64, estimate time.Duration) error {
 	return nil
 }
 
+// WeighStored refuses a model build whose result, of so many values and bytes, would take too long to send back.
+func WeighStored(values, bytes float64, estimate time.Duration) error {
+	const nanosPerValue, nanosPerByte = 300, 20
+	if values*nanosPerValue+bytes*nanosPerByte > float64(estimate/2) {
+		return mostlyResult
+	}
+	return nil
+}
+
 // WeighAsks refuses a query that is expected to send PostgreSQL so many values of some width.
 func WeighAsks(values, width float64, estimate time.Duration) error {
 	if values*(float64(askRowPrice)+width*float64(askBytePrice)) > float64(estimate/2) {

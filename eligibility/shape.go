@@ -34,6 +34,8 @@ type Shape struct {
 	Hash uint64
 	// NoTable is set when the text cannot read a table, and SetsConfig when it may change a setting.
 	NoTable, SetsConfig bool
+	// MayStore is set when it may put its result into a table.
+	MayStore bool
 
 	settled atomic.Pointer[verdict]
 	// looks counts the executions that are still to be probed despite the verdict.
@@ -63,7 +65,7 @@ func (s *Shapes) Of(sql []byte) *Shape {
 	}
 	lower := bytes.ToLower(sql)
 	has := func(word string) bool { return bytes.Contains(lower, []byte(word)) }
-	shape := &Shape{Hash: hash, NoTable: !has("from") && !has("table"), SetsConfig: has("set_config"), pace: &s.pace}
+	shape := &Shape{Hash: hash, NoTable: !has("from") && !has("table"), SetsConfig: has("set_config"), MayStore: has("into"), pace: &s.pace}
 	s.byHash.Add(hash, shape)
 	return shape
 }

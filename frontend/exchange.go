@@ -64,7 +64,7 @@ func (x *exchange) take(message []byte, collect bool) bool {
 		if collect {
 			x.results, x.rows = append(x.results, x.rows), wire.Batch{}
 		}
-		if x.shown {
+		if x.shown || collect {
 			x.completion = bytes.Clone(message)
 		}
 		return true

@@ -20,6 +20,8 @@ type loan struct {
 	guarded, saved bool
 	// began says that it has opened a block for the sake of secrets.
 	began bool
+	// simple is set for a simple Query, whose transaction ends with it.
+	simple bool
 	// quiet keeps the notices of Exec until it is known that the source will not raise them again.
 	quiet   bool
 	notices []byte
@@ -38,6 +40,14 @@ func (l *loan) Parameter(name string) string {
 }
 
 func (l *loan) Exec(requests ...wire.Request) ([]wire.Batch, error) {
+	x, err := l.exec(requests...)
+	if err != nil {
+		return nil, err
+	}
+	return x.results, nil
+}
+
+func (l *loan) exec(requests ...wire.Request) (*exchange, error) {
 	for _, request := range requests {
 		if err := checkSize(request); err != nil {
 			return nil, err
@@ -49,10 +59,8 @@ func (l *loan) Exec(requests ...wire.Request) ([]wire.Batch, error) {
 			l.execute(x, request)
 		}
 	})
-	if l.notices = append(l.notices, x.notices...); err != nil {
-		return nil, err
-	}
-	return x.results, nil
+	l.notices = append(l.notices, x.notices...)
+	return x, err
 }
 
 // describe has the backend plan a request, and returns its columns.

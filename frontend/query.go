@@ -60,6 +60,7 @@ func (h *hold) decline(statement Statement, why string) (err error) {
 // answerQuery returns the CommandComplete that the caller is to send, or nil if the source is to answer.
 func (h *hold) answerQuery(sql string, statement Statement) (last []byte, err error) {
 	backend, x := h.lend(), &exchange{quiet: true}
+	backend.simple = true
 	backend.save(x)
 	// A simple query drops the unnamed statement and portal anyway.
 	h.names.dropUnnamed()

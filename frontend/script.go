@@ -34,7 +34,7 @@ func several(sql []byte) bool {
 // errs on the safe side.
 func inert(sql []byte) bool {
 	for part := range bytes.SplitSeq(sql, []byte{';'}) {
-		if len(bytes.TrimSpace(part)) > 0 && !beginsWith(part, inertKeywords) {
+		if len(bytes.TrimSpace(part)) > 0 && (!beginsWith(part, inertKeywords) || sqltext.MayStoreQuery(part)) {
 			return false
 		}
 	}

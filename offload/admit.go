@@ -45,8 +45,12 @@ func (x *execution) weigh(top planNode) (err error) {
 	if x.estimate, err = x.shape.Weigh(x.cost, x.session.settings.MinCost); err != nil {
 		return err
 	}
+	if err = eligibility.WeighResult(top.Rows*top.Width, x.estimate); x.build != nil {
+		const bytesPerValue = 8
+		err = eligibility.WeighStored(top.Rows*top.Width/bytesPerValue, 2*top.Rows*top.Width, x.estimate)
+	}
 	// After a grouping, the planner mostly guesses the size of the result.
-	if err = eligibility.WeighResult(top.Rows*top.Width, x.estimate); err != nil && x.sourcePlan.root().reducesAnywhere() {
+	if err != nil && x.sourcePlan.root().reducesAnywhere() {
 		return nil
 	}
 	return err

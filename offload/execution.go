@@ -14,6 +14,7 @@ import (
 	"accelproxy/internal/telemetry"
 	"accelproxy/internal/wire"
 	"accelproxy/offload/ducksql"
+	"accelproxy/offload/model"
 	"accelproxy/offload/summary"
 	"accelproxy/priority"
 )
@@ -21,6 +22,9 @@ import (
 // execution is one pass of a query through the pipeline. Each step fills in the fields that stand under its name.
 type execution struct {
 	*query
+	// sql is the SELECT: all of the statement, or the query of its build.
+	sql    string
+	build  *model.Build
 	engine Engine
 	source *source
 	call   wire.Call
@@ -48,7 +52,7 @@ type execution struct {
 
 func newExecution(q *query, engine Engine, backend wire.Backend, call wire.Call) *execution {
 	return &execution{
-		query: q, engine: engine, call: call, began: time.Now(), source: newSource(backend, call.Params, q.session.router.zones),
+		query: q, sql: q.sql, engine: engine, call: call, began: time.Now(), source: newSource(backend, call.Params, q.session.router.zones),
 		key: treecache.KeyOf(q.session.client.User, q.sql, call.Params, backend),
 	}
 }
@@ -85,6 +89,9 @@ func (x *execution) spent() (total time.Duration) {
 // classify is the steps that need no engine: the probe, the benefit test and binding.
 func (x *execution) classify(ctx context.Context) error {
 	defer telemetry.Begin(ctx, telemetry.Classify)()
+	if err := x.split(); err != nil {
+		return err
+	}
 	if err := x.probe(ctx, true); err != nil {
 		return err
 	}

@@ -70,7 +70,10 @@ func (x *execution) explain(ctx context.Context, analyze bool) ([]string, error)
 			refusal = eligibility.Refuse(eligibility.NoAccelerator, "see the proxy's log")
 		}
 		verdict := []string{"Route: source", "Reason: " + refusal.Error(), "Advice: " + refusal.Advice()}
-		return slices.Concat(verdict, lines, []string{"PostgreSQL: " + x.sql}), nil
+		return slices.Concat(verdict, lines, []string{"PostgreSQL: " + x.query.sql}), nil
+	}
+	if x.build != nil {
+		lines = append(lines, "PostgreSQL stores the result")
 	}
 	for _, name := range x.rewriter.Used {
 		lines = append(lines, "Materialized query table: "+name)
@@ -90,7 +93,7 @@ func (x *execution) analyze(ctx context.Context) (_ *ducksql.Plan, lines []strin
 	}
 	defer result.Close()
 	for count := 0; ; {
-		batch, err := result.Next(ctx, x.source.backend)
+		batch, err := result.next(ctx)
 		if errors.Is(err, io.EOF) {
 			return result.plan, []string{fmt.Sprint("Rows: ", count)}, nil
 		} else if err != nil {

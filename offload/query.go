@@ -14,13 +14,15 @@ import (
 	"accelproxy/internal/wire"
 )
 
-// query is a SELECT that the session follows.
+// query is a SELECT, or a model build, that the session follows.
 type query struct {
 	session *session
 	sql     string
 	shape   *eligibility.Shape
 	// horizon is a transaction number below which all had ended before the backend parsed the statement, or zero.
 	horizon uint64
+	// stores marks a model build, which no mode keeps from the source.
+	stores bool
 	// cost is the planner's estimate for the latest execution, if it was asked for.
 	cost float64
 	// refusal is why the latest execution went to the source, and attempt what had been done by then.
@@ -67,7 +69,7 @@ func (q *query) Declined(why string) error {
 		refusal.Reason = eligibility.Cursor
 	}
 	q.routed(refusal)
-	if q.session.settings.Mode == settings.All && !q.session.stale {
+	if q.session.settings.Mode == settings.All && !q.session.stale && !q.stores {
 		return notEligible(refusal)
 	}
 	return nil
@@ -107,15 +109,11 @@ func (q *query) Run(ctx context.Context, backend wire.Backend, call wire.Call) (
 	}
 	ctx, end := telemetry.Query(ctx, q.sql)
 	x := newExecution(q, duckDB{q.session.router.Accelerator}, backend, call)
-	var result *rows
-	err := x.classify(ctx)
-	if err == nil {
-		result, err = x.run(ctx)
-	}
+	result, err := x.answer(ctx, backend)
 	if err == nil {
 		q.routed(nil)
 		end(history.Route(true), "")
-		return recorded{result}, nil
+		return result, nil
 	}
 	v := x.settle(ctx, err)
 	q.routed(v.refusal)
@@ -129,6 +127,18 @@ func (q *query) Run(ctx context.Context, backend wire.Backend, call wire.Call) (
 		q.ranOnSource(x.spent(), history.Failed)
 	}
 	return nil, v.err
+}
+
+// answer is the whole pipeline, with the sink that the statement calls for.
+func (x *execution) answer(ctx context.Context, backend wire.Backend) (frontend.Rows, error) {
+	if err := x.classify(ctx); err != nil {
+		return nil, err
+	}
+	if x.build != nil {
+		return x.store(ctx, backend)
+	}
+	result, err := x.run(ctx)
+	return recorded{result}, err
 }
 
 // account is what the history keeps of an execution on either side.

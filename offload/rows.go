@@ -39,7 +39,7 @@ func newRows(x *execution) *rows {
 	x.session.router.running.Add(1)
 	r.crowd = x.crowd()
 	r.listed, r.unlist = x.session.router.History.Start(context.Background(), history.Running{
-		PID: x.session.client.PID, Role: x.session.client.User, SQL: x.sql, Priority: x.priority(),
+		PID: x.session.client.PID, Role: x.session.client.User, SQL: x.query.sql, Priority: x.priority(),
 	})
 	return r
 }
@@ -174,16 +174,21 @@ func (r *rows) fetch(ctx context.Context) (wire.Batch, error) {
 	return r.finish.apply(r.x.source, batch)
 }
 
-func (r *rows) Next(ctx context.Context, backend wire.Backend) (wire.Batch, error) {
+func (r *rows) next(ctx context.Context) (wire.Batch, error) {
 	batch, err := r.spool.take()
 	if errors.Is(err, io.EOF) && r.cursor != nil {
-		r.x.source.backend = backend
 		err = r.attend(ctx, func(ctx context.Context) (err error) {
 			defer r.x.stage(ctx, history.Send)()
 			batch, err = r.fetch(ctx)
 			return err
 		})
 	}
+	return batch, err
+}
+
+func (r *rows) Next(ctx context.Context, backend wire.Backend) (wire.Batch, error) {
+	r.x.source.backend = backend
+	batch, err := r.next(ctx)
 	if err == nil || errors.Is(err, io.EOF) {
 		return batch, err
 	}

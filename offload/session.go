@@ -39,6 +39,8 @@ func (s *session) Inspect(sql []byte) frontend.Statement {
 	switch {
 	case is("select"), is("with"), is("table"):
 		return s.query(sql)
+	case sqltext.MayStoreQuery(sql):
+		return s.query(sql)
 	case is("show"):
 		return s.show(rest)
 	case is("explain"):
@@ -52,7 +54,7 @@ func (s *session) Inspect(sql []byte) frontend.Statement {
 }
 
 func (s *session) query(sql []byte) *query {
-	return &query{session: s, sql: string(sql), shape: s.router.shapes.Of(sql), horizon: s.router.horizon.Load()}
+	return &query{session: s, sql: string(sql), shape: s.router.shapes.Of(sql), horizon: s.router.horizon.Load(), stores: sqltext.MayStoreQuery(sql)}
 }
 
 // noteSettings reads a statement that may set some.

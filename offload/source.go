@@ -3,16 +3,13 @@ package offload
 import (
 	"context"
 	"fmt"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"accelproxy/eligibility/tree"
 	"accelproxy/internal/wire"
-	"accelproxy/offload/ducksql"
 )
 
 // source is the client's backend while DuckDB has the query.
@@ -87,35 +84,10 @@ func (s *source) over(selectList string, formats []int16, types []*tree.Type, co
 
 // within runs the query that it builds around such rows.
 func (s *source) within(query func(given string) string, formats []int16, types []*tree.Type, columns []int, rows wire.Batch) (wire.Batch, error) {
-	request := wire.Request{Params: s.params, Formats: formats}
-	arrays := make([]wire.Array, len(types))
-	inBinary := make([]bool, len(types))
-	for i, t := range types {
-		inBinary[i] = ducksql.Format(t) == pgproto3.BinaryFormat
-	}
-	for row := range rows.All() {
-		for i := range arrays {
-			at := i
-			if columns != nil {
-				at = columns[i]
-			}
-			if inBinary[i] {
-				arrays[i].AddBinary(types[i].OID, row[at])
-			} else {
-				arrays[i].AddText(row[at])
-			}
-		}
-	}
-	var unnests, names []string
-	for i, t := range types {
-		if !inBinary[i] {
-			t = tree.TextType
-		}
-		unnests, names = append(unnests, "pg_catalog.unnest("+wire.Secret(i, t.SQL+"[]")+")"), append(names, fmt.Sprintf("a%d", i+1))
-		request.Secrets = append(request.Secrets, arrays[i].Text())
-	}
-	request.SQL = query(fmt.Sprintf("(SELECT %s) AS given(%s)", strings.Join(unnests, ", "), strings.Join(names, ", ")))
-	return s.exec(request)
+	values := newArrays(types, columns)
+	values.add(rows)
+	given, secrets := values.table()
+	return s.exec(wire.Request{SQL: query(given), Params: s.params, Secrets: secrets, Formats: formats})
 }
 
 const (

@@ -28,6 +28,11 @@ type verdict struct {
 	err     error
 }
 
+// final is an error of the source's that came after an effect, so that the statement must not run again.
+type final struct{ error }
+
+func (f final) Unwrap() error { return f.error }
+
 // settle applies the mode to the error of a step.
 func (x *execution) settle(ctx context.Context, cause error) verdict {
 	mode := x.session.settings.Mode
@@ -50,7 +55,7 @@ func (x *execution) settle(ctx context.Context, cause error) verdict {
 	if testsBenefit(x.session.settings) {
 		x.shape.Refused(refusal)
 	}
-	if mode == settings.All && refusal.Reason != eligibility.DataError && x.readsUserTable(refusal) {
+	if mode == settings.All && !x.stores && refusal.Reason != eligibility.DataError && x.readsUserTable(refusal) {
 		return verdict{refusal, notEligible(refusal)}
 	}
 	return verdict{refusal: refusal}
@@ -77,6 +82,7 @@ func asRefusal(err error) *eligibility.Refusal {
 	var invalid *settings.Invalid
 	var pgErr *pgconn.PgError
 	switch {
+	case errors.As(err, new(final)):
 	case errors.As(err, &refusal):
 		return refusal
 	case errors.As(err, &invalid):

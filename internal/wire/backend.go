@@ -12,6 +12,17 @@ type Backend interface {
 	Parameter(name string) string
 }
 
+// Writer is a client's Backend, on which a statement of ours can take the place of one of the client's that writes.
+type Writer interface {
+	Backend
+	// CanWrite is false where a write would not end with the client's transaction.
+	CanWrite() bool
+	// Describe plans a request, and returns its columns.
+	Describe(Request) ([]pgproto3.FieldDescription, error)
+	// Write returns a request's rows and its command tag. Once it has succeeded, the source must not answer too.
+	Write(Request) (rows Batch, tag string, err error)
+}
+
 // Request is a statement of the proxy's own.
 type Request struct {
 	SQL    string
