@@ -13,6 +13,8 @@ import (
 	"accelproxy/incremental/source"
 )
 
+const handoverTime = 5 * time.Minute
+
 // Finding is the result of one of Doctor's checks.
 type Finding = source.Finding
 
@@ -36,6 +38,11 @@ func Doctor(ctx context.Context, config Config) ([]Finding, error) {
 	if err != nil {
 		return nil, err
 	}
+	limit, err := db.WALLimit(ctx, s.MaxRetainedWAL, s.UnboundedSlot)
+	if err != nil {
+		return nil, err
+	}
+	findings = append(findings, limit)
 	guard, err := db.Guard(ctx)
 	if err != nil {
 		return nil, err
@@ -84,6 +91,26 @@ func Teardown(ctx context.Context, config Config) (done []string, err error) {
 	return db.Teardown(ctx)
 }
 
+// HoldSlot keeps the place of a temporary slot while one node gives way to the next, which then copies nothing
+// again. Call it before the first stops. It lapses when the next has the slot, and after handoverTime.
+func HoldSlot(ctx context.Context, config Config) (release func(), err error) {
+	s, db, err := config.connect()
+	if err != nil {
+		return func() {}, err
+	}
+	defer db.Close()
+	ctx, cancel := context.WithTimeout(ctx, handoverTime)
+	slot, err := db.Slot(ctx)
+	if err != nil || !slot.Temporary || s.Follow {
+		return cancel, err
+	}
+	end, err := capture.Reserve(ctx, s.server, slot, s.MaxRetainedWAL)
+	if err != nil {
+		return cancel, err
+	}
+	return func() { end(); cancel() }, nil
+}
+
 // Capture publishes the configured tables and writes their changes to Kafka, until ctx ends.
 func Capture(ctx context.Context, config Config, logger *slog.Logger) error {
 	if len(config.Kafka.Brokers) == 0 {
@@ -94,12 +121,7 @@ func Capture(ctx context.Context, config Config, logger *slog.Logger) error {
 		return err
 	}
 	defer u.db.Close()
-	topic, err := changelog.NewTopic(u.Kafka)
-	if err != nil {
-		return err
-	}
-	defer topic.Close()
-	c := u.newCapture(topic)
+	c := u.newCapture(changelog.NewTopic(u.Kafka))
 	var running sync.WaitGroup
 	defer running.Wait()
 	running.Go(func() { c.Run(ctx) })

@@ -17,25 +17,31 @@ import (
 // step takes a table from one state to the next.
 type step struct {
 	t    *tracked
-	from *held
+	from *loaded
 	cut  bucket.Cut
 	// to is the layout afterwards.
 	to *layout
 	// copied names transactions that the first copy holds.
-	copied func(changelog.Transaction) bool
+	copied  func(changelog.Transaction) bool
+	witness witness
 
-	result  *held
+	result  *loaded
 	changes int64
 }
 
-// apply writes the step's changes and its progress. The caller holds the table's turn.
-func (k *Keeper) apply(ctx context.Context, tx table.Tx, s *step) error {
+// newStep needs mu held since the cut was made.
+func (a *applier) newStep(t *tracked, to *layout, cut bucket.Cut) *step {
+	return &step{t: t, from: t.loaded, to: to, cut: cut, witness: a.receiver.cursor.Witness}
+}
+
+// apply writes the step's changes and its progress. The caller holds the table's lock.
+func (a *applier) apply(ctx context.Context, tx table.Tx, s *step) error {
 	target := &bucket.Target{Tx: tx, Table: s.to.Table, Rows: s.from.Rows, Bounds: make([]replica.Column, len(s.to.Table.Columns))}
 	for i, c := range s.to.Table.Columns {
 		target.Bounds[i] = s.from.pinned.Columns[c.Number]
 	}
 	target.Skip = func(tx changelog.Transaction) bool { return s.copied != nil && s.copied(tx) }
-	target.Complete = func(rows []table.Row) error { return k.generate(ctx, s.to, rows, target.Bounds) }
+	target.Complete = func(rows []table.Row) error { return a.generate(ctx, s.to, rows, target.Bounds) }
 	target.Places = func(r *changelog.Relation) ([]int, error) {
 		places, err := s.to.places(s.from.layout, r)
 		for i, place := range places {
@@ -45,42 +51,43 @@ func (k *Keeper) apply(ctx context.Context, tx table.Tx, s *step) error {
 		}
 		return places, err
 	}
-	if err := s.cut.Apply(target, k.space); err != nil {
+	if err := s.cut.Apply(target, a.space); err != nil {
 		return err
 	}
-	s.result, s.changes = newHeld(s.to, progress{max(s.from.Next, s.cut.Next), target.Rows, target.Bounds}), target.Changes
+	s.result, s.changes = newLoaded(s.to, progress{max(s.from.Next, s.cut.Next), target.Rows, target.Bounds, s.witness}), target.Changes
 	return save(tx, s.to.Table.Name, s.result.progress)
 }
 
 // install publishes a committed step. The caller holds mu.
-func (k *Keeper) install(s *step) {
-	s.t.held, s.t.failures, s.t.trouble, s.t.appliedAt = s.result, 0, "", time.Now()
+func (a *applier) install(s *step) {
+	s.t.loaded, s.t.failures, s.t.trouble, s.t.appliedAt = s.result, 0, "", time.Now()
+	s.t.pauses.Reset()
 	s.t.bucket.Remove(s.cut)
-	k.appliedRows.Add(s.changes)
+	a.rows.Add(s.changes)
 }
 
 // generate fills in the generated columns that the stream omits. One that cannot be computed becomes unfit.
-func (k *Keeper) generate(ctx context.Context, l *layout, rows []table.Row, bounds []replica.Column) error {
+func (a *applier) generate(ctx context.Context, l *layout, rows []table.Row, bounds []replica.Column) error {
 	for i, c := range l.Table.Columns {
-		a := l.Source.Attributes[c.Number-1]
-		if a.Streamed || bounds[i].Unfit {
+		attribute := l.Source.Attributes[c.Number-1]
+		if attribute.Streamed || bounds[i].Unfit {
 			continue
 		}
 		// An unfit input may have been read back from the store.
-		if slices.ContainsFunc(a.Inputs, func(n int16) bool { return bounds[l.index(n)].Unfit }) {
+		if slices.ContainsFunc(attribute.Inputs, func(n int16) bool { return bounds[l.index(n)].Unfit }) {
 			bounds[i].Unfit = true
 			continue
 		}
-		inputs := make([]table.Row, len(a.Inputs))
-		for j, number := range a.Inputs {
+		inputs := make([]table.Row, len(attribute.Inputs))
+		for j, number := range attribute.Inputs {
 			inputs[j] = make(table.Row, len(rows))
 			for r, at := 0, l.index(number); r < len(rows); r++ {
 				inputs[j][r] = rows[r][at]
 			}
 		}
-		values, err := k.db.Generate(ctx, l.Source, a, inputs, len(rows))
+		values, err := a.db.Generate(ctx, l.Source, attribute, inputs, len(rows))
 		if pg, ok := errors.AsType[*pgconn.PgError](err); ok && (pg.Code[:2] == "22" || pg.Code[:2] == "42") {
-			k.logger.Warn("a generated column is no longer accelerated", "table", l.Source.Names[0].String(), "column", a.Name, "cause", err)
+			a.logger.Warn("a generated column is no longer accelerated", "table", l.Source.Names[0].String(), "column", attribute.Name, "cause", err)
 			bounds[i].Unfit = true
 		} else if err != nil {
 			return err

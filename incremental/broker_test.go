@@ -27,6 +27,9 @@ type broker struct {
 
 var started *broker
 
+// gate is held by the one test that opens it.
+var gate sync.Mutex
+
 var sharedBroker = sync.OnceValues(func() (b *broker, err error) {
 	b = new(broker)
 	var plain string

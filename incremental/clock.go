@@ -9,8 +9,8 @@ import (
 
 const (
 	clockEvery = 200 * time.Millisecond
-	// nudgeAgain repeats a nudge that has failed.
-	nudgeAgain = 250 * time.Millisecond
+	// flushAgain repeats a request to flush the WAL, which may have failed.
+	flushAgain = 250 * time.Millisecond
 	// sourceTimeout bounds a short statement on a connection that has died in silence.
 	sourceTimeout = 30 * time.Second
 )
@@ -31,107 +31,121 @@ func (c *clock) reached(at time.Time) {
 	}
 }
 
-func (k *Keeper) clockLoop() {
-	for ok := true; ok; ok = sleep(k.ctx, clockEvery) {
-		ctx, cancel := context.WithTimeout(k.ctx, sourceTimeout)
-		k.tick(ctx)
-		k.yield(ctx)
+func (r *receiver) clockLoop() {
+	for ok := true; ok; ok = sleep(r.ctx, clockEvery) {
+		ctx, cancel := context.WithTimeout(r.ctx, sourceTimeout)
+		r.tick(ctx)
 		cancel()
 	}
 }
 
-func (k *Keeper) tick(ctx context.Context) {
-	before, asked := k.where(), time.Now()
-	m, err := k.db.Now(ctx)
+func (r *receiver) tick(ctx context.Context) {
+	before, asked := r.where(), time.Now()
+	m, err := r.db.Now(ctx)
 	if err != nil {
 		return
 	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	c := &k.clock
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c := &r.clock
 	c.moment, c.skew = m, asked.Sub(m.Clock)
-	if m.Origin != k.cursor.origin {
+	if m.Origin != r.cursor.Origin {
 		return
 	}
-	if before.origin == m.Origin && before.position > m.Insert {
-		k.restart("the source has gone back in time", m.Origin, 0)
+	if before.Origin == m.Origin && before.Witness.Until > m.Insert {
+		r.restart("the source has been put back to an earlier state", m.Origin, 0)
 	}
-	if k.currentAsOf(); c.asked.IsZero() {
+	r.compact(m.Snapshot)
+	if r.currentAsOf(); c.asked.IsZero() {
 		c.asked, c.goal = asked, m.RecordEnd(m.Insert)
 	} else if time.Since(c.asked) > time.Second {
-		k.nudge(c.goal)
+		r.requestFlush(c.goal)
 	}
 }
 
 // currentAsOf returns a time before which every commit has been received. The caller holds mu.
-func (k *Keeper) currentAsOf() time.Time {
-	if c := &k.clock; !c.asked.IsZero() && k.cursor.position >= c.goal {
+func (r *receiver) currentAsOf() time.Time {
+	if c := &r.clock; !c.asked.IsZero() && r.cursor.reached(c.goal) {
 		c.reached(c.asked)
 		c.asked = time.Time{}
 	}
-	return k.clock.current
+	return r.clock.current
 }
 
 // lag is the most that can have passed since the table's oldest unapplied commit. The caller holds mu.
-func (k *Keeper) lag(t *tracked) time.Duration {
-	since := k.currentAsOf()
+func (r *receiver) lag(t *tracked) time.Duration {
+	since := r.currentAsOf()
 	if part, ok := t.oldest(); ok {
-		if committed := time.UnixMicro(part.Micros).Add(k.clock.skew); committed.Before(since) {
+		if committed := time.UnixMicro(part.Micros).Add(r.clock.skew); committed.Before(since) {
 			since = committed
 		}
 	}
 	return time.Since(since)
 }
 
-func (k *Keeper) where() cursor {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return k.cursor
+// backlog is how long the log, or a bucket that is due because it is full, has been behind the source. A small
+// bucket may wait by design. The caller holds mu.
+func (r *receiver) backlog() (longest time.Duration) {
+	if r.currentAsOf(); !r.clock.asked.IsZero() {
+		longest = time.Since(r.clock.asked)
+	}
+	for _, t := range r.tables {
+		if t.loaded != nil && t.bucket.Full(r.cursor.position) {
+			longest = max(longest, r.lag(t))
+		}
+	}
+	return longest
+}
+
+func (r *receiver) where() cursor {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.cursor
 }
 
 // await returns when the log has been read up to a position.
-func (k *Keeper) await(ctx context.Context, position uint64) error {
-	var nudge *time.Ticker
+func (r *receiver) await(ctx context.Context, position uint64) error {
+	var again *time.Ticker
 	for {
-		k.mu.Lock()
-		if k.cursor.position >= position {
-			k.mu.Unlock()
+		r.mu.Lock()
+		if r.cursor.reached(position) {
+			r.mu.Unlock()
 			return nil
 		}
-		if k.cursor.advanced == nil {
-			k.cursor.advanced = make(chan struct{})
+		if r.cursor.advanced == nil {
+			r.cursor.advanced = make(chan struct{})
 		}
-		advanced := k.cursor.advanced
-		k.mu.Unlock()
-		if nudge == nil {
+		advanced := r.cursor.advanced
+		r.mu.Unlock()
+		if again == nil {
 			// Waiting first for the source to flush by itself would cost a millisecond, the least that a timer takes.
-			k.nudge(position)
-			nudge = time.NewTicker(nudgeAgain)
-			defer nudge.Stop()
+			r.requestFlush(position)
+			again = time.NewTicker(flushAgain)
+			defer again.Stop()
 		}
 		select {
 		case <-advanced:
-		case <-nudge.C:
-			k.nudge(position)
+		case <-again.C:
+			r.requestFlush(position)
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
 	}
 }
 
-func (k *Keeper) nudge(position uint64) {
-	for old := k.nudgeTo.Load(); old < position && !k.nudgeTo.CompareAndSwap(old, position); {
-		old = k.nudgeTo.Load()
+func (r *receiver) requestFlush(position uint64) {
+	for old := r.flushTo.Load(); old < position && !r.flushTo.CompareAndSwap(old, position); {
+		old = r.flushTo.Load()
 	}
-	k.nudges.raise()
+	r.flushes.raise()
 }
 
-// nudgeLoop lets all waiters share one flush of the source's WAL.
-func (k *Keeper) nudgeLoop() {
-	for k.nudges.wait(k.ctx, time.Hour) {
-		if position := k.nudgeTo.Swap(0); position > k.where().position {
-			ctx, cancel := context.WithTimeout(k.ctx, sourceTimeout)
-			_ = k.db.Nudge(ctx, position) // The waiters ask again.
+// flushLoop lets all waiters share one flush of the source's WAL.
+func (r *receiver) flushLoop() {
+	for r.flushes.wait(r.ctx, time.Hour) {
+		if position := r.flushTo.Swap(0); position > r.where().position {
+			ctx, cancel := context.WithTimeout(r.ctx, sourceTimeout)
+			_ = r.db.FlushWAL(ctx, position) // The waiters ask again.
 			cancel()
 		}
 	}

@@ -15,6 +15,7 @@ const (
 	DefaultName            = "accelproxy"
 	DefaultMaxRetainedWAL  = 16 << 30
 	DefaultCopyParallelism = 2
+	DefaultMemory          = 2 << 30
 )
 
 // Kafka says how to reach a topic.
@@ -38,6 +39,10 @@ type Config struct {
 	Follow bool
 	// MaxRetainedWAL is the most bytes that the slot may hold before it is given up.
 	MaxRetainedWAL int64
+	// UnboundedSlot keeps a permanent slot although the source sets no max_slot_wal_keep_size.
+	UnboundedSlot bool
+	// Memory is the node's, in bytes, of which replication takes up to about a quarter.
+	Memory int64
 	// CopyParallelism is the most COPY statements at once.
 	CopyParallelism int
 	// CopyBytesPerSecond throttles all first copies together; zero does not.
@@ -61,10 +66,17 @@ type setup struct {
 	tables source.Patterns
 }
 
+// bucketMemory is how much of all buckets stays in memory. More buys no speed.
+func (s setup) bucketMemory() int64 { return min(max(s.Memory/16, 4<<20), 64<<20) }
+
+// maxRow is the most bytes of a row, which is copied several times on its way to the store.
+func (s setup) maxRow() int { return int(min(max(s.Memory/32, 4<<20), 1<<30)) }
+
 func (c Config) resolve() (s setup, err error) {
 	c.Name = cmp.Or(c.Name, DefaultName)
 	c.MaxRetainedWAL = cmp.Or(c.MaxRetainedWAL, DefaultMaxRetainedWAL)
 	c.CopyParallelism = cmp.Or(c.CopyParallelism, DefaultCopyParallelism)
+	c.Memory = cmp.Or(c.Memory, DefaultMemory)
 	switch {
 	case !validName.MatchString(c.Name):
 		return s, fmt.Errorf("replication name %q must be %s and up to 30 more lower-case letters, digits or _", c.Name, DefaultName)

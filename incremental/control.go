@@ -90,8 +90,8 @@ func (k *Keeper) Control(ctx context.Context, command replica.Command) ([]string
 	if err != nil {
 		return nil, err
 	}
-	k.choosing.Lock()
-	defer k.choosing.Unlock()
+	k.surveyor.choosing.Lock()
+	defer k.surveyor.choosing.Unlock()
 	var entries []source.Entry
 	if len(patterns) > 0 {
 		if entries, err = k.db.List(ctx); err != nil {
@@ -125,7 +125,7 @@ func (k *Keeper) Control(ctx context.Context, command replica.Command) ([]string
 	}
 	k.mu.Unlock()
 	if entries != nil {
-		k.adopt(entries)
+		k.surveyor.adopt(entries)
 	}
 	k.surveys.raise()
 	slices.Sort(touched)
@@ -142,11 +142,11 @@ func (k *Keeper) alignAll(ctx context.Context) {
 		}
 	}
 	k.mu.Unlock()
-	if takeTurns(ctx, tables) != nil {
+	if lockTables(ctx, tables) != nil {
 		return
 	}
-	defer endTurns(tables)
-	_, _ = k.flush(tables, nil) // Pin refuses tables that are left apart.
+	defer unlockTables(tables)
+	_, _ = k.applier.catchUp(tables, nil) // Pin refuses tables that are left apart.
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.choices.Paused = true

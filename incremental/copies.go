@@ -23,7 +23,7 @@ func (k *Keeper) Copies() (copies []Copy) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for _, t := range k.tables {
-		if t.held != nil {
+		if t.loaded != nil {
 			copies = append(copies, t.copy())
 		}
 	}
@@ -39,23 +39,23 @@ func (k *Keeper) Hold(ctx context.Context, oid uint32, work func(Copy) error) er
 	if t == nil {
 		return gone
 	}
-	if err := takeTurns(ctx, []*tracked{t}); err != nil {
+	if err := lockTables(ctx, []*tracked{t}); err != nil {
 		return err
 	}
-	defer endTurns([]*tracked{t})
+	defer unlockTables([]*tracked{t})
 	k.mu.Lock()
-	if t.held == nil {
+	if t.loaded == nil {
 		k.mu.Unlock()
 		return gone
 	}
-	held := t.copy()
+	c := t.copy()
 	k.mu.Unlock()
-	return work(held)
+	return work(c)
 }
 
-// copy describes a table that is held. The caller holds mu.
+// copy describes a table that is loaded. The caller holds mu.
 func (t *tracked) copy() Copy {
-	c := Copy{t.held.Source, t.held.Table, t.held.Rows, t.held.pinned}
+	c := Copy{t.loaded.Source, t.loaded.Table, t.loaded.Rows, t.loaded.pinned}
 	c.Source.Entry = t.entry
 	return c
 }

@@ -13,7 +13,7 @@ const reloadShownFor = 10 * time.Minute
 
 // noteReload comes before a copy is given up for good reason. The caller holds mu.
 func (t *tracked) noteReload(cause string) {
-	if t.held != nil {
+	if t.loaded != nil {
 		t.reload = &replica.Reload{At: time.Now(), Cause: cause}
 	}
 }
@@ -30,13 +30,13 @@ func (k *Keeper) describeTable(oid uint32) ([]string, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	t := k.tables[oid]
-	if t == nil || t.held == nil {
+	if t == nil || t.loaded == nil {
 		return nil, nil
 	}
 	var columns []replica.ColumnStatus
-	for _, a := range t.held.Source.Attributes {
+	for _, a := range t.loaded.Source.Attributes {
 		if !a.Dropped {
-			columns = append(columns, describeColumn(a, t.held.pinned))
+			columns = append(columns, describeColumn(a, t.loaded.pinned))
 		}
 	}
 	text, err := json.Marshal(columns)

@@ -11,58 +11,60 @@ import (
 	"accelproxy/incremental/source"
 )
 
-// tend brings a table in line with the catalog, and keeps its rows if it can.
-func (k *Keeper) tend(ctx context.Context, t *tracked) error {
-	k.mu.Lock()
-	loaded, name := t.held != nil, t.entry.Names[0].String()
-	k.mu.Unlock()
+// repair brings a table in line with the catalog, and keeps its rows if it can.
+func (ld *loader) repair(ctx context.Context, t *tracked) error {
+	ld.mu.Lock()
+	loaded, name := t.loaded != nil, t.entry.Names[0].String()
+	ld.mu.Unlock()
 	if loaded {
-		err := k.heal(ctx, t, nil)
+		err := ld.heal(ctx, t, nil)
 		if !errors.Is(err, errReload) && !errors.Is(err, bucket.ErrDiverged) && !errors.Is(err, errUnfit) {
 			return err
 		}
-		k.logger.Info("reloading a table", "table", name, "cause", err)
-		k.mu.Lock()
+		ld.logger.Info("reloading a table", "table", name, "cause", err)
+		ld.mu.Lock()
 		t.noteReload(err.Error())
-		k.retire(t)
-		k.mu.Unlock()
+		ld.retire(t)
+		ld.mu.Unlock()
 	}
-	err := k.load(ctx, t)
+	err := ld.load(ctx, t)
 	if errors.Is(err, errReload) {
 		return errChanged
 	}
 	return err
 }
 
+var errOtherLog = errors.New("the log is not yet that of the source")
+
 // describe reads a table's definition from the server whose log we follow.
-func (k *Keeper) describe(ctx context.Context, t *tracked) (source.Description, error) {
-	at := k.where()
-	d, err := k.db.Describe(ctx, t.oid)
+func (ld *loader) describe(ctx context.Context, t *tracked) (source.Description, error) {
+	at := ld.receiver.where()
+	d, err := ld.db.Describe(ctx, t.oid)
 	switch {
 	case errors.Is(err, pgx.ErrNoRows), err == nil && !copyable(d.Entry):
 		return d, errChanged
-	case err == nil && (d.Moment.Origin != at.origin || d.Moment.Insert < at.position):
-		return d, errors.New("the log is not yet that of the source")
+	case err == nil && !at.follows(d.Moment):
+		return d, errOtherLog
 	}
 	return d, err
 }
 
 // heal takes a table to the catalog's present definition. first is its first copy, if that is not yet installed.
-func (k *Keeper) heal(ctx context.Context, t *tracked, first *firstCopy) error {
+func (ld *loader) heal(ctx context.Context, t *tracked, first *firstCopy) error {
 	asked := time.Now()
-	d, err := k.describe(ctx, t)
+	d, err := ld.describe(ctx, t)
 	if err != nil {
 		return err
 	}
-	k.mu.Lock()
-	from := t.held
-	k.mu.Unlock()
+	ld.mu.Lock()
+	from := t.loaded
+	ld.mu.Unlock()
 	if first != nil {
-		from = first.held
+		from = first.loaded
 	} else if from == nil {
 		return errChanged
 	}
-	to, err := k.layOut(d, from.Table.Name)
+	to, err := ld.layOut(d, from.Table.Name)
 	if err != nil {
 		return err
 	}
@@ -70,37 +72,37 @@ func (k *Keeper) heal(ctx context.Context, t *tracked, first *firstCopy) error {
 		return errReload
 	}
 	if first == nil && from.sameColumns(to) {
-		return k.relabel(ctx, t, to)
+		return ld.relabel(ctx, t, to)
 	}
 	// Past here, no change has an older layout, and none is in the first copy.
-	floor := max(d.Moment.RecordEnd(d.Moment.Insert), k.where().position)
-	if err := k.await(ctx, floor); err != nil {
+	floor := max(d.Moment.RecordEnd(d.Moment.Insert), ld.receiver.where().position)
+	if err := ld.receiver.await(ctx, floor); err != nil {
 		return err
 	}
-	k.mu.Lock()
-	k.clock.reached(asked)
-	k.mu.Unlock()
-	for pause := time.Millisecond; ; pause = min(2*pause, time.Second) {
-		switch err := k.migrate(ctx, t, first, to, floor); {
+	ld.mu.Lock()
+	ld.receiver.clock.reached(asked)
+	ld.mu.Unlock()
+	for pauses := doubling(time.Millisecond, time.Second); ; {
+		switch err := ld.migrate(ctx, t, first, to, floor); {
 		case errors.Is(err, errChanged) && ctx.Err() == nil:
-			return k.heal(ctx, t, first)
+			return ld.heal(ctx, t, first)
 		case !errors.Is(err, errNotShown):
 			return err
 		}
-		sleep(ctx, pause)
+		sleep(ctx, pauses.NextBackOff())
 	}
 }
 
 // relabel adopts a definition under which the rows and the changes read as before.
-func (k *Keeper) relabel(ctx context.Context, t *tracked, to *layout) error {
-	if err := takeTurns(ctx, []*tracked{t}); err != nil {
+func (ld *loader) relabel(ctx context.Context, t *tracked, to *layout) error {
+	if err := lockTables(ctx, []*tracked{t}); err != nil {
 		return err
 	}
-	defer endTurns([]*tracked{t})
-	k.mu.Lock()
-	defer k.mu.Unlock()
+	defer unlockTables([]*tracked{t})
+	ld.mu.Lock()
+	defer ld.mu.Unlock()
 	if ctx.Err() == nil {
-		t.held, t.entry, t.verified = newHeld(to, t.held.progress), to.Source.Entry, to.Source.Fingerprint
+		t.loaded, t.entry, t.verified = newLoaded(to, t.loaded.progress), to.Source.Entry, to.Source.Fingerprint
 	}
 	return ctx.Err()
 }
@@ -108,16 +110,16 @@ func (k *Keeper) relabel(ctx context.Context, t *tracked, to *layout) error {
 var errNotShown = errors.New("the source does not yet show a commit")
 
 // migrate applies every change before floor under a new layout, and saves the result.
-func (k *Keeper) migrate(ctx context.Context, t *tracked, first *firstCopy, to *layout, floor uint64) error {
-	if err := takeTurns(ctx, []*tracked{t}); err != nil {
+func (ld *loader) migrate(ctx context.Context, t *tracked, first *firstCopy, to *layout, floor uint64) error {
+	if err := lockTables(ctx, []*tracked{t}); err != nil {
 		return err
 	}
-	defer endTurns([]*tracked{t})
-	s, err := k.planMigration(ctx, t, first, to, floor)
+	defer unlockTables([]*tracked{t})
+	s, err := ld.planMigration(ctx, t, first, to, floor)
 	if err != nil {
 		return err
 	}
-	tx, err := k.store.Begin(ctx)
+	tx, err := ld.store.Begin(ctx)
 	if err != nil {
 		return err
 	}
@@ -125,55 +127,35 @@ func (k *Keeper) migrate(ctx context.Context, t *tracked, first *firstCopy, to *
 	if err := tx.Alter(s.from.Table, to.Table); err != nil {
 		return err
 	}
-	if err := k.apply(ctx, tx, s); err != nil {
+	if err := ld.applier.apply(ctx, tx, s); err != nil {
 		return err
 	}
 	if err := save(tx, to.Table.Name+layoutSuffix, to); err != nil {
 		return err
 	}
-	k.ledger.order.Lock()
-	defer k.ledger.order.Unlock()
-	k.mu.Lock()
-	// A table must never be saved beside the checkpoint of an earlier history, or beside its own earlier copy.
-	unsettled := first != nil && (k.ledger.saved.Origin == "" || len(k.ledger.retired) > 0)
-	k.mu.Unlock()
-	if unsettled {
-		err = k.checkpoint()
-	}
-	if err = errors.Join(err, ctx.Err()); err != nil {
-		return err
-	}
-	if err := tx.Commit(); err != nil {
-		return err
-	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if ctx.Err() != nil {
-		k.ledger.retired = append(k.ledger.retired, to.Table.Name)
-		return ctx.Err()
-	}
-	k.install(s)
-	t.entry, t.verified = to.Source.Entry, to.Source.Fingerprint
-	return nil
+	return ld.ledger.commit(ctx, tx, to.Table.Name, first != nil, func() {
+		ld.applier.install(s)
+		t.entry, t.verified = to.Source.Entry, to.Source.Fingerprint
+	})
 }
 
-func (k *Keeper) planMigration(ctx context.Context, t *tracked, first *firstCopy, to *layout, floor uint64) (*step, error) {
-	position := k.where().position
-	snapshot, fingerprints, err := k.db.Glance(ctx, []uint32{t.oid})
+func (ld *loader) planMigration(ctx context.Context, t *tracked, first *firstCopy, to *layout, floor uint64) (*step, error) {
+	position := ld.receiver.where().position
+	snapshot, fingerprints, err := ld.db.Fingerprints(ctx, []uint32{t.oid})
 	if err != nil {
 		return nil, err
 	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
+	ld.mu.Lock()
+	defer ld.mu.Unlock()
 	if ctx.Err() != nil || fingerprints[0] != to.Source.Fingerprint {
 		return nil, errChanged
 	}
-	s := &step{t: t, from: t.held, to: to, cut: t.bucket.Cut(position, snapshot.Sees)}
+	s := ld.applier.newStep(t, to, t.bucket.Cut(position, snapshot.Sees))
 	if s.cut.Left < floor {
 		return nil, errNotShown
 	}
 	if s.cut.Next = max(s.cut.Next, floor); first != nil {
-		s.from, s.copied = first.held, first.holds
+		s.from, s.copied = first.loaded, first.holds
 	}
 	return s, nil
 }

@@ -96,6 +96,8 @@ func TestFollowerAndLostTopic(t *testing.T) {
 
 func TestBrokerDown(t *testing.T) {
 	r, b := kafkaRig(t)
+	gate.Lock()
+	defer gate.Unlock()
 	r.config.Kafka.Brokers = []string{b.gate}
 	shut := b.openGate(t)
 	before := r.start().same("t")
@@ -103,7 +105,7 @@ func TestBrokerDown(t *testing.T) {
 	r.exec(change)
 	r.problem("Kafka")
 	require.Equal(t, replica.Behind, r.refusal("t"))
-	b.openGate(t)
+	defer b.openGate(t)()
 	require.Equal(t, before.Name, r.same("t").Name)
 }
 

@@ -5,10 +5,9 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"sync"
-	"sync/atomic"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
@@ -19,37 +18,16 @@ import (
 	"accelproxy/incremental/table"
 )
 
-// bucketMemory is how much of all buckets stays in memory.
-const bucketMemory = 64 << 20
-
 // Keeper implements replica.Keeper.
 type Keeper struct {
-	*upstream
-	store   table.Store
-	space   *bucket.Space
-	capture *capture.Capture // nil when another process fills the topic
-	topics  []*changelog.Topic
-	copier  copier
-	ledger  ledger
-
-	ctx   context.Context
-	stop  context.CancelFunc
-	tasks sync.WaitGroup
-
-	surveys, nudges signal
-	nudgeTo         atomic.Uint64
-	appliedRows     atomic.Int64
-
-	// choosing is held from a listing of the catalog until it is adopted, and to change the choices.
-	choosing sync.Mutex
-
-	// mu guards what follows, and the tables' fields. It is never held across I/O, except to spill.
-	mu      sync.Mutex
-	tables  map[uint32]*tracked
-	catalog catalog
-	cursor  cursor
-	clock   clock
-	choices choices
+	*registry
+	receiver *receiver
+	applier  *applier
+	loader   *loader
+	ledger   *ledger
+	surveyor *surveyor
+	store    table.Store
+	stop     context.CancelFunc
 }
 
 // upstream is what a Keeper and a lone capture both need of the source.
@@ -77,7 +55,7 @@ func (c Config) open(logger *slog.Logger) (u *upstream, err error) {
 
 func (u *upstream) newCapture(log changelog.Writer) *capture.Capture {
 	return capture.New(capture.Config{DB: u.db, Log: log, Exclusions: u.exclusions, Logger: u.logger,
-		MaxRetainedWAL: u.MaxRetainedWAL, Unguarded: u.PublishUnguarded})
+		MaxRetainedWAL: u.MaxRetainedWAL, UnboundedSlot: u.UnboundedSlot, MaxChange: u.maxRow(), Unguarded: u.PublishUnguarded})
 }
 
 // Open resumes the copy that the store holds. It needs neither the source nor Kafka: Status reports on those.
@@ -87,14 +65,16 @@ func Open(ctx context.Context, config Config, store table.Store, logger *slog.Lo
 	if err != nil {
 		return nil, err
 	}
-	k := &Keeper{
-		upstream: u, store: store, space: bucket.NewSpace(config.DataDir, bucketMemory),
-		surveys: newSignal(), nudges: newSignal(), tables: map[uint32]*tracked{},
-		cursor: cursor{offset: changelog.Latest},
-		copier: copier{large: semaphore.NewWeighted(int64(u.CopyParallelism)), small: semaphore.NewWeighted(1)},
-	}
-	if config.CopyBytesPerSecond > 0 {
-		k.copier.throttle = rate.NewLimiter(rate.Limit(config.CopyBytesPerSecond), throttleStep)
+	r := &registry{upstream: u, space: bucket.NewSpace(u.DataDir, u.bucketMemory()), surveys: newSignal(), tables: map[uint32]*tracked{}}
+	k := &Keeper{registry: r, store: store}
+	k.receiver = &receiver{registry: r, flushes: newSignal(), cursor: cursor{offset: changelog.Latest}}
+	k.applier = &applier{registry: r, receiver: k.receiver, store: store}
+	k.ledger = &ledger{registry: r, receiver: k.receiver, store: store}
+	k.loader = &loader{registry: r, receiver: k.receiver, applier: k.applier, ledger: k.ledger, store: store,
+		large: semaphore.NewWeighted(int64(u.CopyParallelism)), small: semaphore.NewWeighted(1)}
+	k.surveyor = &surveyor{registry: r, receiver: k.receiver, loader: k.loader}
+	if u.CopyBytesPerSecond > 0 {
+		k.loader.throttle = rate.NewLimiter(rate.Limit(u.CopyBytesPerSecond), throttleStep)
 	}
 	k.ctx, k.stop = context.WithCancel(context.WithoutCancel(ctx))
 	if err := k.start(); err != nil {
@@ -108,28 +88,20 @@ func (k *Keeper) start() (err error) {
 	if k.choices, err = k.loadChoices(); err != nil {
 		return err
 	}
-	if err = k.restore(); err != nil {
+	if err = k.ledger.restore(); err != nil {
 		return err
 	}
-	var log changelog.Writer = direct{k}
+	tasks := []func(){k.surveyor.loop, k.receiver.clockLoop, k.receiver.flushLoop, k.applier.loop, k.loader.yieldLoop, k.ledger.loop}
+	var log changelog.Writer = direct{k.receiver, k.ledger}
 	if len(k.Kafka.Brokers) > 0 {
-		reader, err := changelog.NewTopic(k.Kafka)
-		if err != nil {
-			return err
-		}
-		writer, err := changelog.NewTopic(k.Kafka)
-		if err != nil {
-			return err
-		}
-		log = writer
-		k.topics = []*changelog.Topic{reader, writer}
-		k.tasks.Go(func() { k.follow(reader) })
+		log = changelog.NewTopic(k.Kafka)
+		tasks = append(tasks, func() { k.receiver.follow(changelog.NewTopic(k.Kafka)) })
 	}
 	if !k.Follow {
-		k.capture = k.newCapture(log)
-		k.tasks.Go(func() { k.capture.Run(k.ctx) })
+		k.receiver.capture = k.newCapture(log)
+		tasks = append(tasks, func() { k.receiver.capture.Run(k.ctx) })
 	}
-	for _, task := range []func(){k.surveyLoop, k.clockLoop, k.nudgeLoop, k.flushLoop, k.ledgerLoop} {
+	for _, task := range tasks {
 		k.tasks.Go(task)
 	}
 	return nil
@@ -141,9 +113,6 @@ func (k *Keeper) Close() {
 	k.stop()
 	k.mu.Unlock()
 	k.tasks.Wait()
-	for _, topic := range k.topics {
-		topic.Close()
-	}
 	k.db.Close()
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -177,3 +146,7 @@ func (s signal) wait(ctx context.Context, longest time.Duration) bool {
 }
 
 func sleep(ctx context.Context, d time.Duration) bool { return signal(nil).wait(ctx, d) }
+
+func doubling(first, longest time.Duration) *backoff.ExponentialBackOff {
+	return &backoff.ExponentialBackOff{InitialInterval: first, Multiplier: 2, MaxInterval: longest}
+}

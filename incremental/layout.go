@@ -28,12 +28,15 @@ type layout struct {
 	Table  table.Table
 }
 
-func (k *Keeper) layOut(d source.Description, name string) (*layout, error) {
-	excluded, err := k.exclusions.Of(d)
+func (u *upstream) layOut(d source.Description, name string) (*layout, error) {
+	excluded, err := u.exclusions.Of(d)
 	if err != nil {
 		return nil, err
 	}
 	missing := func(number int16) bool {
+		if number < 1 {
+			return true // A generated column may read tableoid, which the stream does not hold.
+		}
 		a := d.Attributes[number-1]
 		return a.Dropped || a.Unstable || slices.Contains(excluded, number)
 	}

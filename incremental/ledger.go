@@ -1,7 +1,9 @@
 package incremental
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"reflect"
 	"strings"
 	"sync"
@@ -9,34 +11,52 @@ import (
 
 	"accelproxy/incremental/bucket"
 	"accelproxy/incremental/table"
+	"accelproxy/internal/panics"
 )
 
 const (
 	// copyFormat is the version of all that the store holds. A copy in another format is made again.
-	copyFormat     = 1
+	copyFormat     = 2
 	checkpointName = "checkpoint"
 	layoutSuffix   = ".layout"
 	ledgerEvery    = 500 * time.Millisecond
 )
 
-// ledger is what a restart resumes from.
+// ledger saves what a restart resumes from.
 type ledger struct {
+	*registry
+	receiver *receiver
+	store    table.Store
 	// order keeps a checkpoint from passing a new table that is then discarded before it is known to be saved.
 	order sync.Mutex
 
-	// Keeper.mu guards the rest. A retired table is dropped with the next checkpoint, which would leave it stale.
+	// mu guards the rest. saved counts only while restarts is the cursor's.
 	saved    checkpoint
-	retired  []string
 	restarts int
 	problem  error
 }
 
 // checkpoint is a place in the log before which every saved table has all its changes.
 type checkpoint struct {
-	Format   int
-	Origin   string
+	Format int
+	history
 	Position uint64
 	Offset   int64
+}
+
+// current is the saved checkpoint, or zero if that is of a history which has been given up. The caller holds mu.
+func (l *ledger) current() checkpoint {
+	if l.restarts != l.receiver.cursor.restarts {
+		return checkpoint{}
+	}
+	return l.saved
+}
+
+// stored is the position before which the log is no longer needed.
+func (l *ledger) stored() uint64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.current().Position
 }
 
 func save[T checkpoint | progress | *layout](tx table.Tx, name string, value T) error {
@@ -48,75 +68,109 @@ func save[T checkpoint | progress | *layout](tx table.Tx, name string, value T) 
 }
 
 // restore takes up the saved tables, and retires what an interrupted load left behind.
-func (k *Keeper) restore() error {
-	saved, err := k.store.Saved()
+func (l *ledger) restore() error {
+	saved, err := l.store.Saved()
 	if err != nil {
 		return err
 	}
-	names, err := k.store.Tables()
+	names, err := l.store.Tables()
 	if err != nil {
 		return err
 	}
 	var c checkpoint
 	usable := json.Unmarshal(saved[checkpointName], &c) == nil && c.Format == copyFormat
 	if usable {
-		k.ledger.saved, k.cursor = c, cursor{origin: c.Origin, position: c.Position, offset: c.Offset}
+		l.saved, l.receiver.cursor = c, cursor{history: c.history, position: c.Position, offset: c.Offset}
 	}
 	for _, name := range names {
-		if strings.HasPrefix(name, tablePrefix) && (!usable || !k.restoreTable(saved[name+layoutSuffix], saved[name])) {
-			k.ledger.retired = append(k.ledger.retired, name)
+		if strings.HasPrefix(name, tablePrefix) && (!usable || !l.restoreTable(saved[name+layoutSuffix], saved[name])) {
+			l.retired = append(l.retired, name)
 		}
 	}
 	return nil
 }
 
-func (k *Keeper) restoreTable(savedLayout, savedProgress []byte) bool {
-	var l layout
+func (l *ledger) restoreTable(savedLayout, savedProgress []byte) bool {
+	var was layout
 	var p progress
-	if json.Unmarshal(savedLayout, &l) != nil || json.Unmarshal(savedProgress, &p) != nil || k.tables[l.Source.OID] != nil {
+	if json.Unmarshal(savedLayout, &was) != nil || json.Unmarshal(savedProgress, &p) != nil || l.tables[was.Source.OID] != nil {
 		return false
 	}
 	// The excluded columns may have changed.
-	if now, err := k.layOut(l.Source, l.Table.Name); err != nil || !reflect.DeepEqual(now.Table, l.Table) {
+	var now *layout
+	err := panics.Catch(l.logger, func() (err error) {
+		now, err = l.layOut(was.Source, was.Table.Name)
+		return err
+	})
+	if err != nil || !reflect.DeepEqual(now.Table, was.Table) {
 		return false
 	}
-	t := k.track(l.Source.Entry)
-	t.membership, t.disabled = l.Source.Membership, k.choices.disables(t.entry)
-	t.held, t.verified, t.bucket = newHeld(&l, p), l.Source.Fingerprint, bucket.New(k.space)
+	t := l.track(was.Source.Entry)
+	t.membership, t.disabled = was.Source.Membership, l.choices.disables(t.entry)
+	t.loaded, t.verified, t.bucket = newLoaded(&was, p), was.Source.Fingerprint, bucket.New(l.space)
+	l.receiver.cursor.Witness = l.receiver.cursor.Witness.later(p.Witness)
 	return true
 }
 
-func (k *Keeper) ledgerLoop() {
-	for sleep(k.ctx, ledgerEvery) {
-		k.ledger.order.Lock()
-		err := k.checkpoint()
-		k.ledger.order.Unlock()
-		k.mu.Lock()
-		k.ledger.problem = err
-		k.mu.Unlock()
+func (l *ledger) loop() {
+	for sleep(l.ctx, ledgerEvery) {
+		l.order.Lock()
+		err := l.checkpoint()
+		l.order.Unlock()
+		l.mu.Lock()
+		l.problem = err
+		l.mu.Unlock()
 	}
 }
 
-// checkpoint saves how far the log is no longer needed. The caller holds ledger.order.
-func (k *Keeper) checkpoint() error {
-	k.mu.Lock()
-	next := checkpoint{copyFormat, k.cursor.origin, k.cursor.position, k.cursor.offset}
-	if k.cursor.open.Commit != 0 {
-		next.Offset = k.cursor.openOffset
+// commit ends a transaction that saves a table's layout, and then calls install with mu held. A first copy must
+// never be saved beside the checkpoint of an earlier history, or beside its own earlier copy.
+func (l *ledger) commit(ctx context.Context, tx table.Tx, name string, first bool, install func()) (err error) {
+	l.order.Lock()
+	defer l.order.Unlock()
+	l.mu.Lock()
+	unsettled := first && (l.current().Origin == "" || len(l.retired) > 0)
+	l.mu.Unlock()
+	if unsettled {
+		err = l.checkpoint()
 	}
-	for _, t := range k.tables {
-		if part, ok := t.oldest(); ok && (t.held != nil || t.job != nil && t.job.finishing) && part.Commit < next.Position {
+	if err = errors.Join(err, ctx.Err()); err != nil {
+		return err
+	}
+	if err := tx.Commit(); err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if ctx.Err() != nil {
+		l.retired = append(l.retired, name)
+		return ctx.Err()
+	}
+	install()
+	return nil
+}
+
+// checkpoint saves how far the log is no longer needed. The caller holds order.
+func (l *ledger) checkpoint() error {
+	l.mu.Lock()
+	c := l.receiver.cursor
+	next := checkpoint{copyFormat, c.history, c.position, c.offset}
+	if c.open.Commit != 0 {
+		next.Offset = c.openOffset
+	}
+	for _, t := range l.tables {
+		if part, ok := t.oldest(); ok && (t.loaded != nil || t.job != nil && t.job.finishing) && part.Commit < next.Position {
 			next.Position, next.Offset = part.Commit, part.Offset
 		}
 	}
-	saved, retired, restarts := k.ledger.saved, k.ledger.retired, k.ledger.restarts
-	k.mu.Unlock()
+	saved, retired := l.current(), l.retired
+	l.mu.Unlock()
 	if next.Origin == saved.Origin && next.Position <= saved.Position {
 		if next = saved; len(retired) == 0 {
 			return nil
 		}
 	}
-	err := table.Transact(k.ctx, k.store, func(tx table.Tx) error {
+	err := table.Transact(l.ctx, l.store, func(tx table.Tx) error {
 		for _, name := range retired {
 			if err := tx.Drop(name); err != nil {
 				return err
@@ -127,10 +181,8 @@ func (k *Keeper) checkpoint() error {
 	if err != nil {
 		return err
 	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.ledger.retired = k.ledger.retired[len(retired):]; restarts == k.ledger.restarts {
-		k.ledger.saved = next
-	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.retired, l.saved, l.restarts = l.retired[len(retired):], next, c.restarts
 	return nil
 }

@@ -11,12 +11,8 @@ import (
 	"accelproxy/internal/replica"
 )
 
-const (
-	// turnGrace is the least wait for a table that another query is pinning or applying.
-	turnGrace = 50 * time.Millisecond
-	// inlineBytes is the most that a query applies itself. More goes on without it if it stops waiting.
-	inlineBytes = 1 << 20
-)
+// leastWait is the least that a query waits for its tables to be free, and their buckets applied.
+const leastWait = 50 * time.Millisecond
 
 var errBehind = &replica.Refusal{Cause: replica.Behind, Detail: "the copy did not catch up in the time allowed"}
 
@@ -25,11 +21,14 @@ type pin struct {
 	*Keeper
 	request replica.PinRequest
 	// wanted is in order of OID, and tables matches it.
-	wanted     []replica.Want
-	tables     []*tracked
-	fence      uint64
-	export     *source.Export
-	handedOver bool
+	wanted []replica.Want
+	tables []*tracked
+	fence  uint64
+	// received is set when the query accepts what the log has brought so far.
+	received bool
+	export   *source.Export
+	// locked is set while the tables' locks are ours.
+	locked bool
 }
 
 // Pin implements replica.Keeper.
@@ -56,34 +55,42 @@ func (p *pin) run(ctx context.Context, begin func() error) (pinned replica.Pinne
 	if err := p.choose(); err != nil {
 		return pinned, err
 	}
-	waiting, cancel := context.WithTimeoutCause(ctx, p.request.Wait, errBehind)
-	defer cancel()
-	if err := p.await(waiting, p.fence); err != nil {
-		return pinned, err
+	began := time.Now()
+	if !p.received {
+		waiting, cancel := context.WithDeadlineCause(ctx, began.Add(p.request.Wait), errBehind)
+		defer cancel()
+		if err := p.receiver.await(waiting, p.fence); err != nil {
+			return pinned, err
+		}
 	}
-	waiting, cancel = context.WithTimeoutCause(ctx, max(p.request.Wait, turnGrace), errBehind)
+	waiting, cancel := context.WithDeadlineCause(ctx, began.Add(max(p.request.Wait, leastWait)), errBehind)
 	defer cancel()
-	for pause := 100 * time.Microsecond; ; pause = min(2*pause, 20*time.Millisecond) {
-		if err := takeTurns(waiting, p.tables); err != nil {
+	defer p.unlock()
+	for pauses := doubling(100*time.Microsecond, 20*time.Millisecond); ; {
+		if err := lockTables(waiting, p.tables); err != nil {
 			return pinned, err
 		}
-		if p.handOver() {
-			continue
-		}
-		aligned, err := p.align(waiting)
-		if aligned {
-			if err = begin(); err == nil {
-				// Only now is it sure that no table was discarded, and dropped, before the snapshot began.
-				pinned, err = p.describe()
-			}
-		}
-		endTurns(p.tables)
-		if aligned || err != nil {
+		p.locked = true
+		if aligned, err := p.align(waiting); err != nil {
 			return pinned, err
+		} else if aligned {
+			break
 		}
-		if !sleep(waiting, pause) {
+		if p.unlock(); !sleep(waiting, pauses.NextBackOff()) {
 			return pinned, context.Cause(waiting)
 		}
+	}
+	if err := begin(); err != nil {
+		return pinned, err
+	}
+	// Only now is it sure that no table was discarded, and dropped, before the snapshot began.
+	return p.describe()
+}
+
+func (p *pin) unlock() {
+	if p.locked {
+		p.locked = false
+		unlockTables(p.tables)
 	}
 }
 
@@ -98,12 +105,13 @@ func (p *pin) choose() error {
 		if err := p.admit(t, want); err != nil {
 			return err
 		}
-		p.tables, applied, young = append(p.tables, t), max(applied, t.held.Next), young && p.lag(t) <= p.request.MaxAge
+		p.tables, applied, young = append(p.tables, t), max(applied, t.loaded.Next), young && p.receiver.lag(t) <= p.request.MaxAge
 	}
 	if p.fence = applied; !young {
-		p.fence = max(applied, p.clock.moment.RecordEnd(p.request.Fence))
+		p.fence = max(applied, p.receiver.clock.moment.RecordEnd(p.request.Fence))
 	}
-	if problem := p.logProblem(); problem != nil && p.fence > p.cursor.position {
+	p.received = (young || p.request.Fence == 0) && applied <= p.receiver.cursor.position
+	if problem := p.receiver.problem(); problem != nil && !p.received && !p.receiver.cursor.reached(p.fence) {
 		return &replica.Refusal{Cause: replica.Behind, Detail: problem.Error(), Advice: stalledAdvice}
 	}
 	return nil
@@ -121,9 +129,9 @@ func (k *Keeper) admit(t *tracked, want replica.Want) error {
 	switch state, reason := k.state(t); {
 	case state == replica.Disabled:
 		return &replica.Refusal{Cause: replica.SwitchedOff, Detail: t.entry.Names[0].String() + " is disabled", Advice: advice(state)}
-	case t.held == nil && k.choices.Paused && state == replica.Loading:
+	case t.loaded == nil && k.choices.Paused && state == replica.Loading:
 		return &replica.Refusal{Cause: replica.NotAccelerated, Detail: t.entry.Names[0].String() + " is loading: " + reason, Advice: resumeAdvice}
-	case t.held == nil:
+	case t.loaded == nil:
 		return &replica.Refusal{Cause: replica.NotAccelerated, Detail: t.entry.Names[0].String() + " is " + string(state) + ": " + reason, Advice: advice(state)}
 	case t.verified != want.Fingerprint || t.verified == "":
 		t.suspect = true
@@ -133,45 +141,49 @@ func (k *Keeper) admit(t *tracked, want replica.Want) error {
 	return nil
 }
 
-// behind returns the bytes in the buckets if the tables lack a commit that the query needs, or that one of them
-// has. The caller holds mu.
-func (p *pin) behind() (bytes int64) {
+// behind reports that the tables lack a commit which the query needs, or which one of them has. The caller holds mu.
+func (p *pin) behind() bool {
 	need := p.fence
 	for _, t := range p.tables {
-		if t.held == nil {
-			return 0
+		if t.loaded == nil {
+			return false
 		}
-		need = max(need, t.held.Next)
+		need = max(need, t.loaded.Next)
 	}
-	if !slices.ContainsFunc(p.tables, func(t *tracked) bool { return t.pendingBefore(need) }) {
-		return 0
-	}
-	for _, t := range p.tables {
-		bytes += t.bucket.BytesBefore(p.cursor.position)
-	}
-	return bytes
+	return slices.ContainsFunc(p.tables, func(t *tracked) bool { return t.pendingBefore(need) })
 }
 
-// handOver passes the turns to a task of the Keeper's when there is much to apply.
-func (p *pin) handOver() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.handedOver || p.choices.Paused || p.ctx.Err() != nil || p.behind() <= inlineBytes {
-		return false
+// catchUp applies the buckets on a task of its own, which keeps the locks and goes on if the query stops waiting.
+func (p *pin) catchUp(ctx context.Context, within *source.Snapshot) (bool, error) {
+	type outcome struct {
+		exact bool
+		err   error
 	}
-	p.handedOver = true
-	p.tasks.Go(func() {
-		defer endTurns(p.tables)
-		_, _ = p.flush(p.tables, nil) // The query meets the same error.
-	})
-	return true
+	done := make(chan outcome)
+	if !p.spawn(func() {
+		exact, err := p.applier.catchUp(p.tables, within)
+		select {
+		case done <- outcome{exact, err}:
+		case <-ctx.Done():
+			unlockTables(p.tables)
+		}
+	}) {
+		return false, p.ctx.Err()
+	}
+	select {
+	case o := <-done:
+		return o.exact, o.err
+	case <-ctx.Done():
+		p.locked = false
+		return false, context.Cause(ctx)
+	}
 }
 
 // align brings the tables to one commit at or past the fence. It can fail for a moment, while the source shows a
 // commit but not an earlier one.
 func (p *pin) align(ctx context.Context) (aligned bool, err error) {
 	p.mu.Lock()
-	current, paused := p.behind() == 0, p.choices.Paused
+	current, paused := !p.behind(), p.choices.Paused
 	p.mu.Unlock()
 	var within *source.Snapshot
 	switch {
@@ -185,13 +197,15 @@ func (p *pin) align(ctx context.Context) (aligned bool, err error) {
 			return false, err
 		}
 		m := &p.export.Moment
-		if err := p.await(ctx, m.RecordEnd(m.Insert)); err != nil {
+		if err := p.receiver.await(ctx, m.RecordEnd(m.Insert)); err != nil {
 			return false, err
 		}
 		within = &m.Snapshot
 	}
-	aligned, err = p.flush(p.tables, within)
-	if errors.Is(err, errChanged) {
+	aligned, err = p.catchUp(ctx, within)
+	if !p.locked {
+		return false, err
+	} else if errors.Is(err, errChanged) {
 		return false, &replica.Refusal{Cause: replica.Altered, Detail: "a table has just been altered"}
 	} else if err != nil {
 		return false, &replica.Refusal{Cause: replica.Behind, Detail: "cannot apply changes: " + err.Error(), Advice: stalledAdvice}
@@ -202,12 +216,12 @@ func (p *pin) align(ctx context.Context) (aligned bool, err error) {
 func (p *pin) describe() (replica.Pinned, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	pinned := replica.Pinned{Tables: make(map[uint32]replica.Table, len(p.tables)), Position: p.cursor.position}
+	pinned := replica.Pinned{Tables: make(map[uint32]replica.Table, len(p.tables)), Position: p.receiver.cursor.position}
 	for i, t := range p.tables {
 		if err := p.admit(t, p.wanted[i]); err != nil {
 			return pinned, err
 		}
-		pinned.Tables[t.oid] = t.held.pinned
+		pinned.Tables[t.oid] = t.loaded.pinned
 		if part, ok := t.oldest(); ok {
 			pinned.Position = min(pinned.Position, part.Commit)
 		}

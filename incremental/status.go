@@ -3,12 +3,10 @@ package incremental
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	"accelproxy/incremental/capture"
 	"accelproxy/incremental/source"
 	"accelproxy/internal/replica"
 )
@@ -25,18 +23,6 @@ type measured struct {
 	at    time.Time
 }
 
-// logProblem says why no changes arrive. The caller holds mu.
-func (k *Keeper) logProblem() error {
-	if k.cursor.problem != nil || k.capture == nil {
-		return k.cursor.problem
-	}
-	problem := k.capture.Status().Problem
-	if len(k.Kafka.Brokers) > 0 && errors.Is(problem, capture.ErrSlotInUse) && time.Since(k.cursor.heard) < 5*time.Second {
-		return nil // Another process fills our topic.
-	}
-	return problem
-}
-
 // state is a table's state and the reason for it. The caller holds mu.
 func (k *Keeper) state(t *tracked) (replica.State, string) {
 	switch {
@@ -46,7 +32,7 @@ func (k *Keeper) state(t *tracked) (replica.State, string) {
 		return replica.Unsupported, t.trouble
 	case t.disabled:
 		return replica.Disabled, ""
-	case t.held != nil:
+	case t.loaded != nil:
 		return replica.Ready, t.trouble
 	case k.choices.Paused:
 		return replica.Loading, "replication is paused"
@@ -57,25 +43,26 @@ func (k *Keeper) state(t *tracked) (replica.State, string) {
 	case t.job != nil && t.job.finishing:
 		return replica.Loading, "catching up"
 	}
-	return replica.Loading, cmp.Or(t.trouble, "waiting for its turn, and for open transactions that have written it")
+	return replica.Loading, cmp.Or(t.trouble, "queued, or waiting for open transactions that have written it")
 }
 
 // Status implements replica.Controller.
 func (k *Keeper) Status(context.Context) (replica.Status, error) {
 	k.measure()
-	status := replica.Status{AppliedRows: k.appliedRows.Load()}
-	if k.capture != nil {
-		status.RetainedWAL = k.capture.Status().RetainedWAL
+	status := replica.Status{AppliedRows: k.applier.rows.Load()}
+	if k.receiver.capture != nil {
+		status.RetainedWAL = k.receiver.capture.Status().RetainedWAL
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	status.Paused, status.Source = k.choices.Paused, source.Identity(cmp.Or(k.cursor.origin, k.clock.moment.Origin))
-	switch problem := cmp.Or(k.logProblem(), k.catalog.problem); {
+	status.Paused, status.Source = k.choices.Paused, source.Identity(cmp.Or(k.receiver.cursor.Origin, k.receiver.clock.moment.Origin))
+	status.Backlog = k.receiver.backlog()
+	switch problem := cmp.Or(k.receiver.problem(), k.catalog.problem); {
 	case problem != nil:
 		status.Problem = problem.Error()
 	case k.ledger.problem != nil:
 		status.Problem = fmt.Sprintf("cannot write the copy: %v", k.ledger.problem)
-	case k.Follow && time.Since(k.cursor.heard) > 5*time.Second:
+	case k.Follow && time.Since(k.receiver.cursor.heard) > silence:
 		status.Problem = "nothing arrives on the Kafka topic: check that `accelproxy capture` is running"
 	}
 	if k.catalog.fingerprints == nil {
@@ -94,16 +81,16 @@ func (k *Keeper) Status(context.Context) (replica.Status, error) {
 func (k *Keeper) tableStatus(t *tracked) replica.TableStatus {
 	row := replica.TableStatus{OID: t.oid, Schema: t.entry.Names[0][0], Name: t.entry.Names[0][1], Reload: t.recentReload()}
 	row.State, row.Reason = k.state(t)
-	if t.held == nil {
+	if t.loaded == nil {
 		if t.job != nil {
 			row.Progress = t.job.progress
 		}
 		return row
 	}
-	row.Rows, row.Bytes, row.Progress = t.held.Rows, t.size.bytes, 1
+	row.Rows, row.Bytes, row.Progress = t.loaded.Rows, t.size.bytes, 1
 	if part, ok := t.oldest(); ok {
-		row.Lag = max(0, time.Since(time.UnixMicro(part.Micros).Add(k.clock.skew)))
-	} else if since := k.currentAsOf(); !since.IsZero() && time.Since(since) > lagFloor {
+		row.Lag = max(0, time.Since(time.UnixMicro(part.Micros).Add(k.receiver.clock.skew)))
+	} else if since := k.receiver.currentAsOf(); !since.IsZero() && time.Since(since) > lagFloor {
 		row.Lag = time.Since(since)
 	}
 	return row
@@ -120,8 +107,8 @@ func (k *Keeper) measure() {
 	k.mu.Lock()
 	for _, t := range k.tables {
 		// Measuring would slow the loads, whose progress is watched closely.
-		if t.held != nil && time.Since(t.size.at) > sizeFor && k.copier.running == 0 {
-			tables = append(tables, stale{t, t.held.Table.Name, t.size.at})
+		if t.loaded != nil && time.Since(t.size.at) > sizeFor && k.loader.running == 0 {
+			tables = append(tables, stale{t, t.loaded.Table.Name, t.size.at})
 		}
 	}
 	k.mu.Unlock()

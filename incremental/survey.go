@@ -2,8 +2,8 @@ package incremental
 
 import (
 	"context"
-	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"accelproxy/incremental/source"
@@ -16,6 +16,15 @@ const (
 	listShare = 30
 )
 
+// surveyor keeps the registry and the publication in line with the source's catalog.
+type surveyor struct {
+	*registry
+	receiver *receiver
+	loader   *loader
+	// choosing is held from a listing of the catalog until it is adopted, and to change the choices.
+	choosing sync.Mutex
+}
+
 // catalog is the last listing of the source's tables.
 type catalog struct {
 	fingerprints map[uint32]string
@@ -24,147 +33,85 @@ type catalog struct {
 	problem error
 }
 
-// surveyLoop notices new, altered and dropped tables, and starts the work that they need.
-func (k *Keeper) surveyLoop() {
+// loop notices new, altered and dropped tables, and starts the work that they need.
+func (s *surveyor) loop() {
 	var listed time.Time
 	var took time.Duration
 	var seen source.Snapshot
 	var owner bool
-	for ok := true; ok; ok = k.surveys.wait(k.ctx, surveyEvery) {
-		streaming := k.capture != nil && k.capture.Status().Streaming
-		k.mu.Lock()
-		now, since := k.clock.moment.Snapshot, time.Since(listed)
+	for ok := true; ok; ok = s.surveys.wait(s.ctx, surveyEvery) {
+		streaming := s.receiver.capture != nil && s.receiver.capture.Status().Streaming
+		s.mu.Lock()
+		now, since := s.receiver.clock.moment.Snapshot, time.Since(listed)
 		// Without a transaction there can have been no DDL.
-		idle := now.Next == seen.Next && slices.Equal(now.Running, seen.Running) && k.catalog.problem == nil && since < 10*listEvery
-		due := (k.catalog.stale || streaming != owner) && since > 2*took || !idle && since > max(listEvery, listShare*took) || listed.IsZero()
-		k.catalog.stale = k.catalog.stale && !due
-		k.mu.Unlock()
+		idle := now.Next == seen.Next && slices.Equal(now.Running, seen.Running) && s.catalog.problem == nil && since < 10*listEvery
+		due := (s.catalog.stale || streaming != owner) && since > 2*took || !idle && since > max(listEvery, listShare*took) || listed.IsZero()
+		s.catalog.stale = s.catalog.stale && !due
+		s.mu.Unlock()
 		if due {
 			seen, owner = now, streaming
-			took = k.survey()
+			took = s.survey()
 			listed = time.Now()
 		}
-		k.startJobs()
+		s.loader.startJobs()
 	}
 }
 
 // survey returns how long the listing took.
-func (k *Keeper) survey() time.Duration {
-	ctx, cancel := context.WithTimeout(k.ctx, 4*sourceTimeout)
+func (s *surveyor) survey() time.Duration {
+	ctx, cancel := context.WithTimeout(s.ctx, 4*sourceTimeout)
 	defer cancel()
-	k.choosing.Lock()
+	s.choosing.Lock()
 	start := time.Now()
-	entries, err := k.db.List(ctx)
+	entries, err := s.db.List(ctx)
 	took := min(time.Since(start), time.Second)
-	chosen := k.choices
+	chosen := s.choices
 	if err == nil {
-		k.adopt(entries)
+		s.adopt(entries)
 	}
-	k.choosing.Unlock()
+	s.choosing.Unlock()
 	var changed bool
-	if err == nil && k.capture != nil {
-		changed, err = k.capture.Reconcile(ctx, entries, chosen.wants)
+	if err == nil && s.receiver.capture != nil {
+		changed, err = s.receiver.capture.Reconcile(ctx, entries, chosen.wants)
 	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.catalog.problem, k.catalog.stale = err, k.catalog.stale || changed
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.catalog.problem, s.catalog.stale = err, s.catalog.stale || changed
 	return took
 }
 
 // adopt makes the tracked tables those of a listing that are chosen. The caller holds choosing.
-func (k *Keeper) adopt(entries []source.Entry) {
+func (s *surveyor) adopt(entries []source.Entry) {
 	fingerprints := make(map[uint32]string, len(entries))
 	wanted := make(map[uint32]source.Entry)
 	for _, e := range entries {
-		if fingerprints[e.OID] = e.Fingerprint; k.choices.wants(e) {
+		if fingerprints[e.OID] = e.Fingerprint; s.choices.wants(e) {
 			wanted[e.OID] = e
 		}
 	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.catalog.fingerprints = fingerprints
-	for oid, t := range k.tables {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.catalog.fingerprints = fingerprints
+	for oid, t := range s.tables {
 		if _, ok := wanted[oid]; !ok {
-			k.discard(t)
-			delete(k.tables, oid)
+			s.discard(t)
+			delete(s.tables, oid)
 		}
 	}
 	for oid, e := range wanted {
-		t := k.tables[oid]
+		t := s.tables[oid]
 		if t == nil {
-			t = k.track(e)
+			t = s.track(e)
 		}
 		if t.entry.Fingerprint != e.Fingerprint {
 			t.retryAt = time.Time{}
 		}
-		t.entry, t.disabled = e, k.choices.disables(e)
-		if !copyable(e) && (t.held != nil || t.job != nil) {
+		t.entry, t.disabled = e, s.choices.disables(e)
+		if !copyable(e) && (t.loaded != nil || t.job != nil) {
 			t.noteReload("it left the publication, or could no longer be copied")
-			k.discard(t)
+			s.discard(t)
 		}
 	}
 }
 
 func copyable(e source.Entry) bool { return e.Published && e.Obstacle == "" }
-
-func (k *Keeper) startJobs() {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.choices.Paused || k.cursor.origin == "" || k.logProblem() != nil {
-		return
-	}
-	now := time.Now()
-	for _, t := range k.tables {
-		if t.job != nil || !copyable(t.entry) || now.Before(t.retryAt) || t.verified == t.entry.Fingerprint && !t.suspect {
-			continue
-		}
-		ctx, cancel := context.WithCancelCause(k.ctx)
-		t.job, t.suspect = &job{cancel: cancel}, false
-		k.tasks.Go(func() {
-			defer cancel(nil)
-			k.endJob(ctx, t, k.tend(ctx, t))
-		})
-	}
-}
-
-func (k *Keeper) endJob(ctx context.Context, t *tracked, err error) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	spent := t.job.spent
-	if t.job = nil; t.held == nil {
-		k.dropCopy(t)
-	}
-	switch {
-	case err == nil:
-		t.unfit = false
-	case errors.Is(context.Cause(ctx), errYield):
-		k.fail(t, errYield)
-	case ctx.Err() != nil:
-	case errors.Is(err, errChanged):
-		k.catalog.stale, t.retryAt = true, time.Now().Add(surveyEvery)
-	default:
-		// A copy that keeps failing, as on a full disk, must not keep the source busy.
-		k.fail(t, err)
-		t.retryAt = t.retryAt.Add(spent * time.Duration(min(t.failures-1, 4)))
-	}
-}
-
-var errYield = errors.New("its copy gave way to a statement that needed an exclusive lock")
-
-// yield ends each copy that DDL waits for, since the application's writes would queue behind that DDL.
-func (k *Keeper) yield(ctx context.Context) {
-	k.mu.Lock()
-	copying := k.copier.running > 0
-	k.mu.Unlock()
-	if !copying {
-		return
-	}
-	oids, _ := k.db.Blocking(ctx) // The next tick asks again.
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	for _, oid := range oids {
-		if t := k.tables[oid]; t != nil && t.job != nil && t.job.copying {
-			t.job.cancel(errYield)
-		}
-	}
-}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"accelproxy/incremental/bucket"
 	"accelproxy/incremental/changelog"
 	"accelproxy/incremental/source"
@@ -13,8 +15,8 @@ import (
 // tracked is a source table that has been chosen for the copy.
 type tracked struct {
 	oid uint32
-	// turn is held by whoever changes the table's rows, or needs them to stay as they are.
-	turn chan struct{}
+	// lock is held by whoever changes the table's rows, or needs them to stay as they are.
+	lock chan struct{}
 
 	entry source.Entry
 	// bucket is nil unless there is a copy or one is being made.
@@ -22,10 +24,10 @@ type tracked struct {
 	relation *changelog.Relation
 	// membership is the one under which the bucket has had every change.
 	membership string
-	// held is nil until the first copy has caught up.
-	held      *held
+	// loaded is nil until the first copy has caught up.
+	loaded    *loaded
 	appliedAt time.Time
-	// verified is the fingerprint that held is known to be right for; "" when the catalog has moved on.
+	// verified is the fingerprint that loaded is known to be right for; "" when the catalog has moved on.
 	verified string
 	// suspect asks for a look at the catalog, because a query has seen another fingerprint.
 	suspect  bool
@@ -36,6 +38,7 @@ type tracked struct {
 	trouble  string
 	unfit    bool
 	failures int
+	pauses   *backoff.ExponentialBackOff
 	retryAt  time.Time
 	size     measured
 	reload   *replica.Reload
@@ -51,8 +54,8 @@ type job struct {
 	spent time.Duration
 }
 
-// held is a table in the store. It never changes; an apply makes another.
-type held struct {
+// loaded is a table in the store. It never changes; an apply makes another.
+type loaded struct {
 	*layout
 	progress
 	pinned replica.Table
@@ -64,46 +67,20 @@ type progress struct {
 	Next   uint64
 	Rows   int64
 	Bounds []replica.Column
+	// Witness covers the applied transactions, which the checkpoint's may not.
+	Witness witness
 }
 
-func newHeld(l *layout, p progress) *held {
-	h := &held{l, p, replica.Table{Name: l.Table.Name, Rows: p.Rows, Columns: make(map[int16]replica.Column, len(p.Bounds))}}
+func newLoaded(l *layout, p progress) *loaded {
+	h := &loaded{l, p, replica.Table{Name: l.Table.Name, Rows: p.Rows, Columns: make(map[int16]replica.Column, len(p.Bounds))}}
 	for i, c := range l.Table.Columns {
 		h.pinned.Columns[c.Number] = p.Bounds[i]
 	}
 	return h
 }
 
-func (k *Keeper) track(e source.Entry) *tracked {
-	t := &tracked{oid: e.OID, turn: make(chan struct{}, 1), entry: e}
-	k.tables[e.OID] = t
-	return t
-}
-
-// discard forgets a table's copy and ends its job. The caller holds mu.
-func (k *Keeper) discard(t *tracked) {
-	if t.job != nil {
-		t.job.cancel(context.Canceled)
-	}
-	k.dropCopy(t)
-}
-
-// dropCopy is discard for the job itself.
-func (k *Keeper) dropCopy(t *tracked) {
-	k.retire(t)
-	if t.bucket != nil {
-		t.bucket.Close()
-		t.bucket = nil
-	}
-	k.surveys.raise()
-}
-
-// retire gives up a table's rows, and keeps its bucket for their reload. The caller holds mu.
-func (k *Keeper) retire(t *tracked) {
-	if t.held != nil {
-		k.ledger.retired = append(k.ledger.retired, t.held.Table.Name)
-	}
-	t.held, t.verified, t.size = nil, "", measured{}
+func newTracked(e source.Entry) *tracked {
+	return &tracked{oid: e.OID, lock: make(chan struct{}, 1), entry: e, pauses: doubling(50*time.Millisecond, passingPause)}
 }
 
 // oldest returns the table's first unapplied change. The caller holds mu.
@@ -120,26 +97,26 @@ func (t *tracked) pendingBefore(position uint64) bool {
 	return ok && part.Commit < position
 }
 
-// takeTurns takes all the tables' turns or none. The tables are in order of OID, so that no two callers deadlock.
-func takeTurns(ctx context.Context, tables []*tracked) error {
+// lockTables takes all the tables' locks or none. The tables are in order of OID, so that no two callers deadlock.
+func lockTables(ctx context.Context, tables []*tracked) error {
 	for i, t := range tables {
 		select {
-		case t.turn <- struct{}{}:
+		case t.lock <- struct{}{}:
 			continue
 		default:
 		}
 		select {
-		case t.turn <- struct{}{}:
+		case t.lock <- struct{}{}:
 		case <-ctx.Done():
-			endTurns(tables[:i])
+			unlockTables(tables[:i])
 			return context.Cause(ctx)
 		}
 	}
 	return nil
 }
 
-func endTurns(tables []*tracked) {
+func unlockTables(tables []*tracked) {
 	for _, t := range tables {
-		<-t.turn
+		<-t.lock
 	}
 }

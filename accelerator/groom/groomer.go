@@ -14,7 +14,6 @@ import (
 
 	"accelproxy/accelerator/duck"
 	"accelproxy/incremental"
-	"accelproxy/incremental/statefile"
 	"accelproxy/internal/replica"
 	"accelproxy/priority"
 )
@@ -93,11 +92,7 @@ func Open(config Config) (*Groomer, error) {
 func (g *Groomer) rulesPath() string { return filepath.Join(g.DataDir, "organizing-keys.json") }
 
 func (g *Groomer) restore() (err error) {
-	g.rules, err = statefile.Load[[]rule](g.rulesPath())
-	for i := 0; err == nil && i < len(g.rules); i++ {
-		err = g.rules[i].parse()
-	}
-	if err != nil {
+	if g.rules, err = loadRules(g.rulesPath()); err != nil {
 		return err
 	}
 	saved, err := g.Store.Saved()

@@ -9,6 +9,7 @@ import (
 
 	"accelproxy/incremental"
 	"accelproxy/incremental/source"
+	"accelproxy/incremental/statefile"
 	"accelproxy/incremental/table"
 )
 
@@ -25,6 +26,14 @@ type rule struct {
 	Pattern, Columns string
 
 	tables, columns source.Patterns
+}
+
+func loadRules(path string) ([]rule, error) {
+	rules, err := statefile.Load[[]rule](path)
+	for i := 0; err == nil && i < len(rules); i++ {
+		err = rules[i].parse()
+	}
+	return rules, err
 }
 
 func (r *rule) parse() (err error) {

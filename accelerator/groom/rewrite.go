@@ -8,6 +8,7 @@ import (
 	"accelproxy/accelerator/duck"
 	"accelproxy/incremental"
 	"accelproxy/incremental/table"
+	"accelproxy/internal/panics"
 	"accelproxy/priority"
 )
 
@@ -38,7 +39,7 @@ func (g *Groomer) rewrite(ctx context.Context, c incremental.Copy, keys []int16)
 	}
 	r := &rewrite{Groomer: g, conn: conn, oid: c.Source.OID, rows: c.Rows, table: c.Table, sorted: c.Table, order: order{Keys: keys}}
 	r.sorted.Name = scratch
-	err = r.run(ctx)
+	err = panics.Catch(g.Logger, func() error { return r.run(ctx) })
 	g.Store.watch("")
 	conn.Close()
 	if err != nil {
@@ -68,7 +69,9 @@ func (r *rewrite) run(ctx context.Context) error {
 
 // demoted runs work that begins a transaction. Others can wait for the locks of its commit, so that is not demoted.
 func (r *rewrite) demoted(ctx context.Context, work func(context.Context) error) error {
-	if err := r.Queue.Run(ctx, priority.Low, func(*priority.Ticket) error { return work(ctx) }); err != nil {
+	if err := r.Queue.Run(ctx, priority.Low, func(*priority.Ticket) error {
+		return panics.Catch(r.Logger, func() error { return work(ctx) })
+	}); err != nil {
 		return err
 	}
 	_, err := r.conn.Exec(ctx, "COMMIT")

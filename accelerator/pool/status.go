@@ -32,6 +32,9 @@ func (p *Pool) Status(ctx context.Context) (replica.Status, error) {
 			for _, t := range now.status.Tables {
 				placement[t.OID] = append(placement[t.OID], replica.Placement{Node: m.Name, State: t.State, Lag: t.Lag})
 			}
+			if usable == 0 || now.status.Backlog < total.Backlog {
+				total.Backlog = now.status.Backlog
+			}
 			usable, paused = usable+1, paused+against(now.status.Paused)
 			if now.status.Problem != "" {
 				node.Problem = "node " + m.Name + ": " + now.status.Problem

@@ -54,6 +54,7 @@ func runNode(ctx context.Context, in nodeInput, listener net.Listener) error {
 		}
 		logged := summary.Observe(tables)
 		observed := groom.Observe(logged, queue)
+		in.Replication.Memory = in.Node.MemoryLimit
 		keeper, err := incremental.Open(ctx, in.Replication, observed, logger)
 		if err != nil {
 			tables.Close()

@@ -14,6 +14,7 @@ type replicationFlags struct {
 
 	ReplicationName  string       `group:"Replication" placeholder:"NAME" help:"Names the publication and the slot. Each independent copy of a database needs its own."`
 	MaxRetainedWAL   config.Bytes `group:"Replication" name:"max-retained-wal" default:"16GiB" help:"Past this much retained WAL, give up the slot and reload later."`
+	UnboundedSlot    bool         `group:"Replication" help:"Keep a permanent slot although max_slot_wal_keep_size is -1. It can fill the source's disk while accelproxy is stopped."`
 	CopyParallelism  int          `group:"Replication" default:"2" help:"The most COPY statements at once during a load."`
 	CopyRate         config.Bytes `group:"Replication" placeholder:"SIZE" help:"The most bytes a second that loads read from the source."`
 	PublishUnguarded bool         `group:"Replication" help:"Publish tables without the event trigger. A table that loses its key then refuses updates."`
@@ -33,7 +34,7 @@ func (f replicationFlags) replication() incremental.Config {
 	return incremental.Config{
 		Source: f.Source, DataDir: f.Data, Name: f.ReplicationName, Tables: f.Tables, ExcludeColumns: f.ExcludeColumns,
 		MaxRetainedWAL: int64(f.MaxRetainedWAL), CopyParallelism: f.CopyParallelism, CopyBytesPerSecond: int64(f.CopyRate),
-		PublishUnguarded: f.PublishUnguarded,
+		PublishUnguarded: f.PublishUnguarded, UnboundedSlot: f.UnboundedSlot,
 		Kafka: incremental.Kafka{
 			Brokers: f.Kafka, Topic: f.KafkaTopic, TLS: f.KafkaTLS, CAFile: f.KafkaCA, CertFile: f.KafkaCert, KeyFile: f.KafkaKey,
 			SASL: f.KafkaSASL, User: f.KafkaUser, Password: f.KafkaPassword,

@@ -11,6 +11,9 @@ import (
 // patience keeps the views and the console answering while the node hangs.
 const patience = 5 * time.Second
 
+// mostBacklog allows for a burst of writes, such as one large transaction.
+const mostBacklog = 10 * time.Second
+
 // State sums up the accelerator in a word.
 type State string
 
@@ -20,6 +23,7 @@ const (
 	Failing State = "failing"
 	Off     State = "off"
 	Paused  State = "paused"
+	Lagging State = "lagging"
 	Loading State = "loading"
 	Running State = "running"
 )
@@ -49,6 +53,8 @@ func Check(ctx context.Context, copy replica.Controller, h *history.History) Con
 		c.State, c.Problem = Off, "acceleration is switched off; CALL accel.start_acceleration() switches it on"
 	case status.Paused:
 		c.State, c.Problem = Paused, "replication is paused; CALL accel.resume_replication() resumes it"
+	case status.Backlog > mostBacklog:
+		c.State, c.Problem = Lagging, "replication does not keep up with the source; queries that need newer data run there"
 	case c.Count(replica.Loading) > 0:
 		c.State = Loading
 	}

@@ -34,36 +34,46 @@ type applier struct {
 	batch  batch
 	places []int
 	values [][]byte
+	// relation is the one that places is for, and next the one of the part in hand.
+	relation, next *changelog.Relation
+	skipping       bool
 }
 
-// Apply can be called once for a cut.
+// Apply writes the cut's changes.
 func (c *Cut) Apply(target *Target, space *Space) error {
 	a := applier{Target: target, space: space, batch: batch{table: target.Table}}
-	var relation *changelog.Relation
-	take := a.take
+	take, messages := a.take, reader{slices.Clone(c.reader.chunks)}
 	for i, part := range c.parts {
-		if a.Skip(part.Transaction) {
-			continue
-		}
-		if part.relation != relation && part.relation != nil {
-			var err error
-			if a.places, err = a.Places(part.relation); err != nil {
-				return err
-			}
-			relation, a.values = part.relation, make([][]byte, len(a.places))
-		}
 		end := c.end
 		if i+1 < len(c.parts) {
 			end = c.parts[i+1].start
 		}
-		if err := c.reader.read(part.start, end, take); err != nil {
+		a.next = part.relation
+		if err := messages.read(part.start, end, take); err != nil {
 			return err
 		}
 	}
 	return a.write()
 }
 
-func (a *applier) take(message []byte) error {
+func (a *applier) take(message []byte) (err error) {
+	switch {
+	case message[0] == changelog.KindBegin:
+		tx, err := changelog.ParseBegin(message)
+		a.skipping = a.Skip(tx)
+		return err
+	case a.skipping:
+		return nil
+	case a.next != a.relation && message[0] != changelog.KindTruncate:
+		if a.places, err = a.Places(a.next); err != nil {
+			return err
+		}
+		a.relation, a.values = a.next, make([][]byte, len(a.places))
+	}
+	return a.change(message)
+}
+
+func (a *applier) change(message []byte) error {
 	a.Changes++
 	if message[0] == changelog.KindTruncate {
 		a.batch.reset()
@@ -95,10 +105,12 @@ func (a *applier) take(message []byte) error {
 		a.batch.update(old, row)
 	case message[0] == changelog.KindDelete && old != nil:
 		a.batch.remove(old)
+	case len(message) == changelog.ChangeHeader:
+		return fmt.Errorf("%w: one of them is too large", ErrDiverged)
 	default:
 		return errors.Join(ErrDiverged, changelog.ErrMalformed)
 	}
-	if a.batch.bytes += len(message); a.batch.full() {
+	if a.batch.bytes += len(message); a.batch.full(a.space.batchBytes()) {
 		return a.write()
 	}
 	return nil
@@ -192,11 +204,11 @@ func (a *applier) insert(rows []table.Row) error {
 
 func (a *applier) insertSpooled(s *spool) error {
 	var rows []table.Row
-	size, reader := 0, s.reader()
+	size, reader := 0, s.reader(0, s.end)
 	err := reader.read(0, s.end, func(tuple []byte) error {
 		row := make(table.Row, len(a.Table.Columns))
 		_, _, err := changelog.CutTuple(tuple, row)
-		if rows, size = append(rows, row), size+len(tuple); err == nil && size >= batchBytes {
+		if rows, size = append(rows, row), size+len(tuple); err == nil && int64(size) >= a.space.batchBytes() {
 			err = a.insert(rows)
 			rows, size = nil, 0
 		}

@@ -8,11 +8,8 @@ import (
 	"accelproxy/incremental/table"
 )
 
-// A batch is written out at either limit, which bounds the memory that a transaction of any size needs.
-const (
-	batchBytes  = 16 << 20
-	batchValues = 1 << 20
-)
+// valueBytes is about what a value costs a batch beyond its own bytes.
+const valueBytes = 16
 
 // version is a row that a batch has written.
 type version struct {
@@ -40,7 +37,8 @@ type batch struct {
 	slab    table.Row
 }
 
-func (b *batch) full() bool { return b.bytes >= batchBytes || b.values >= batchValues }
+// full bounds the memory that a transaction of any size needs.
+func (b *batch) full(limit int64) bool { return int64(max(b.bytes, b.values*valueBytes)) >= limit }
 
 func (b *batch) reset() {
 	clear(b.versions)

@@ -11,6 +11,7 @@ import (
 )
 
 // Part is a transaction's changes to the table. A schema change inside the transaction starts another part.
+// After Compact, a part may hold later transactions too.
 type Part struct {
 	changelog.Transaction
 	// Offset is where in the log the transaction can be read again.
@@ -18,12 +19,16 @@ type Part struct {
 
 	relation *changelog.Relation
 	start    int64
+	// last is the commit of its last transaction.
+	last uint64
 }
 
 // Bucket is not safe for concurrent use, but a Cut can be applied while the Bucket takes more.
 type Bucket struct {
 	spool spool
 	parts []Part
+	// compacted counts the parts that Compact last left.
+	compacted int
 }
 
 // New makes an empty bucket.
@@ -31,10 +36,42 @@ func New(space *Space) *Bucket { return &Bucket{spool: spool{space: space}} }
 
 // Add appends a change. A Truncate needs no relation.
 func (b *Bucket) Add(tx changelog.Transaction, offset int64, relation *changelog.Relation, message []byte) error {
-	if n := len(b.parts); n == 0 || b.parts[n-1].Commit != tx.Commit || b.parts[n-1].relation != relation {
-		b.parts = append(b.parts, Part{tx, offset, relation, b.spool.end})
+	if n := len(b.parts); n == 0 || b.parts[n-1].last != tx.Commit || b.parts[n-1].relation != relation {
+		b.parts = append(b.parts, Part{tx, offset, relation, b.spool.end, tx.Commit})
+		if err := b.spool.append(changelog.AppendBegin(make([]byte, 0, 32), tx)); err != nil {
+			return err
+		}
 	}
 	return b.spool.append(message)
+}
+
+// manyParts is when a bucket's parts, which never spill, are worth compacting.
+const manyParts = 1024
+
+// Fragmented reports that Compact is due.
+func (b *Bucket) Fragmented() bool { return len(b.parts) > b.compacted+manyParts }
+
+// Compact merges the parts that any later cut takes together, so that a bucket which is not applied needs no
+// more memory as it grows. No cut may be in use.
+func (b *Bucket) Compact(position uint64, visible func(xid uint32) bool) {
+	var merged []Part
+	n := b.settled(position, visible)
+	for _, p := range b.parts[:n] {
+		if last := len(merged) - 1; last >= 0 && (p.relation == nil || p.relation == merged[last].relation) {
+			merged[last].last = p.last
+		} else {
+			merged = append(merged, p)
+		}
+	}
+	b.parts, b.compacted = append(merged, b.parts[n:]...), len(merged)
+}
+
+// settled counts the parts that commit before a position, up to the first that is not visible.
+func (b *Bucket) settled(position uint64, visible func(xid uint32) bool) (n int) {
+	for n < len(b.parts) && b.parts[n].last < position && visible(b.parts[n].XID) {
+		n++
+	}
+	return n
 }
 
 // Oldest returns the first part, if there is one.
@@ -45,9 +82,10 @@ func (b *Bucket) Oldest() (Part, bool) {
 	return b.parts[0], true
 }
 
-// BytesBefore is the size of the transactions that commit before a position.
-func (b *Bucket) BytesBefore(position uint64) int64 {
-	return b.place(sort.Search(len(b.parts), func(i int) bool { return b.parts[i].Commit >= position })) - b.place(0)
+// Full reports that the transactions which commit before a position fill a batch.
+func (b *Bucket) Full(position uint64) bool {
+	n := sort.Search(len(b.parts), func(i int) bool { return b.parts[i].Commit >= position })
+	return b.place(n)-b.place(0) >= b.spool.space.batchBytes()
 }
 
 func (b *Bucket) place(part int) int64 {
@@ -73,17 +111,14 @@ type Cut struct {
 
 // Cut takes the transactions that commit before a position, up to the first that is not visible.
 func (b *Bucket) Cut(position uint64, visible func(xid uint32) bool) Cut {
-	n := 0
-	for n < len(b.parts) && b.parts[n].Commit < position && visible(b.parts[n].XID) {
-		n++
-	}
+	n := b.settled(position, visible)
 	cut := Cut{parts: b.parts[:n:n], end: b.place(n), Left: math.MaxUint64}
 	if n < len(b.parts) {
 		cut.Left = b.parts[n].Commit
 	}
 	cut.Exact = !slices.ContainsFunc(b.parts[n:], func(p Part) bool { return p.Commit < position && visible(p.XID) })
 	if n > 0 {
-		cut.Next, cut.reader = b.parts[n-1].Commit+1, b.spool.reader()
+		cut.Next, cut.reader = b.parts[n-1].last+1, b.spool.reader(b.place(0), cut.end)
 	}
 	return cut
 }
@@ -93,6 +128,7 @@ func (b *Bucket) Remove(cut Cut) {
 	if b.parts = b.parts[len(cut.parts):]; len(b.parts) == 0 {
 		b.parts = nil
 	}
+	b.compacted = 0
 	b.spool.discard(cut.end)
 }
 

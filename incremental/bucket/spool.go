@@ -3,6 +3,7 @@ package bucket
 import (
 	"os"
 	"slices"
+	"sort"
 	"sync"
 	"sync/atomic"
 
@@ -28,8 +29,11 @@ type Space struct {
 // NewSpace keeps about budget bytes in memory.
 func NewSpace(dir string, budget int64) *Space { return &Space{dir: dir, budget: budget} }
 
-// Used is the bytes in memory.
-func (s *Space) Used() int64 { return s.memory.Load() }
+// batchBytes is the size at which a bucket is full, and a batch is written out.
+func (s *Space) batchBytes() int64 { return s.budget / 4 }
+
+// Busy reports that there is a batch's worth in memory.
+func (s *Space) Busy() bool { return s.memory.Load() >= s.batchBytes() }
 
 // spillFile has no name, so it never outlives the process.
 type spillFile struct {
@@ -97,11 +101,6 @@ func (s *spool) append(message []byte) error {
 		var room []byte
 		if n > 0 {
 			room = make([]byte, 0, chunkBytes+chunkBytes/8)
-			if s.space.memory.Load() > s.space.budget {
-				if err := s.space.spill(&s.chunks[n-1]); err != nil {
-					return err
-				}
-			}
 		}
 		s.chunks = append(s.chunks, chunk{start: s.end, data: room})
 	}
@@ -109,7 +108,9 @@ func (s *spool) append(message []byte) error {
 	last.data = changelog.AppendFrame(last.data, message)
 	added := int64(len(last.data)) - last.size
 	last.size, s.end = last.size+added, s.end+added
-	s.space.memory.Add(added)
+	if s.space.memory.Add(added) > s.space.budget && last.size >= chunkBytes {
+		return s.space.spill(last)
+	}
 	return nil
 }
 
@@ -127,7 +128,11 @@ type reader struct {
 	chunks []chunk
 }
 
-func (s *spool) reader() reader { return reader{slices.Clone(s.chunks)} }
+func (s *spool) reader(from, to int64) reader {
+	first := sort.Search(len(s.chunks), func(i int) bool { return s.chunks[i].start+s.chunks[i].size > from })
+	end := sort.Search(len(s.chunks), func(i int) bool { return s.chunks[i].start >= to })
+	return reader{slices.Clone(s.chunks[first:max(first, end)])}
+}
 
 // read passes on the messages between two places. They stay valid.
 func (r *reader) read(from, to int64, take func(message []byte) error) error {

@@ -2,14 +2,14 @@
 package capture
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 
 	"accelproxy/incremental/changelog"
 	"accelproxy/incremental/source"
@@ -23,6 +23,10 @@ type Config struct {
 	Logger     *slog.Logger
 	// MaxRetainedWAL is the most bytes that the slot may hold.
 	MaxRetainedWAL int64
+	// UnboundedSlot keeps a permanent slot even where the source sets no limit on its WAL.
+	UnboundedSlot bool
+	// MaxChange is the most bytes of one change. A larger one is logged without its values.
+	MaxChange int
 	// Unguarded allows publishing without the event trigger.
 	Unguarded bool
 }
@@ -49,10 +53,13 @@ type Capture struct {
 	Config
 	mu     sync.Mutex
 	status Status
-	// turn picks among the tables that Reconcile found locked.
-	turn int
-	// logged is the problem that Run last logged, until it is over.
-	logged string
+	// locked picks among the tables that Reconcile found locked.
+	locked int
+
+	// The rest belongs to Run. logged is the problem that it last logged, until that is over.
+	logged           string
+	explainTemporary sync.Once
+	legacy
 }
 
 // New does not connect.
@@ -73,27 +80,42 @@ func (c *Capture) report(change func(*Status)) {
 	change(&c.status)
 }
 
-// Run returns when ctx ends. It outlasts every fault.
+// Run closes the log and returns when ctx ends. It outlasts every fault.
 func (c *Capture) Run(ctx context.Context) {
-	const shortest, longest = 50 * time.Millisecond, 2 * time.Second
-	for pause := shortest; ctx.Err() == nil; pause = min(2*pause, longest) {
+	var sweepers sync.WaitGroup
+	defer sweepers.Wait()
+	defer c.Log.Close()
+	defer c.dropSpare()
+	hosts, err := c.DB.Hosts()
+	if err != nil {
+		c.Logger.Warn("cannot watch for a slot on a former primary", "cause", err)
+	}
+	for _, host := range hosts {
+		sweepers.Go(func() { c.sweep(ctx, host) })
+	}
+	pauses := backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, Multiplier: 2, MaxInterval: 2 * time.Second}
+	for ctx.Err() == nil {
 		start := time.Now()
 		err := c.session(ctx)
-		if time.Since(start) > longest || errors.Is(err, errAgain) {
-			pause = shortest
+		if time.Since(start) > pauses.MaxInterval || errors.Is(err, errAgain) {
+			pauses.Reset()
 		}
 		if errors.Is(err, errAgain) || ctx.Err() != nil {
 			continue
 		}
-		c.report(func(s *Status) { s.Streaming, s.Problem = false, err })
-		if err.Error() != c.logged {
-			c.logged = err.Error()
-			c.Logger.Warn("capture is not running", "problem", err)
-		}
+		c.fail(err)
 		select {
 		case <-ctx.Done():
-		case <-time.After(pause):
+		case <-time.After(pauses.NextBackOff()):
 		}
+	}
+}
+
+func (c *Capture) fail(err error) {
+	c.report(func(s *Status) { s.Streaming, s.Problem = false, err })
+	if err.Error() != c.logged {
+		c.logged = err.Error()
+		c.Logger.Warn("capture is not running", "problem", err)
 	}
 }
 
@@ -112,72 +134,28 @@ func (c *Capture) session(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	defer s.conn.Close()
+	c.dropSpare()
 	c.report(func(s *Status) { s.Streaming, s.Problem = true, nil })
 	if c.logged != "" {
 		c.logged = ""
 		c.Logger.Info("capture is running again")
 	}
-	err = s.run(ctx)
-	switch {
-	case errors.Is(err, errAdvance):
-		return whenReleased(func() error { return c.DB.AdvanceSlot(ctx, s.safePosition()) })
+	switch err = s.run(ctx); {
+	case ctx.Err() != nil || errors.Is(err, errTooMuchWAL):
+		return err
 	case source.HasCode(err, source.UndefinedObject, source.NotInState):
-		// The publication was missing at some point of the WAL, or WAL is gone. The slot can never pass there.
+		// The publication was missing at some point of the WAL, or WAL is gone.
 		c.Logger.Warn("replacing the replication slot", "cause", err)
-		return whenReleased(func() error { return c.DB.DropSlot(ctx) })
+		c.unusable = true
+		return errAgain
+	case !errors.Is(err, errAgain):
+		c.fail(err)
+	}
+	if s.slot.Temporary {
+		c.reserve(ctx, s.slot)
 	}
 	return err
-}
-
-// whenReleased runs use once our WAL sender has let go of the slot.
-func whenReleased(use func() error) (err error) {
-	for range 100 {
-		if err = use(); !source.HasCode(err, source.InUse) {
-			break
-		}
-		time.Sleep(10 * time.Millisecond)
-	}
-	return cmp.Or(err, errAgain)
-}
-
-// prepare leaves a slot that can be streamed.
-func (c *Capture) prepare(ctx context.Context) (slot source.Slot, err error) {
-	if err = c.DB.Check(ctx); err != nil {
-		return slot, err
-	}
-	if slot, err = c.DB.Slot(ctx); err != nil {
-		return slot, err
-	}
-	c.report(func(s *Status) { s.RetainedWAL = slot.Retained })
-	if slot.Active {
-		return slot, fmt.Errorf("the replication slot %s is taken: %w", slot.Name, ErrSlotInUse)
-	}
-	published, err := c.DB.HasPublication(ctx)
-	if err != nil {
-		return slot, err
-	}
-	if slot.Exists && (slot.Lost || !published || slot.Retained > c.MaxRetainedWAL) {
-		c.Logger.Warn("giving up the replication slot; every table will be reloaded",
-			"slot", slot.Name, "retained_bytes", slot.Retained, "lost", slot.Lost, "publication_exists", published)
-		if err = c.DB.DropSlot(ctx); err != nil {
-			return slot, err
-		}
-		slot.Exists = false
-	}
-	if err = c.guard(ctx); err != nil {
-		return slot, err
-	}
-	if err = c.Log.Ready(ctx, Identity(slot)); err != nil || slot.Exists {
-		return slot, err
-	}
-	// The publication must be older than the slot.
-	if err = c.DB.Publish(ctx, nil, true, time.Second); err != nil {
-		return slot, err
-	}
-	c.report(func(s *Status) {
-		s.Problem = errors.New("creating the replication slot, which waits for open transactions that have written")
-	})
-	return slot, c.DB.CreateSlot(ctx)
 }
 
 func (c *Capture) guard(ctx context.Context) error {

@@ -3,10 +3,11 @@ package capture
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
+
+	"accelproxy/incremental/source"
 )
 
 const (
@@ -17,8 +18,6 @@ const (
 	// A slot that cannot be acknowledged on the stream is advanced after this much WAL or time.
 	advanceBytes, advanceAfter = 64 << 20, time.Minute
 )
-
-var errAdvance = errors.New("the slot is due to be advanced")
 
 // feedback is a standby status update. While its flush position is zero, PostgreSQL does not count us as a
 // synchronous standby, and a shutdown waits only until we have received everything.
@@ -51,36 +50,46 @@ func (s *stream) keepAlive(ctx context.Context) error {
 	return every(ctx, keepAliveEvery, func() error { return s.send(s.feedback(0)) })
 }
 
-func (s *stream) safePosition() uint64 { return min(s.Log.Stored(), s.received.Load()) }
+// safePosition never passes what the log has been shown, which may yet prove to be another history.
+func (s *stream) safePosition() uint64 {
+	s.appending.Lock()
+	defer s.appending.Unlock()
+	return min(s.Log.Stored(), s.logged)
+}
 
-// tendSlot acknowledges what the log has stored, and enforces the limit on retained WAL.
-func (s *stream) tendSlot(ctx context.Context) error {
-	started := time.Now()
+// watchSlot acknowledges what the log has stored, and enforces the limit on retained WAL.
+func (s *stream) watchSlot(ctx context.Context) error {
+	began := time.Now()
 	return every(ctx, slotEvery, func() error {
-		ctx, cancel := context.WithTimeout(ctx, slotTimeout)
-		defer cancel()
 		if err := s.heartbeat(ctx); err != nil {
 			return err
 		}
+		ctx, cancel := context.WithTimeout(ctx, slotTimeout)
+		defer cancel()
 		slot, err := s.DB.Slot(ctx)
-		if err != nil {
+		if source.HasCode(err, source.TooManyConnections) {
+			return nil // The stream has its own, which it might not get back.
+		} else if err != nil {
 			return err
 		}
 		s.report(func(status *Status) { status.RetainedWAL = slot.Retained })
 		safe := s.safePosition()
 		switch {
-		case slot.Origin != s.origin:
+		case slot.Origin != s.slot.Origin || slot.Started != s.slot.Started:
 			return errors.New("the source's address now leads to another server")
-		case !slot.Active:
+		case slot.Holder != s.slot.Holder:
 			return errors.New("the replication connection has been lost")
 		case slot.Retained > s.MaxRetainedWAL:
-			return fmt.Errorf("the slot holds %d bytes of WAL, past the limit of %d", slot.Retained, s.MaxRetainedWAL)
+			return errTooMuchWAL
+		case slot.Temporary != s.temporary(slot):
+			return errAgain
 		case safe <= slot.Confirmed:
 		case !slot.Synchronous:
 			return s.send(s.feedback(safe), s.feedback(0))
-		case safe-slot.Confirmed > min(advanceBytes, uint64(s.MaxRetainedWAL/4)) || time.Since(started) > advanceAfter:
+		case safe-slot.Confirmed > min(advanceBytes, uint64(s.MaxRetainedWAL/4)) || time.Since(began) > advanceAfter:
 			// Any flush position could release commits that wait for a real standby.
-			return errAdvance
+			s.acknowledge, s.started = safe, slot.Started
+			return errAgain
 		}
 		return nil
 	})

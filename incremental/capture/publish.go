@@ -45,7 +45,7 @@ func (c *Capture) unpublishClaimed(ctx context.Context) error {
 	return every(ctx, slotEvery, func() error {
 		ctx, cancel := context.WithTimeout(ctx, slotTimeout)
 		defer cancel()
-		oids, _ := c.DB.Claimed(ctx) // The guard waits, and the next turn tries again.
+		oids, _ := c.DB.Claimed(ctx) // The guard waits, and the next round tries again.
 		for _, oid := range oids {
 			_ = c.DB.Publish(ctx, []uint32{oid}, false, vacuumPatience)
 		}
@@ -73,8 +73,8 @@ func (c *Capture) publish(ctx context.Context, oids []uint32, wanted bool) (chan
 		}
 	}
 	if len(busy) > 0 && !changed {
-		c.turn++
-		changed = c.DB.Publish(ctx, busy[c.turn%len(busy):][:1], wanted, vacuumPatience) == nil
+		c.locked++
+		changed = c.DB.Publish(ctx, busy[c.locked%len(busy):][:1], wanted, vacuumPatience) == nil
 	}
 	return changed, err
 }

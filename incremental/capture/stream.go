@@ -28,14 +28,17 @@ const (
 	// backlogAge is how old commits must be for throughput to matter more than latency.
 	backlogAge = 250 * time.Millisecond
 	smallRead  = 16 << 10
+	// The sizes of what precedes a pgoutput message, and of a keepalive.
+	dataHeader, keepaliveSize = 25, 18
 )
 
 // stream is one replication connection.
 type stream struct {
 	*Capture
-	conn   net.Conn
-	input  *bufio.Reader
-	origin string
+	conn  net.Conn
+	input *bufio.Reader
+	// slot is as it was when the stream began.
+	slot source.Slot
 	// received is the position before which every commit has arrived.
 	received atomic.Uint64
 	backlog  bool
@@ -53,14 +56,19 @@ func (c *Capture) start(ctx context.Context, slot source.Slot) (s *stream, err e
 		return nil, err
 	}
 	s = &stream{Capture: c}
-	conn, err := sender.Hijack(ctx, func(lastRead int) error { return s.drained(ctx, lastRead) })
+	if err = c.acquire(ctx, sender, slot); err == nil {
+		s.conn, err = sender.Hijack(ctx, func(lastRead int) error { return s.drained(ctx, lastRead) })
+	}
 	if err != nil {
+		sender.Close()
 		return nil, err
 	}
-	s.conn, s.input = conn, bufio.NewReaderSize(conn, 2*recordBytes)
+	conn := s.conn
+	s.input = bufio.NewReaderSize(conn, 2*recordBytes)
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	// With messages, our own empty commits show in the stream, and tell this history of the source from any other.
 	err = s.send(&pgproto3.Query{String: fmt.Sprintf(
-		"START_REPLICATION SLOT %s LOGICAL 0/0 (proto_version '1', publication_names '%s')", slot.Name, c.DB.Name)})
+		"START_REPLICATION SLOT %s LOGICAL 0/0 (proto_version '1', publication_names '%s', messages 'true')", slot.Name, c.DB.Name)})
 	for kind := byte(0); err == nil && kind != 'W'; {
 		kind, _, err = s.next()
 	}
@@ -71,7 +79,7 @@ func (c *Capture) start(ctx context.Context, slot source.Slot) (s *stream, err e
 	if err != nil {
 		return nil, errors.Join(err, s.conn.Close())
 	}
-	s.origin, s.logged = slot.Origin, slot.Confirmed
+	s.slot, s.logged = slot, slot.Confirmed
 	s.received.Store(slot.Confirmed)
 	s.builder = newBuilder(slot.Origin, slot.Confirmed)
 	return s, nil
@@ -112,8 +120,14 @@ func (s *stream) next() (kind byte, body []byte, err error) {
 	}
 	kind, size := header[0], 1+max(4, int(be.Uint32(header[1:])))
 	if size > s.input.Size() {
-		body = make([]byte, size)
-		_, err = io.ReadFull(s.input, body)
+		kept := size
+		if kind == 'd' && size > s.MaxChange {
+			kept = 5 + dataHeader + changelog.ChangeHeader
+		}
+		body = make([]byte, kept)
+		if _, err = io.ReadFull(s.input, body); err == nil {
+			_, err = s.input.Discard(size - kept)
+		}
 	} else if body, err = s.input.Peek(size); err == nil {
 		_, err = s.input.Discard(size)
 	}
@@ -127,16 +141,16 @@ func (s *stream) next() (kind byte, body []byte, err error) {
 	return kind, body[5:], nil
 }
 
+// run leaves the connection open, and so a temporary slot in place.
 func (s *stream) run(ctx context.Context) error {
-	defer s.conn.Close()
 	if err := s.heartbeat(ctx); err != nil {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	defer context.AfterFunc(ctx, func() { _ = s.conn.Close() })()
+	defer context.AfterFunc(ctx, func() { _ = s.conn.SetDeadline(time.Now()) })()
 	group.Go(func() error { return s.receive(ctx) })
 	group.Go(func() error { return s.keepAlive(ctx) })
-	group.Go(func() error { return s.tendSlot(ctx) })
+	group.Go(func() error { return s.watchSlot(ctx) })
 	group.Go(func() error { return s.unpublishClaimed(ctx) })
 	return group.Wait()
 }
@@ -161,7 +175,6 @@ func (s *stream) receive(ctx context.Context) error {
 }
 
 func (s *stream) take(ctx context.Context, data []byte) error {
-	const dataHeader, keepaliveSize = 25, 18
 	switch {
 	case len(data) > dataHeader && data[0] == 'w':
 		message := data[dataHeader:]
@@ -196,9 +209,12 @@ func (s *stream) append(ctx context.Context) error {
 	return nil
 }
 
-// heartbeat tells a new reader of the log where it stands.
+// heartbeat tells a new reader of the log where it stands, and every reader which server and slot it follows.
 func (s *stream) heartbeat(ctx context.Context) error {
 	s.appending.Lock()
 	defer s.appending.Unlock()
-	return s.Log.Append(ctx, changelog.Record{Origin: s.origin, From: s.logged, To: s.logged})
+	beat := changelog.Heartbeat{Started: s.slot.Started, Created: s.created, Synced: s.slot.Synced}
+	err := s.Log.Append(ctx, changelog.Record{Origin: s.slot.Origin, From: s.logged, To: s.logged, Frames: beat.Frames()})
+	s.created = s.created && err != nil
+	return err
 }

@@ -10,11 +10,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/segmentio/kafka-go"
 )
 
 const (
-	requestTimeout = 5 * time.Second
+	// requestTimeout allows for a distant cluster, where a new connection takes a dozen round trips.
+	requestTimeout, dialTimeout = 30 * time.Second, 10 * time.Second
 	// appendEvery lets small commits share a message.
 	appendEvery = 5 * time.Millisecond
 	fetchWait   = 500 * time.Millisecond
@@ -34,18 +36,29 @@ type Topic struct {
 }
 
 // NewTopic does not connect. A Topic serves one writer or one reader, which calls Ready first.
-func NewTopic(config KafkaConfig) (*Topic, error) {
-	transport, err := config.transport()
-	if err != nil {
-		return nil, err
-	}
-	transport.MetadataTTL, transport.DialTimeout = time.Second, requestTimeout
-	client := kafka.Client{Addr: kafka.TCP(config.Brokers...), Transport: transport, Timeout: requestTimeout}
-	return &Topic{config: config, transport: transport, client: client}, nil
+func NewTopic(config KafkaConfig) *Topic {
+	return &Topic{config: config, client: kafka.Client{Addr: kafka.TCP(config.Brokers...), Timeout: requestTimeout}}
 }
 
 // Close ends the connections.
-func (t *Topic) Close() { t.transport.CloseIdleConnections() }
+func (t *Topic) Close() {
+	if t.transport != nil {
+		t.transport.CloseIdleConnections()
+	}
+}
+
+// reconnect starts afresh, since a transport answers from what it knew before.
+func (t *Topic) reconnect() error {
+	transport, err := t.config.transport()
+	if err != nil {
+		return err
+	}
+	t.Close()
+	// The transport's deadline for metadata is its MetadataTTL.
+	transport.MetadataTopics, transport.MetadataTTL, transport.DialTimeout = []string{t.name}, requestTimeout, dialTimeout
+	t.transport, t.client.Transport = transport, transport
+	return nil
+}
 
 func (t *Topic) wrap(err error) error {
 	if err == nil {
@@ -60,18 +73,21 @@ func (t *Topic) Ready(ctx context.Context, identity string) error {
 	t.stored.Store(0)
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	err := t.ensure(ctx)
-	// A new topic takes a moment to get its leader.
-	for errors.Is(err, kafka.UnknownTopicOrPartition) || errors.Is(err, kafka.NotLeaderForPartition) || errors.Is(err, kafka.LeaderNotAvailable) {
-		time.Sleep(50 * time.Millisecond)
-		err = t.ensure(ctx)
-	}
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+		err := t.ensure(ctx)
+		// A new topic takes a moment to get its leader.
+		if errors.Is(err, kafka.UnknownTopicOrPartition) || errors.Is(err, kafka.NotLeaderForPartition) || errors.Is(err, kafka.LeaderNotAvailable) {
+			return struct{}{}, err
+		}
+		return struct{}{}, backoff.Permanent(err)
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(50*time.Millisecond)))
 	return t.wrap(err)
 }
 
 func (t *Topic) ensure(ctx context.Context) error {
-	// The transport would otherwise answer from what it knew before.
-	t.transport.CloseIdleConnections()
+	if err := t.reconnect(); err != nil {
+		return err
+	}
 	known, err := t.client.Metadata(ctx, &kafka.MetadataRequest{Topics: []string{t.name}})
 	if err != nil {
 		return err
@@ -123,8 +139,9 @@ func (t *Topic) Append(ctx context.Context, record Record) error {
 func (t *Topic) Stored() uint64 { return t.stored.Load() }
 
 // Read passes on each record from an offset, with the offset at which it starts, until there is an error. When
-// the offset is gone it goes on from the oldest: the records' positions show whether anything was lost.
-func (t *Topic) Read(ctx context.Context, offset int64, take func(Record, int64) error) (err error) {
+// the offset is gone it goes on from the oldest: the records' positions show whether anything was lost. proceed
+// is asked between fetches.
+func (t *Topic) Read(ctx context.Context, offset int64, take func(Record, int64) error, proceed func() error) (err error) {
 	if offset == Latest {
 		offset, err = t.offset(ctx, kafka.LastOffsetOf(0))
 	}
@@ -141,6 +158,9 @@ func (t *Topic) Read(ctx context.Context, offset int64, take func(Record, int64)
 			err = fetched.Error
 		default:
 			offset, err = parts.drain(fetched.Records, offset, take)
+		}
+		if err == nil {
+			err = proceed()
 		}
 	}
 	return t.wrap(err)

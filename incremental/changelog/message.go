@@ -43,6 +43,11 @@ func ParseBegin(message []byte) (Transaction, error) {
 	return Transaction{be.Uint64(message[1:]), int64(be.Uint64(message[9:])) + epochMicros, be.Uint32(message[17:])}, nil
 }
 
+// AppendBegin is the inverse of ParseBegin.
+func AppendBegin(message []byte, tx Transaction) []byte {
+	return be.AppendUint32(be.AppendUint64(be.AppendUint64(append(message, KindBegin), tx.Commit), uint64(tx.Micros-epochMicros)), tx.XID)
+}
+
 // ParseCommit returns where a commit record ends.
 func ParseCommit(message []byte) (uint64, error) {
 	if len(message) != 26 {

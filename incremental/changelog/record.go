@@ -25,6 +25,7 @@ type Writer interface {
 	Append(ctx context.Context, record Record) error
 	// Stored is the position before which no change will be asked for again.
 	Stored() uint64
+	Close()
 }
 
 // Record is a stretch of the stream. It needs no other record to be understood, so that a reader can start at any

@@ -10,8 +10,19 @@ import (
 func TestFormatIsStable(t *testing.T) {
 	record := Record{Origin: "o", From: 1, To: 2, Skip: 3, Frames: AppendFrame(nil, []byte("T"))}
 	const seven = "\x00\x00\x00\x00\x00\x00\x00"
-	require.Equal(t, [][]byte{[]byte("AXP\x01" + seven + "\x09" + "\x00\x00\x00\x00" + "\x00\x00\x00\x01" +
-		seven + "\x01" + seven + "\x02" + seven + "\x03" + "\x01o" + "\x00\x00\x00\x01T")}, fragments(record, 9))
+	version1 := []byte("AXP\x01" + seven + "\x09" + "\x00\x00\x00\x00" + "\x00\x00\x00\x01" +
+		seven + "\x01" + seven + "\x02" + seven + "\x03" + "\x01o" + "\x00\x00\x00\x01T")
+	require.Equal(t, [][]byte{version1}, fragments(record, 9))
+	whole, err := assembler{}.add(version1, 0)
+	require.NoError(t, err)
+	opened, err := decodeRecord(whole.body)
+	require.NoError(t, err)
+	require.Equal(t, record, opened)
+	require.Zero(t, opened.Heartbeat())
+
+	beat := Record{Frames: []byte("\x00\x00\x00\x0aH\x02" + seven + "\x07")}
+	require.Equal(t, Heartbeat{Started: 7, Synced: true}, beat.Heartbeat())
+	require.Equal(t, beat.Frames, beat.Heartbeat().Frames())
 }
 
 func TestFragmentsAmidOthers(t *testing.T) {

@@ -9,12 +9,12 @@ func IsUnchanged(value []byte) bool { return len(value) == 1 && &value[0] == &un
 // The tags before a change's tuples.
 const (
 	TagNew = 'N'
-	// changeHeader is a change's kind and table.
-	changeHeader = 5
+	// ChangeHeader is a change's kind and table.
+	ChangeHeader = 5
 )
 
 // Tuples returns the tagged tuples of an Insert, Update or Delete: the old one if it is sent, then the new one.
-func Tuples(message []byte) []byte { return message[min(changeHeader, len(message)):] }
+func Tuples(message []byte) []byte { return message[min(ChangeHeader, len(message)):] }
 
 // CutTuple reads the first tagged tuple into values, which must have its length. NULL is nil.
 func CutTuple(tuples []byte, values [][]byte) (tag byte, rest []byte, err error) {

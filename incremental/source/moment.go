@@ -31,10 +31,14 @@ const snapshotSQL = `pg_snapshot_xmax(pg_current_snapshot())::text::int8,
 const originSQL = `concat((SELECT system_identifier FROM pg_control_system()), '/',
 	left(pg_walfile_name(pg_current_wal_lsn()), 8), '/', (SELECT oid FROM pg_database WHERE datname = current_database()))`
 
+// startedSQL names one run of a server. Its files can only have been replaced between two runs.
+const startedSQL = `(extract(epoch FROM pg_postmaster_start_time()) * 1000000)::int8`
+
 // Moment is the source's state at one statement.
 type Moment struct {
 	Snapshot
-	Origin string
+	Origin  string
+	Started int64
 	// Insert lies past the commit of every transaction that the snapshot sees.
 	Insert uint64
 	// Page and Segment are the sizes in which the WAL is laid out.
@@ -42,11 +46,11 @@ type Moment struct {
 	Clock         time.Time
 }
 
-const momentSQL = snapshotSQL + `, ` + originSQL + `, (pg_current_wal_insert_lsn() - '0/0')::int8,
+const momentSQL = snapshotSQL + `, ` + originSQL + `, ` + startedSQL + `, (pg_current_wal_insert_lsn() - '0/0')::int8,
 	current_setting('wal_block_size')::int8, pg_size_bytes(current_setting('wal_segment_size')), clock_timestamp()`
 
 func (m *Moment) fields() []any {
-	return []any{&m.Next, &m.Running, &m.Origin, &m.Insert, &m.Page, &m.Segment, &m.Clock}
+	return []any{&m.Next, &m.Running, &m.Origin, &m.Started, &m.Insert, &m.Page, &m.Segment, &m.Clock}
 }
 
 // Now reads the present moment.
@@ -69,17 +73,23 @@ func (m Moment) RecordEnd(insert uint64) uint64 {
 	return insert
 }
 
-// Glance reads a snapshot, and the tables' fingerprints in it. A table that is gone has "".
-func (db *DB) Glance(ctx context.Context, oids []uint32) (s Snapshot, fingerprints []string, err error) {
+// Fingerprints reads a snapshot, and the tables' fingerprints in it. A table that is gone has "".
+func (db *DB) Fingerprints(ctx context.Context, oids []uint32) (s Snapshot, fingerprints []string, err error) {
 	err = db.quick.QueryRow(ctx, `SELECT `+snapshotSQL+`, ARRAY(
 		SELECT coalesce((SELECT `+replica.FingerprintSQL+` FROM pg_class c WHERE c.oid = wanted), '')
 		FROM unnest($1::oid[]) WITH ORDINALITY u(wanted, place) ORDER BY place)`, oids).Scan(&s.Next, &s.Running, &fingerprints)
 	return s, fingerprints, err
 }
 
-// Nudge flushes the WAL up to a position, unless that is done. Only flushed WAL is streamed.
-func (db *DB) Nudge(ctx context.Context, position uint64) error {
+// FlushWAL flushes the WAL up to a position, unless that is done. Only flushed WAL is streamed.
+func (db *DB) FlushWAL(ctx context.Context, position uint64) error {
 	_, err := db.quick.Exec(ctx, `SELECT pg_logical_emit_message(true, 'accelproxy', '')
 		WHERE (pg_current_wal_flush_lsn() - '0/0')::int8 < $1`, position)
+	return err
+}
+
+// Mark commits an empty transaction that the stream shows.
+func (db *DB) Mark(ctx context.Context) error {
+	_, err := db.quick.Exec(ctx, `SELECT pg_logical_emit_message(true, 'accelproxy', '')`)
 	return err
 }

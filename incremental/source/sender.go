@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"crypto/tls"
-	"errors"
 	"net"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -36,16 +35,23 @@ func (s *Server) Replicate(ctx context.Context) (*Sender, error) {
 	return &Sender{conn}, nil
 }
 
-// Hijack hands over the connection, or closes it. A read calls drained, with the size of the socket's last read,
+// Close ends the session.
+func (s *Sender) Close() {
+	ctx, cancel := context.WithTimeout(context.Background(), connectTimeout)
+	defer cancel()
+	_ = s.conn.Close(ctx) // The socket is closed in any case.
+}
+
+// Hijack hands over the connection. A read calls drained, with the size of the socket's last read,
 // when it has used up all that has arrived.
 func (s *Sender) Hijack(ctx context.Context, drained func(lastRead int) error) (net.Conn, error) {
 	// After a slow write, pgconn leaves a read running in the background, which would swallow the first reply.
 	if err := s.conn.SyncConn(ctx); err != nil {
-		return nil, errors.Join(err, s.conn.Close(ctx))
+		return nil, err
 	}
 	hijacked, err := s.conn.Hijack()
 	if err != nil {
-		return nil, errors.Join(err, s.conn.Close(ctx))
+		return nil, err
 	}
 	beneath := hijacked.Conn
 	if secure, ok := beneath.(*tls.Conn); ok {

@@ -67,11 +67,13 @@ type Status struct {
 	Problem string
 	Paused  bool
 	// Lag is the age of the oldest unapplied commit; zero when there is none.
-	Lag         time.Duration
+	Lag time.Duration
+	// Backlog is how long replication has been unable to keep up with the source.
+	Backlog     time.Duration
 	RetainedWAL int64
 	// AppliedRows counts row changes since the node started.
 	AppliedRows int64
-	// Queued and Running count queries, by priority.Level.
+	// Queued and Running count queries, by Priority.
 	Queued, Running [4]int
 	Tables          []TableStatus
 	Summaries       []SummaryStatus

@@ -1,0 +1,241 @@
+package incremental
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/jackc/pgx/v5/pgproto3"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
+
+	"accelproxy/incremental/bucket"
+	"accelproxy/incremental/changelog"
+	"accelproxy/incremental/source"
+	"accelproxy/incremental/table"
+	"accelproxy/internal/panics"
+	"accelproxy/internal/replica"
+)
+
+const (
+	// A table under smallPages has a queue of its own, so that it never waits for a large one.
+	smallPages = 256
+	// partPages is the least that is worth another connection.
+	partPages = 8192
+)
+
+// loader makes first copies, and heals tables after schema changes.
+type loader struct {
+	*registry
+	receiver *receiver
+	applier  *applier
+	ledger   *ledger
+	store    table.Store
+
+	large, small *semaphore.Weighted
+	throttle     *rate.Limiter
+	// running counts the first copies. mu guards it.
+	running int
+}
+
+// copying is a first copy under way. mu guards its progress.
+type copying struct {
+	*layout
+	progress
+	job *job
+}
+
+// firstCopy is a table as one snapshot saw it.
+type firstCopy struct {
+	loaded *loaded
+	moment source.Moment
+}
+
+func (f *firstCopy) holds(tx changelog.Transaction) bool {
+	return tx.Commit < f.moment.Insert && f.moment.Sees(tx.XID)
+}
+
+// load copies a table. Each transaction is either seen by the copy's snapshot or applied from the bucket, so no
+// slot's snapshot is needed, and only writers of this table are waited for.
+func (ld *loader) load(ctx context.Context, t *tracked) (err error) {
+	d, err := ld.describe(ctx, t)
+	if err != nil {
+		return err
+	}
+	name := fmt.Sprintf("%s%d_%08x", tablePrefix, t.oid, rand.Uint32())
+	if _, err := ld.layOut(d, name); err != nil {
+		return err
+	}
+	if err := ld.openBucket(ctx, t, d); err != nil {
+		return err
+	}
+	defer func() {
+		if err != nil {
+			ld.mu.Lock()
+			defer ld.mu.Unlock()
+			ld.retired = append(ld.retired, name)
+		}
+	}()
+	first, err := ld.copyTable(ctx, t, d, name)
+	if err != nil {
+		return err
+	}
+	if err := ld.db.Mark(ctx); err != nil { // See witness.
+		return err
+	}
+	ld.mu.Lock()
+	t.job.finishing = true
+	ld.mu.Unlock()
+	return ld.heal(ctx, t, first)
+}
+
+// openBucket returns when every transaction that a new snapshot cannot see is sure to reach the table's bucket.
+func (ld *loader) openBucket(ctx context.Context, t *tracked, d source.Description) error {
+	ld.mu.Lock()
+	unbroken := t.bucket != nil && t.membership == d.Membership
+	if t.bucket == nil {
+		t.bucket = bucket.New(ld.space)
+	}
+	t.entry, t.membership, t.unfit = d.Entry, d.Membership, false
+	ld.mu.Unlock()
+	if unbroken {
+		return nil
+	}
+	if err := ld.db.AwaitWriters(ctx, t.oid); err != nil {
+		return err
+	}
+	return ld.db.Invalidate(ctx)
+}
+
+func (ld *loader) copyTable(ctx context.Context, t *tracked, awaited source.Description, name string) (*firstCopy, error) {
+	pages, err := ld.db.Pages(ctx, t.oid)
+	if err != nil {
+		return nil, err
+	}
+	queue := ld.large
+	if pages < smallPages {
+		queue = ld.small
+	}
+	if err := queue.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer queue.Release(1)
+	defer ld.startCopying(t.job)()
+	reader, d, err := ld.db.Read(ctx, awaited.Entry)
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Close()
+	if d.Membership != awaited.Membership || d.Moment.Origin != awaited.Moment.Origin || d.Moment.Started != awaited.Moment.Started || !copyable(d.Entry) {
+		return nil, errChanged
+	}
+	l, err := ld.layOut(d, name)
+	if err != nil {
+		return nil, err
+	}
+	parts := int64(1)
+	for parts < d.Pages/partPages && ld.large.TryAcquire(1) {
+		parts++
+	}
+	defer ld.large.Release(parts - 1)
+	c := &copying{l, progress{Bounds: make([]replica.Column, len(l.Table.Columns))}, t.job}
+	if err := ld.copyParts(ctx, c, reader, parts); err != nil {
+		return nil, err
+	}
+	return &firstCopy{newLoaded(l, c.progress), d.Moment}, nil
+}
+
+func (ld *loader) startCopying(j *job) (end func()) {
+	ld.mu.Lock()
+	defer ld.mu.Unlock()
+	ld.running++
+	j.copying = true
+	start := time.Now()
+	return func() {
+		ld.mu.Lock()
+		defer ld.mu.Unlock()
+		ld.running--
+		j.copying, j.spent = false, time.Since(start)
+	}
+}
+
+// copyParts copies ranges of pages side by side, all in the reader's snapshot.
+func (ld *loader) copyParts(ctx context.Context, c *copying, reader *source.Reader, parts int64) error {
+	if parts == 1 {
+		return table.Transact(ctx, ld.store, func(tx table.Tx) error {
+			if err := tx.Create(c.Table); err != nil {
+				return err
+			}
+			return ld.copyRange(ctx, tx, c, reader, 0, 0)
+		})
+	}
+	if err := table.Transact(ctx, ld.store, func(tx table.Tx) error { return tx.Create(c.Table) }); err != nil {
+		return err
+	}
+	exported, err := reader.Export(ctx)
+	if err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for part := range parts {
+		group.Go(func() (err error) {
+			reader := reader
+			if part > 0 {
+				if reader, err = ld.db.Join(ctx, exported); err != nil {
+					return err
+				}
+				defer reader.Close()
+			}
+			start, end := c.Source.Pages*part/parts, c.Source.Pages*((part+1)%parts)/parts
+			return table.Transact(ctx, ld.store, func(tx table.Tx) error { return ld.copyRange(ctx, tx, c, reader, start, end) })
+		})
+	}
+	return group.Wait()
+}
+
+func (ld *loader) copyRange(ctx context.Context, tx table.Tx, c *copying, reader *source.Reader, start, end int64) error {
+	bounds := make([]replica.Column, len(c.Table.Columns))
+	fill := func(add func(table.Row) error) error {
+		rows := &copyStream{ctx: ctx, throttle: ld.throttle, add: add, row: make(table.Row, len(bounds)),
+			copied: func(rows, bytes int64) { ld.advance(c, rows, bytes) }}
+		defer rows.report()
+		defer reader.LimitRows(ld.maxRow())()
+		return reader.Copy(ctx, rows, c.Source, c.Table.Columns, start, end)
+	}
+	// Both run on other goroutines than the job's.
+	err := panics.Catch(ld.logger, func() error {
+		return tx.Insert(c.Table, table.Binary, bounds, func(add func(table.Row) error) error {
+			return panics.Catch(ld.logger, func() error { return fill(add) })
+		})
+	})
+	if _, ok := errors.AsType[*pgproto3.ExceededMaxBodyLenErr](err); ok {
+		return fmt.Errorf("%w, because a row is larger than %s: raise --memory, or exclude its largest column",
+			errUnfit, humanize.IBytes(uint64(ld.maxRow())))
+	}
+	ld.mu.Lock()
+	defer ld.mu.Unlock()
+	for i, b := range bounds {
+		c.Bounds[i] = widest(c.Bounds[i], b)
+	}
+	return err
+}
+
+// advance counts copied rows. Their share is a guess, from the planner's count or else from the table's size.
+func (ld *loader) advance(c *copying, rows, bytes int64) {
+	ld.mu.Lock()
+	defer ld.mu.Unlock()
+	c.Rows += rows
+	share := float64(bytes) / float64(max(1, c.Source.Pages)*8192)
+	if c.Source.Estimate > 0 {
+		share = float64(rows) / float64(c.Source.Estimate)
+	}
+	c.job.progress = min(c.job.progress+share, 0.99)
+}
+
+func widest(a, b replica.Column) replica.Column {
+	return replica.Column{Unfit: a.Unfit || b.Unfit, Special: a.Special || b.Special, Digits: max(a.Digits, b.Digits), Scale: max(a.Scale, b.Scale)}
+}
