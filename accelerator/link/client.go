@@ -14,7 +14,8 @@ import (
 
 // Client is a node in another process.
 type Client struct {
-	conn *grpc.ClientConn
+	conn  *grpc.ClientConn
+	stall stall
 }
 
 // Dial prepares one connection, which all snapshots share. It connects on first use.
@@ -27,7 +28,7 @@ func Dial(target string, options ...grpc.DialOption) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{conn}, nil
+	return &Client{conn: conn}, nil
 }
 
 // Close fails every call that is under way.
@@ -35,6 +36,8 @@ func (c *Client) Close() { _ = c.conn.Close() }
 
 // Pin implements replica.Accelerator.
 func (c *Client) Pin(ctx context.Context, request replica.PinRequest) (replica.Snapshot, error) {
+	ctx, stop := c.stall.bound(ctx)
+	defer stop()
 	call, first, err := c.open(ctx, "Snapshot", &order{Pin: &request})
 	if err != nil {
 		return nil, err
@@ -43,7 +46,7 @@ func (c *Client) Pin(ctx context.Context, request replica.PinRequest) (replica.S
 		call.cancel()
 		return nil, errOrder
 	}
-	return &snapshot{call: call, pinned: *first.Pinned, handle: first.Handle}, nil
+	return &snapshot{call: call, stall: &c.stall, pinned: *first.Pinned, handle: first.Handle}, nil
 }
 
 // Status implements replica.Controller.
@@ -82,7 +85,9 @@ func (c *Client) Watch(ctx context.Context, every, patience time.Duration, alive
 			}
 			cancel(fmt.Errorf("%w for %s", ErrSilent, patience))
 		}()
+		answered := c.stall.expect()
 		load, err := c.Ping(ping)
+		answered()
 		cancel(nil)
 		if err != nil {
 			return err

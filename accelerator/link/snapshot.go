@@ -13,6 +13,7 @@ import (
 
 type snapshot struct {
 	call
+	stall   *stall
 	pinned  replica.Pinned
 	handle  int64
 	current *cursor
@@ -27,12 +28,14 @@ func (s *snapshot) Query(q replica.Query) (replica.Cursor, error) {
 		return nil, replica.ErrUnfinished
 	}
 	s.send(&order{Query: &query{q.SQL, q.Columns, q.Priority}})
-	s.current = &cursor{call: s.call, ask: q.Ask, sent: time.Now()}
+	s.current = &cursor{call: s.call, stall: s.stall, ask: q.Ask, sent: time.Now()}
 	return s.current, nil
 }
 
 type cursor struct {
 	call
+	// stall is nil once rows have come: the client may have them, and can then only wait.
+	stall  *stall
 	ask    func(call int, arguments wire.Batch) (wire.Batch, error)
 	sent   time.Time
 	queued time.Duration
@@ -45,6 +48,12 @@ func (c *cursor) Finished() bool { return errors.Is(c.end, io.EOF) }
 func (c *cursor) Queued() time.Duration { return c.queued }
 
 func (c *cursor) Next(ctx context.Context) (wire.Batch, error) {
+	if c.stall != nil {
+		var stop func()
+		ctx, stop = c.stall.bound(ctx)
+		defer stop()
+		c.stall = nil
+	}
 	for c.end == nil {
 		var r reply
 		c.end = c.during(ctx, func() (err error) {

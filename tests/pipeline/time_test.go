@@ -2,8 +2,10 @@ package pipeline
 
 import (
 	"context"
+	"syscall"
 	"testing"
 
+	"github.com/prometheus/procfs"
 	"github.com/stretchr/testify/require"
 
 	"accelproxy/eligibility/treecache"
@@ -40,4 +42,27 @@ func TestADatabaseThatIsMadeAgainHasItsOwnCollation(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, bytewise, bound.Root.Out[0].Collation.Bytewise, locale)
 	}
+}
+
+func TestAFrozenNodeHoldsNoQueryUntilItIsKilled(t *testing.T) {
+	proxy, _ := serve(t)
+	pair := proxy.Pair(t)
+	const report = "SELECT sum(v) FROM t"
+	pair.Accelerated(t, report)
+	processes, err := procfs.AllProcs()
+	require.NoError(t, err)
+	node := 0
+	for _, process := range processes {
+		if stat, err := process.Stat(); err == nil && stat.PPID == proxy.PID {
+			node = stat.PID
+		}
+	}
+	require.NotZero(t, node)
+	require.NoError(t, syscall.Kill(node, syscall.SIGSTOP))
+	pair.Both(t, "SET accel.wait_for_data = '10ms'")
+	require.Regexp(t, "wait_for_data|no_accelerator", pair.Same(t, report))
+	pair.Both(t, "SET accel.wait_for_data = '1min'")
+	require.Contains(t, pair.Same(t, report), "no_accelerator")
+	require.NoError(t, syscall.Kill(node, syscall.SIGCONT), "the node has been killed meanwhile")
+	proxy.Await(t, "the node answers again", func() bool { return pair.Same(t, report) == "accelerator" })
 }
