@@ -81,18 +81,23 @@ func (c *cursor) Next(ctx context.Context) (wire.Batch, error) {
 }
 
 // produce runs the query. The last batch and the end travel together.
-func (c *cursor) produce(conn *duck.Conn, queue *priority.Queue) {
+func (c *cursor) produce(conn *duck.Conn, queue *priority.Queue, memory *Memory) {
 	defer close(c.stopped)
 	var last result
 	began := time.Now()
 	last.end = queue.Run(c.life, c.query.Priority, func(ticket *priority.Ticket) (err error) {
 		c.ticket = ticket
 		c.queued.Store(int64(time.Since(began)))
-		last.batch, err = c.run(conn)
+		// DuckDB heeds no interrupt while it plans, and nobody should wait for a query that has lost its reader.
+		defer context.AfterFunc(c.life, ticket.Leave)()
+		last.batch, err = c.run(conn, memory)
 		return err
 	})
-	if duck.IsData(last.end) {
+	switch {
+	case duck.IsData(last.end):
 		last.end = dataError(last.end)
+	case duck.IsOutOfMemory(last.end):
+		last.end = errMemory
 	}
 	select {
 	case c.results <- last:
@@ -104,8 +109,19 @@ func dataError(err error) error {
 	return &replica.Refusal{Cause: replica.DataError, Detail: err.Error()}
 }
 
-func (c *cursor) run(conn *duck.Conn) (wire.Batch, error) {
-	rows, err := conn.Select(c.life, c.query.SQL)
+// start runs the query as far as its first rows.
+func (c *cursor) start(conn *duck.Conn, memory *Memory) (*duck.Rows, error) {
+	planned, err := memory.plan(c.life, c.query.SQL)
+	if err != nil {
+		return nil, err
+	}
+	defer planned()
+	defer memory.watch(c.life, c.stop)()
+	return conn.Select(c.life, c.query.SQL)
+}
+
+func (c *cursor) run(conn *duck.Conn, memory *Memory) (wire.Batch, error) {
+	rows, err := c.start(conn, memory)
 	if err != nil {
 		return wire.Batch{}, err
 	}

@@ -21,12 +21,14 @@ type Engine struct {
 	db        *duck.DB
 	keeper    replica.Keeper
 	queue     *priority.Queue
+	memory    *Memory
+	memo      *functions.Memo
 	idle      chan *duck.Conn
 	snapshots atomic.Int32
 }
 
 // NewEngine runs queries on the copy that keeper keeps in db.
-func NewEngine(ctx context.Context, db *duck.DB, keeper replica.Keeper, queue *priority.Queue) (*Engine, error) {
+func NewEngine(ctx context.Context, db *duck.DB, keeper replica.Keeper, queue *priority.Queue, memory *Memory) (*Engine, error) {
 	conn, err := db.Connect()
 	if err != nil {
 		return nil, err
@@ -39,7 +41,10 @@ func NewEngine(ctx context.Context, db *duck.DB, keeper replica.Keeper, queue *p
 	if _, err := conn.Exec(ctx, "SET GLOBAL immediate_transaction_mode = true"); err != nil {
 		return nil, err
 	}
-	return &Engine{db: db, keeper: keeper, queue: queue, idle: make(chan *duck.Conn, idleConnections)}, nil
+	return &Engine{
+		db: db, keeper: keeper, queue: queue, memory: memory, memo: &functions.Memo{Limit: memory.forAsks()},
+		idle: make(chan *duck.Conn, idleConnections),
+	}, nil
 }
 
 // Close closes the pooled connections. Close every snapshot first.
@@ -61,7 +66,7 @@ func (e *Engine) Pin(ctx context.Context, request replica.PinRequest) (replica.S
 		s.end()
 		return nil, err
 	}
-	s.asker = functions.NewAsker(s.ask)
+	s.asker = functions.NewAsker(s.ask, e.memo)
 	return s, nil
 }
 

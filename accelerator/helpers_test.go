@@ -71,7 +71,7 @@ func serve(t testing.TB, limits priority.Limits) (*link.Client, *staticKeeper) {
 	keeper := &staticKeeper{db: db}
 	queue := priority.NewQueue(limits)
 	t.Cleanup(queue.Employ(2, func() priority.Worker { return db.NewWorker() }))
-	engine, err := accelerator.NewEngine(t.Context(), db, keeper, queue)
+	engine, err := accelerator.NewEngine(t.Context(), db, keeper, queue, accelerator.NewMemory(0))
 	require.NoError(t, err)
 	t.Cleanup(engine.Close)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")

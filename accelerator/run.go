@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -28,8 +29,10 @@ const heapBallast = 32 << 20
 // Config says where a node keeps its copy, and what it may use.
 type Config struct {
 	DataDir string
-	// MemoryLimit is DuckDB's, in bytes. Zero is half of the machine's memory.
+	// MemoryLimit is the whole node's, in bytes. With zero, DuckDB has half of the machine's memory.
 	MemoryLimit int64
+	// TempSpace bounds DuckDB's temporary files. Zero is a quarter of the disk's free space.
+	TempSpace int64
 	// Threads is the most threads that one query uses. Zero is one for each core.
 	Threads int
 	// QueueLength is the most queries that wait at one level. Zero is the default.
@@ -58,7 +61,12 @@ func Run(ctx context.Context, config Config, listener net.Listener, open OpenKee
 	defer lock.Close()
 
 	config.Threads = cmp.Or(config.Threads, runtime.GOMAXPROCS(0))
-	db, err := openCopy(config, logger)
+	memory := NewMemory(config.MemoryLimit)
+	if config.MemoryLimit > 0 {
+		// Go would otherwise let its garbage grow as large as what it holds.
+		debug.SetMemoryLimit(config.MemoryLimit - memory.forDuckDB() + heapBallast)
+	}
+	db, err := openCopy(config, memory, logger)
 	if err != nil {
 		return err
 	}
@@ -75,7 +83,7 @@ func Run(ctx context.Context, config Config, listener net.Listener, open OpenKee
 		return blame(config, err)
 	}
 	defer stop()
-	if node.engine, err = NewEngine(ctx, db, keeper, queue); err != nil {
+	if node.engine, err = NewEngine(ctx, db, keeper, queue, memory); err != nil {
 		return blame(config, err)
 	}
 	defer node.engine.Close()
@@ -89,14 +97,23 @@ func Run(ctx context.Context, config Config, listener net.Listener, open OpenKee
 	}
 }
 
-func openCopy(config Config, logger *slog.Logger) (*duck.DB, error) {
+// faultyPasses are the steps of DuckDB's optimizer that give wrong answers. This one drops a LIMIT above an outer join
+// with an empty side, and takes a filter that is true or NULL for a test of its column.
+const faultyPasses = "statistics_propagation"
+
+func openCopy(config Config, memory *Memory, logger *slog.Logger) (*duck.DB, error) {
 	dir := supervisor.CopyDir(config.DataDir)
 	open := func() (*duck.DB, error) {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return nil, err
 		}
+		space, err := defaultTempSpace(dir)
+		if err != nil {
+			return nil, err
+		}
 		return duck.Open(duck.Options{
-			Path: filepath.Join(dir, "copy.duckdb"), MemoryLimit: config.MemoryLimit, Threads: config.Threads, OwnWorkers: true,
+			Path: filepath.Join(dir, "copy.duckdb"), MemoryLimit: memory.forDuckDB(), Threads: config.Threads, OwnWorkers: true,
+			Settings: map[string]string{"max_temp_directory_size": fmt.Sprintf("%dB", cmp.Or(config.TempSpace, space)), "disabled_optimizers": faultyPasses},
 		})
 	}
 	db, err := open()

@@ -59,7 +59,7 @@ func (s *snapshot) Query(query replica.Query) (replica.Cursor, error) {
 	s.stopQuery()
 	s.asker.Forget()
 	s.current = newCursor(query)
-	go s.current.produce(s.conn, s.engine.queue)
+	go s.current.produce(s.conn, s.engine.queue, s.engine.memory)
 	return s.current, nil
 }
 

@@ -78,7 +78,7 @@ func (x *execution) explain(ctx context.Context, analyze bool) ([]string, error)
 	for _, name := range x.rewriter.Used {
 		lines = append(lines, "Materialized query table: "+name)
 	}
-	return slices.Concat([]string{"Route: accelerator", "Reason: eligible"}, lines, describePlan(plan)), nil
+	return slices.Concat([]string{"Route: accelerator", "Reason: eligible"}, lines, plan.Describe()), nil
 }
 
 // analyze runs the query on the accelerator, in text format, and drops its rows.
@@ -111,21 +111,4 @@ func (x *execution) timings() (lines []string) {
 		}
 	}
 	return append([]string{"Time: " + millis(x.spent())}, lines...)
-}
-
-func describePlan(plan *ducksql.Plan) []string {
-	lines := []string{"DuckDB: " + plan.SQL}
-	for i, ask := range plan.Asks {
-		lines = append(lines, fmt.Sprintf("PostgreSQL, for ask %d: SELECT %s", i, ask.SQL))
-	}
-	if plan.Sort != nil {
-		for _, key := range plan.Sort.Keys {
-			if key.Order != "" {
-				lines = append(lines, "PostgreSQL, for the order: ORDER BY "+key.Order+key.Direction)
-			}
-		}
-	} else if plan.Asks == nil {
-		lines = append(lines, "PostgreSQL: nothing is left to compute")
-	}
-	return lines
 }

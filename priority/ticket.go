@@ -90,6 +90,13 @@ func (t *Ticket) fallInLine() {
 	}
 }
 
+// Leave gives up the slot for good. Work that cannot be stopped at once calls it when nobody waits for its result.
+func (t *Ticket) Leave() {
+	t.queue.mutex.Lock()
+	defer t.queue.mutex.Unlock()
+	t.yield()
+}
+
 func (t *Ticket) leave() {
 	t.queue.mutex.Lock()
 	defer t.queue.mutex.Unlock()

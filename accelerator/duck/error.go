@@ -21,6 +21,9 @@ func IsData(err error) bool {
 		capi.ErrorTypeDivideByZero, capi.ErrorTypeInvalidInput)
 }
 
+// IsOutOfMemory reports that a statement needed more than the limits on memory and on temporary files allow.
+func IsOutOfMemory(err error) bool { return is(err, capi.ErrorTypeOutOfMemory) }
+
 // IsFatal reports an error after which the database cannot be trusted.
 func IsFatal(err error) bool {
 	return is(err, capi.ErrorTypeFatal, capi.ErrorTypeDataCorruption)

@@ -35,6 +35,13 @@ var (
 	lastHandle atomic.Int64
 )
 
+// Memo bounds the answers that all Askers remember together.
+type Memo struct {
+	Limit int64
+
+	bytes atomic.Int64
+}
+
 // Asker serves the ask_ functions for one snapshot, and remembers the answers.
 type Asker struct {
 	Handle int64
@@ -46,6 +53,7 @@ type Asker struct {
 	// memo has the answers as DuckDB holds them, by call and by encoded arguments.
 	memo  map[site]map[string][]byte
 	bytes int
+	all   *Memo
 }
 
 type site struct {
@@ -54,8 +62,8 @@ type site struct {
 }
 
 // NewAsker gives out a handle. ask is called on DuckDB's threads, one call at a time.
-func NewAsker(ask func(call int, arguments wire.Batch) (wire.Batch, error)) *Asker {
-	a := &Asker{Handle: lastHandle.Add(1), ask: ask, memo: map[site]map[string][]byte{}}
+func NewAsker(ask func(call int, arguments wire.Batch) (wire.Batch, error), all *Memo) *Asker {
+	a := &Asker{Handle: lastHandle.Add(1), ask: ask, all: all, memo: map[site]map[string][]byte{}}
 	askers.Store(a.Handle, a)
 	return a
 }
@@ -65,11 +73,15 @@ func (a *Asker) Forget() {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	clear(a.memo)
+	a.all.bytes.Add(-int64(a.bytes))
 	a.bytes = 0
 }
 
 // Close withdraws the handle.
-func (a *Asker) Close() { askers.Delete(a.Handle) }
+func (a *Asker) Close() {
+	askers.Delete(a.Handle)
+	a.Forget()
+}
 
 func askFunctions() (all []duck.Function) {
 	for kind, result := range askKinds {
@@ -185,7 +197,7 @@ func (a *Asker) learn(r *request, rows []int32) (err error) {
 }
 
 func (a *Asker) remember(at site, fresh map[string][]byte) {
-	if a.bytes > memoBytes {
+	if a.bytes > memoBytes || a.all.bytes.Load() > a.all.Limit {
 		a.Forget()
 	}
 	a.mutex.Lock()
@@ -195,8 +207,10 @@ func (a *Asker) remember(at site, fresh map[string][]byte) {
 		known = map[string][]byte{}
 		a.memo[at] = known
 	}
+	before := a.bytes
 	for key, answer := range fresh {
 		known[key] = answer
 		a.bytes += len(key) + len(answer) + entryBytes
 	}
+	a.all.bytes.Add(int64(a.bytes - before))
 }

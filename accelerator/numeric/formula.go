@@ -10,6 +10,7 @@ var errFormula = errors.New("a formula's steps do not match its operands")
 //	+ - * / %  arithmetic
 //	r t        round and trunc, to the places that the second operand gives
 //	f c s n a  floor, ceil, square root, negation and abs
+//	q          the square, which a variance needs with all its digits
 func Evaluate(steps []byte, operands []Number) (_ Number, err error) {
 	// The stack never outgrows the operands read, so it takes their place.
 	top, read := -1, 0
@@ -46,5 +47,6 @@ var unaries = [256]func(Number) Number{
 	'c': func(a Number) Number { return a.toWhole(!a.negative) },
 	's': root,
 	'n': func(a Number) Number { a.negative = !a.negative; return a },
+	'q': func(a Number) Number { return Number{a.class, false, 2 * a.scale, a.digits.mul(a.digits)} },
 	'a': func(a Number) Number { a.negative = false; return a },
 }

@@ -64,9 +64,9 @@ func (b *binder) rangeVar(v *pg.RangeVar, s *scope) relation {
 		eligibility.Abandon(eligibility.Refuse(eligibility.NoTable, "%s is in the catalog", rel.Name))
 	}
 	if rel.Kind == "v" {
-		return b.accessed(rel, b.expandView(rel)).named(rel.Name, rel.Schema, v.Alias)
+		return b.accessed(rel, b.expandView(rel)).namedAfter(rel, v.Alias)
 	}
-	return b.accessed(rel, b.table(rel, v.Inh)).named(rel.Name, rel.Schema, v.Alias)
+	return b.accessed(rel, b.table(rel, v.Inh)).namedAfter(rel, v.Alias)
 }
 
 func (b *binder) table(rel *tree.Relation, withHeirs bool) relation {

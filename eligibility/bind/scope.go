@@ -32,6 +32,8 @@ type relation struct {
 type item struct {
 	name, schema string
 	fields       []field
+	// typed are the fields under the names of a table's or a view's row type, which aliases do not change.
+	typed []field
 	// scalar marks a function of one column, for which the name alone stands too.
 	scalar bool
 	// optional marks a side of an outer join, whose whole row may be NULL.
@@ -120,6 +122,8 @@ func (b *binder) wholeRow(it item, name string) *tree.Expr {
 		eligibility.Unsupportedf("there is no column %s", name)
 	case it.optional:
 		eligibility.Unsupportedf("the whole row of %s, in an outer join", it.name)
+	case it.typed != nil:
+		return b.row(it.typed)
 	}
 	return b.row(it.fields)
 }
@@ -142,6 +146,13 @@ func (r relation) named(name, schema string, alias *pg.Alias) relation {
 	}
 	r.items = []item{{name: name, schema: schema, fields: r.fields}}
 	return r
+}
+
+// namedAfter names the rows of a table or a view.
+func (r relation) namedAfter(rel *tree.Relation, alias *pg.Alias) relation {
+	named := r.named(rel.Name, rel.Schema, alias)
+	named.items[0].typed = r.fields
+	return named
 }
 
 func renamed(fields []field, aliases []*pg.Node) []field {

@@ -15,11 +15,8 @@ var setKinds = map[pg.SetOperation]string{
 }
 
 func (b *binder) setOperation(kind string, all bool, left, right relation) relation {
-	// Grouping knows which values are equal where DuckDB's INTERSECT and EXCEPT do not.
-	if kind != "UNION" && !all && slices.ContainsFunc(slices.Concat(left.fields, right.fields), func(f field) bool {
-		return f.expr.Type.Is("numeric", "interval", "jsonb", "bpchar")
-	}) {
-		return b.byGrouping(kind, left, right)
+	if kind != "UNION" && slices.ContainsFunc(slices.Concat(left.fields, right.fields), func(f field) bool { return !printsAlike(f.expr.Type) }) {
+		return b.byGrouping(kind, all, left, right)
 	}
 	op := &tree.SetOp{Kind: kind, All: all || kind == "UNION", Arms: []*tree.Select{{From: left.source}, {From: right.source}}}
 	r := relation{source: op}
@@ -39,19 +36,41 @@ func (b *binder) setOperation(kind string, all bool, left, right relation) relat
 	return r
 }
 
-// byGrouping is INTERSECT or EXCEPT as a grouping of both arms, which notes the arms that each row came from.
-func (b *binder) byGrouping(kind string, left, right relation) relation {
+// printsAlike reports a type whose equal values cannot be told apart, as 0 and -0 or 1.0 and 1.00 can.
+func printsAlike(t *tree.Type) bool {
+	return t.IsEnum() || t.Is("unknown", "bool", "int2", "int4", "int8", "text", "varchar", "name", "uuid", "date", "time", "timestamp", "timestamptz")
+}
+
+// byGrouping is INTERSECT or EXCEPT as a grouping of both arms, which counts each arm's rows. The left arm's value
+// stands for a group, and an outer filter sees no other.
+func (b *binder) byGrouping(kind string, all bool, left, right relation) relation {
 	left.fields = append(slices.Clone(left.fields), field{expr: b.typed(pgtype.BoolOID, "true")})
 	right.fields = append(slices.Clone(right.fields), field{expr: b.typed(pgtype.BoolOID, "false")})
 	r := b.setOperation("UNION", true, left, right)
 	fromLeft := r.fields[len(r.fields)-1].expr
 	r.fields = r.fields[:len(r.fields)-1]
+	inputs := slices.Clone(r.fields)
 	block := b.distinct(&r)
-	keep := b.output(block, b.aggregate("bool_and", &tree.Over{}, fromLeft))
-	if kind == "INTERSECT" {
-		keep = b.logic(tree.And, b.logic(tree.Not, keep), b.output(block, b.aggregate("bool_or", &tree.Over{}, fromLeft)))
+	for i, f := range inputs {
+		if t := f.expr.Type; !printsAlike(t) {
+			own := b.node(tree.Expr{Op: tree.Case, Type: t, Args: []*tree.Expr{fromLeft, f.expr, b.coerce(b.null(), t)}})
+			r.fields[i].expr = b.output(block, b.node(tree.Expr{Op: tree.Pick, Type: t, Args: []*tree.Expr{own}}))
+		}
 	}
-	r.source = &tree.Select{From: block, Where: keep, Pass: true}
+	inLeft := b.output(block, b.aggregate("count", &tree.Over{Filter: fromLeft}))
+	inRight := b.output(block, b.aggregate("count", &tree.Over{Filter: b.logic(tree.Not, fromLeft)}))
+	copies := b.node(tree.Expr{Op: tree.Extreme, Type: inLeft.Type, Args: []*tree.Expr{inLeft, inRight}, Text: "LEAST"})
+	keep := b.operator([]string{"pg_catalog", ">"}, copies, b.integer(0))
+	if kind == "EXCEPT" {
+		copies = b.operator([]string{"pg_catalog", "-"}, inLeft, inRight)
+		keep = b.operator([]string{"pg_catalog", "="}, inRight, b.integer(0))
+	}
+	if all {
+		series, _ := b.functionScan(b.function([]string{"pg_catalog", "generate_series"}, []*tree.Expr{b.integer(1), copies}, nil), "")
+		r.source = &tree.Join{Kind: "INNER", Left: block, Right: series, Lateral: true}
+	} else {
+		r.source = &tree.Select{From: block, Where: keep, Pass: true}
+	}
 	return r
 }
 

@@ -127,6 +127,7 @@ const (
 	Behind         Cause = "data_not_current"
 	SwitchedOff    Cause = "acceleration_off"
 	DataError      Cause = "data_error"
+	TooLarge       Cause = "too_complex"
 )
 
 // Refusal is an answer of "ask the source".

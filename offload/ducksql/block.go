@@ -71,6 +71,9 @@ func (p *printer) nested(s *tree.Select) string {
 				items = append(items, p.export(c, p.expr(c.Def))...)
 			}
 		}
+		if s.Pass {
+			p.keepSigns(s)
+		}
 		if s.Group != nil && items == nil {
 			items = []string{"count(*) AS " + p.name("n")}
 		}
@@ -121,7 +124,7 @@ func (p *printer) selectBlock(s *tree.Select, sorted bool, items func() []string
 	p.noteLeaders(s.Where)
 	input := " FROM " + p.from(s.From)
 	if s.Where != nil {
-		input += " WHERE " + p.filter(s.Where)
+		input += " WHERE " + p.expr(s.Where).sql
 	}
 	outer, b := p.block, &block{lets: map[string]string{}, ranked: map[string]string{}, keys: map[*tree.Column]string{}}
 	p.block = b

@@ -45,6 +45,16 @@ func hidesRows(t *tree.Table) bool {
 	return t.Relation.PoliciesApply || slices.ContainsFunc(t.Relation.Attributes, func(a tree.Attribute) bool { return !a.Readable })
 }
 
+// hidesUsed reports whether the client's role may not read all of the columns that the query uses of a table.
+func hidesUsed(t *tree.Table) bool {
+	for i, a := range t.Relation.Attributes {
+		if t.Columns[i].Used && !a.Readable {
+			return true
+		}
+	}
+	return t.Relation.PoliciesApply
+}
+
 // borrowedTable prints what BorrowSQL gave.
 func (p *printer) borrowedTable(t *tree.Table, contents string) string {
 	var rows [][]*string
@@ -65,9 +75,8 @@ func (p *printer) borrowedTable(t *tree.Table, contents string) string {
 					cells = append(cells, decode(nil, c.Type, []byte(*r[i])))
 				}
 			}
-			bounds := span(cells)
-			if v.digits, v.scale, v.special = bounds.digits, bounds.scale, anySpecial(cells); v.fits() {
-				v = v.asDecimal()
+			if cells != nil {
+				v = unpacked(fmt.Sprintf("%s[%d]", row, i+1), cells)
 			}
 		}
 		items = append(items, p.export(c, v)...)

@@ -109,18 +109,18 @@ func (p *printer) momentKeys(values []value) []string {
 }
 
 func (c invocation) compare() (value, bool) {
+	if c.e.Op == tree.In {
+		sql, ok := c.among(c.args)
+		return value{sql: sql}, ok
+	}
 	keys, ok := c.p.comparable(c.e, c.args)
 	if !ok {
 		return value{}, false
 	}
-	switch c.e.Op {
-	case tree.In:
-		return value{sql: infix(keys[0], "IN", "("+list(keys[1:])+")")}, true
-	case tree.Distinct:
+	if c.e.Op == tree.Distinct {
 		return value{sql: infix(keys[0], "IS DISTINCT FROM", keys[1])}, true
-	default:
-		return value{sql: infix(keys[0], c.e.Func.Name, keys[1])}, true
 	}
+	return value{sql: infix(keys[0], c.e.Func.Name, keys[1])}, true
 }
 
 // anyOfArray prints = ANY and <> ALL of a constant array as a list.
@@ -137,15 +137,11 @@ func (c invocation) anyOfArray() (value, bool) {
 	if len(items) == 0 {
 		return value{sql: fmt.Sprint(c.e.All)}, true
 	}
-	keys, ok := c.p.comparable(c.e, append([]value{left}, items...))
-	if !ok {
-		return value{}, false
-	}
-	op := "IN"
+	sql, ok := c.among(append([]value{left}, items...))
 	if c.e.All {
-		op = "NOT IN"
+		sql = "(NOT " + sql + ")"
 	}
-	return value{sql: infix(keys[0], op, "("+list(keys[1:])+")")}, true
+	return value{sql: sql}, ok
 }
 
 // extreme prints GREATEST and LEAST, which keep the first of equal values.

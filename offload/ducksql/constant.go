@@ -28,7 +28,8 @@ const (
 type constant struct {
 	expr *tree.Expr
 	null bool
-	// text is set for the types held as text, float for floats, and integer for integers and microseconds.
+	// text is set for the types held as text, and for others that no integer gives. float is set for floats, and
+	// integer for integers, days and microseconds.
 	text         string
 	float        float64
 	integer      int64
@@ -47,7 +48,7 @@ var plainNumber = regexp.MustCompile(`^(0|-?[1-9]\d*)(\.\d+)?$`)
 
 // obvious reads the literals that need no help from PostgreSQL.
 func obvious(e *tree.Expr) (value, bool) {
-	if e.Op == tree.Cast && e.Mods == nil && e.Type.Is("numeric") && e.Args[0].Op == tree.Literal && e.Args[0].Type.Is("int4") {
+	if e.Op == tree.Cast && e.Mods == nil && e.Element == nil && e.Args[0].Op == tree.Literal && widens(e.Args[0].Type, e.Type) {
 		e = &tree.Expr{Op: tree.Literal, Type: e.Type, Text: e.Args[0].Text}
 	}
 	switch {
@@ -56,12 +57,17 @@ func obvious(e *tree.Expr) (value, bool) {
 	case e.Op != tree.Literal:
 	case e.Type.Is("text", "varchar", "bpchar"), e.Type.Is("numeric") && plainNumber.MatchString(e.Text):
 		return decode(e, e.Type, []byte(e.Text)), true
-	case e.Type.Is("int4"):
-		if n, err := strconv.ParseInt(e.Text, 10, 32); err == nil {
-			return decode(e, e.Type, binary.BigEndian.AppendUint32(nil, uint32(n))), true
+	case e.Type.Is("int4", "int8"):
+		if n, err := strconv.ParseInt(e.Text, 10, 64); err == nil && (e.Type.Is("int8") || n == int64(int32(n))) {
+			return decode(e, e.Type, binary.BigEndian.AppendUint64(nil, uint64(n))), true
 		}
 	}
 	return value{}, false
+}
+
+// widens reports a cast that leaves a literal's text as it is.
+func widens(from, to *tree.Type) bool {
+	return from.Is("int4", "int8") && to.Is("int8", "numeric") || class(from) == "text" && class(to) == "text"
 }
 
 // fold has PostgreSQL evaluate constants, in as few queries as it can.
@@ -144,13 +150,13 @@ func decode(e *tree.Expr, t *tree.Type, data []byte) value {
 	case kind == replica.Boolean:
 		k.integer, v.sql = signed(data), fmt.Sprint(data[0] != 0)
 	case kind == replica.UUID:
-		v.sql = fmt.Sprintf("CAST('%x' AS UUID)", data)
+		k.text = fmt.Sprintf("%x", data)
 	case kind == replica.Float, kind == replica.Double:
 		if k.float = math.Float64frombits(uint64(signed(data))); kind == replica.Float {
 			k.float = float64(math.Float32frombits(binary.BigEndian.Uint32(data)))
 		}
 		v.special, v.whole = math.IsNaN(k.float) || math.IsInf(k.float, 0), k.float == math.Trunc(k.float) && math.Abs(k.float) < 1<<31
-		v.sql = cast("'"+strings.TrimPrefix(strconv.FormatFloat(k.float, 'g', -1, 8*len(data)), "+")+"'", v.kind())
+		k.text = strings.TrimPrefix(strconv.FormatFloat(k.float, 'g', -1, 8*len(data)), "+")
 	case kind == replica.Interval:
 		k.integer, k.days, k.months = signed(data[:8]), int32(signed(data[8:12])), int32(signed(data[12:]))
 		if k.months == math.MaxInt32 || k.months == math.MinInt32 {
@@ -159,29 +165,34 @@ func decode(e *tree.Expr, t *tree.Type, data []byte) value {
 		v.sql = interval(fmt.Sprint(k.months), fmt.Sprint(k.days), fmt.Sprint(k.integer))
 	case kind == replica.Date, kind == replica.Timestamp, kind == replica.Time:
 		k.integer = signed(data)
-		v.sql, v.special = moment(kind, k.integer)
+		v.sql, k.text = moment(kind, k.integer)
+		v.special = strings.HasSuffix(k.text, "infinity")
 	default:
 		k.integer = signed(data)
 		v.sql = cast(fmt.Sprint(k.integer), v.kind())
 	}
+	if v.sql == "" {
+		v.sql = cast(pgsql.Quote(k.text), v.kind())
+	}
 	return v
 }
 
-func moment(kind replica.Kind, n int64) (sql string, infinite bool) {
+// moment gives either an expression, or a text to cast.
+func moment(kind replica.Kind, n int64) (sql, text string) {
 	switch {
 	case kind == replica.Time:
 		seconds := n / microsPerSecond
-		return fmt.Sprintf("TIME '%02d:%02d:%02d.%06d'", seconds/3600, seconds/60%60, seconds%60, n%microsPerSecond), false
+		return "", fmt.Sprintf("%02d:%02d:%02d.%06d", seconds/3600, seconds/60%60, seconds%60, n%microsPerSecond)
 	case n == math.MaxInt64, kind == replica.Date && n == math.MaxInt32:
-		return cast("'infinity'", string(kind)), true
+		return "", "infinity"
 	case n == math.MinInt64, kind == replica.Date && n == math.MinInt32:
-		return cast("'-infinity'", string(kind)), true
+		return "", "-infinity"
 	case kind == replica.Date:
-		return fmt.Sprintf("(DATE '2000-01-01' + (%d))", n), false
+		return fmt.Sprintf("(DATE '2000-01-01' + (%d))", n), ""
 	case n >= math.MaxInt64-epochDays*microsPerDay:
 		eligibility.Unsupportedf("a timestamp beyond DuckDB's range")
 	}
-	return fmt.Sprintf("make_timestamp(%d)", n+epochDays*microsPerDay), false
+	return fmt.Sprintf("make_timestamp(%d)", n+epochDays*microsPerDay), ""
 }
 
 // text returns a constant's text, if it is one.

@@ -30,7 +30,7 @@ func (f formula) then(step string, others ...formula) formula {
 	for _, other := range others {
 		f.steps, f.operands, f.uniform = f.steps+other.steps, slices.Concat(f.operands, other.operands), f.uniform && other.uniform
 	}
-	f.steps, f.uniform = f.steps+step, f.uniform && strings.Contains("+-*na", step)
+	f.steps, f.uniform = f.steps+step, f.uniform && strings.Contains("+-*qna", step)
 	return f
 }
 

@@ -90,11 +90,6 @@ func (c invocation) askedSet(columns []*tree.Column, item string) (rows string, 
 	return unnestRows(c.p.ask(tree.TextType, nil, render, c.args...).sql), cells
 }
 
-// unnestRows reads a JSON array of arrays of text.
-func unnestRows(json string) string {
-	return call("unnest", call("from_json_strict", json, `'[["VARCHAR"]]'`))
-}
-
 // forDuckDB returns how PostgreSQL writes a value as text, and how DuckDB reads that text.
 func forDuckDB(name, cell string, t *tree.Type) (text, read string) {
 	kind := KindOf(t)

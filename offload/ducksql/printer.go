@@ -43,6 +43,31 @@ type Plan struct {
 	Sort *LateSort
 	// CanFail is false when no value can make the query raise an error.
 	CanFail bool
+	// Confidential says that the query reads what the client's role may not. The bounds of those values have shaped
+	// the plan, so the client may see none of it.
+	Confidential bool
+}
+
+// Describe gives the lines of EXPLAIN ACCELERATION.
+func (p *Plan) Describe() []string {
+	if p.Confidential {
+		return []string{"DuckDB: not shown, since the query reads rows or columns that this role may not"}
+	}
+	lines := []string{"DuckDB: " + p.SQL}
+	for i, ask := range p.Asks {
+		lines = append(lines, fmt.Sprintf("PostgreSQL, for ask %d: SELECT %s", i, ask.SQL))
+	}
+	if p.Sort != nil {
+		for _, key := range p.Sort.Keys {
+			if key.Order != "" {
+				lines = append(lines, "PostgreSQL, for the order: ORDER BY "+key.Order+key.Direction)
+			}
+		}
+	}
+	if len(lines) == 1 {
+		lines = append(lines, "PostgreSQL: nothing is left to compute")
+	}
+	return lines
 }
 
 // Ask is an expression that PostgreSQL evaluates for DuckDB, over the columns a1, a2 and so on.
@@ -61,9 +86,7 @@ type printer struct {
 	// constants are the values that PostgreSQL gave ahead of the run.
 	constants map[string]value
 	names     int
-	// loosened counts the loose values printed so far.
-	loosened int
-	block    *block
+	block     *block
 	// cutLate is the block whose LIMIT may be left to the caller.
 	cutLate *tree.Select
 	// bare is set when the top block only passes on that one's columns.
@@ -92,6 +115,7 @@ func Print(query *tree.Query, pinned replica.Pinned, handle int64, source Source
 		values: map[*tree.Column]value{}, constants: map[string]value{},
 	}
 	p.secretive = slices.ContainsFunc(query.Tables, func(t *tree.Table) bool { return t.InView && hidesRows(t) })
+	p.plan.Confidential = slices.ContainsFunc(query.Tables, hidesUsed)
 	if len(query.Root.Out) == 0 {
 		eligibility.Unsupportedf("an empty select list")
 	}

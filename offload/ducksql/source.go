@@ -54,7 +54,10 @@ func (p *printer) join(j *tree.Join) string {
 	}
 	on := "true"
 	if j.On != nil {
-		on = p.filter(j.On)
+		on = p.expr(j.On).sql
+	}
+	if j.Lateral && j.Kind != "INNER" && strings.Contains(on, subqueryMark) {
+		eligibility.Unsupportedf("a subquery in the ON of a lateral outer join")
 	}
 	return infix(left, j.Kind+" JOIN", right+" ON "+on)
 }
@@ -110,6 +113,8 @@ func (p *printer) stored(t *tree.Table, i int) value {
 		switch {
 		case !copied:
 			eligibility.Abandon(eligibility.Refuse(eligibility.NotAccelerated, "column %s of %s is not copied", name, leaf.Name))
+		case held.Unfit && hidesUsed(t):
+			eligibility.Abandon(&eligibility.Refusal{Reason: eligibility.Unsupported})
 		case held.Unfit:
 			eligibility.Unsupportedf("column %s of %s has a value that DuckDB cannot hold", name, leaf.Name)
 		}
@@ -189,7 +194,21 @@ func requireOneSpelling(v value, operation string) {
 }
 
 func (p *printer) valuesList(v *tree.Values) string {
-	items := p.combine(v.Columns, len(v.Rows), func(column, row int) value { return p.expr(v.Rows[row][column]) })
+	var columns [][]value
+	for i, c := range v.Columns {
+		if c.Used {
+			columns = append(columns, mapped(v.Rows, func(row []*tree.Expr) value { return p.expr(row[i]) }))
+		}
+	}
+	if from, values, long := p.packed(columns...); long {
+		var items []string
+		for i, c := range used(v.Columns) {
+			values[i].collation = c.Collation
+			items = append(items, p.export(c, values[i])...)
+		}
+		return p.derived(p.selectList(items) + " FROM " + from)
+	}
+	items := p.combine(used(v.Columns), len(v.Rows), func(column, row int) value { return columns[column][row] })
 	if len(items[0]) == 0 {
 		return p.derived(fmt.Sprintf("%s FROM range(%d)", p.selectList(nil), len(v.Rows)))
 	}

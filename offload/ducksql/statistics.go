@@ -35,6 +35,9 @@ func spread(g gathering) (value, bool) {
 		return value{}, false
 	}
 	squares := times(v, v)
+	if squares.spelled {
+		squares = v.term().then("q").spelled(false)
+	}
 	squares.typ = v.typ
 	total, _ := g.total(v)
 	totalSquares, _ := g.total(squares)
@@ -43,7 +46,7 @@ func spread(g gathering) (value, bool) {
 	if !population {
 		others = infix(rows, "-", "1")
 	}
-	excess := n.then("*", totalSquares.term()).then("-", x.then("*", x))
+	excess := n.then("*", totalSquares.term()).then("-", x.then("q"))
 	result := excess.then("/", n.then("*", given(call("nullif", others, "0"))))
 	if root {
 		result = result.then("s")
@@ -114,7 +117,7 @@ func percentile(g gathering) (value, bool) {
 		low, high := at(call("floor", place)+" + 1"), at(call("ceil", place)+" + 1")
 		share := value{sql: infix(place, "-", call("floor", place)), typ: tree.Float8Type}
 		if sorted.typ.Is("float8") && !sorted.special {
-			results = append(results, sorted.with(fmt.Sprintf("(%[1]s + %[3]s * (%[2]s - %[1]s))", low, high, share.sql)))
+			results = append(results, sorted.with(fmt.Sprintf("(CASE WHEN %[3]s = 0 THEN %[1]s ELSE %[1]s + %[3]s * (%[2]s - %[1]s) END)", low, high, share.sql)))
 			continue
 		}
 		// The same share of the way between these two is the same value.

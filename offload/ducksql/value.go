@@ -20,8 +20,6 @@ type value struct {
 	special bool
 	// whole is set for a float that holds a whole number.
 	whole bool
-	// loose is set when the value is not NULL exactly where the columns behind it are.
-	loose bool
 	// origin is the column that it has about as many distinct values as, if there is one.
 	origin Origin
 	// depth is how many correlated subqueries enclose the block that made it a column.
@@ -109,7 +107,7 @@ func align(values []value) ([]value, value) {
 	form := present[0].with("")
 	form.special = anySpecial(present)
 	for _, v := range present {
-		form.whole, form.loose = form.whole && v.whole, form.loose || v.loose
+		form.whole = form.whole && v.whole
 		if v.pad != form.pad {
 			form.pad = 0
 		}

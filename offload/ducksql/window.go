@@ -154,3 +154,17 @@ func neighbour(g gathering) (value, bool) {
 	}
 	return form.with(over(sqlOf)), true
 }
+
+// keepSigns has the sign of each float pass through a block beside it. DuckDB finds the first rows of each partition
+// six times faster without a sort, but then turns -0 into 0.
+func (p *printer) keepSigns(s *tree.Select) {
+	numbers := slices.ContainsFunc(used(s.Out), func(c *tree.Column) bool { return c.Def.Op == tree.Aggregate && c.Def.Func.Name == "row_number" })
+	if !numbers && (s.Limit == nil || p.correlated == 0) {
+		return
+	}
+	for _, c := range used(tree.Columns(s.From)) {
+		if v := p.values[c]; class(c.Type) == "float" {
+			p.values[c] = v.with(choose(p.let(call("signbit", v.sql)), "(- abs("+v.sql+"))", v.sql))
+		}
+	}
+}

@@ -38,6 +38,8 @@ func TestSemantics(t *testing.T) { play(t, serve(t, "semantics-data.sql").Pair(t
 
 func TestConstructs(t *testing.T) { play(t, serve(t, "edges.sql").Pair(t), "constructs.sql") }
 
+func TestOptimizer(t *testing.T) { play(t, serve(t, "plans.sql").Pair(t), "optimizer.sql") }
+
 func TestShop(t *testing.T) {
 	pair := serve(t, "shop/schema.sql", "shop/data.sql", "shop/identity.sql").Pair(t)
 	pair.Both(t, "SET timezone = 'America/New_York'; SET max_parallel_workers_per_gather = 0; SET jit = off")

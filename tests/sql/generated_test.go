@@ -12,24 +12,31 @@ import (
 // can do without raises its error; TestFunctionTable covers the errors of those that it cannot.
 func (o outcome) wrong() bool {
 	skipped := strings.HasPrefix(o.want.Error, "22") && o.got.Error == "" && o.accelerated()
-	return !o.same() && !skipped || o.broken()
+	unplanned := o.invalid() && o.got.Error == ""
+	return !o.same() && !skipped && !unplanned || o.broken()
 }
 
 // TestGeneratedQueries compares random typed queries. QUERIES and SEED make it longer and different.
-func TestGeneratedQueries(t *testing.T) {
-	pair := serve(t, "edges.sql").Pair(t)
+func TestGeneratedQueries(t *testing.T) { compareGenerated(t, "edges.sql", "query", 500) }
+
+// TestGeneratedPlans compares random nests of joins, set operations, groupings and limits.
+func TestGeneratedPlans(t *testing.T) { compareGenerated(t, "plans.sql", "plan", 300) }
+
+func compareGenerated(t *testing.T, data, symbol string, queries int) {
+	pair := serve(t, data).Pair(t)
+	pair.Both(t, "SET jit = off")
 	sessions := []string{
 		"RESET timezone; RESET intervalstyle; RESET datestyle",
 		"SET timezone = 'America/New_York'; SET intervalstyle = 'iso_8601'",
 		"SET timezone = 'Australia/Lord_Howe'; SET intervalstyle = 'sql_standard'; SET datestyle = 'SQL, DMY'",
 	}
-	count, answered, accelerated, skipped, reasons := setting("QUERIES", 500), 0, 0, 0, map[string]int{}
+	count, answered, accelerated, skipped, reasons := setting("QUERIES", queries), 0, 0, 0, map[string]int{}
 	for n := range count {
 		session, format := sessions[n/50%len(sessions)], int16(n%2)
 		if n%50 == 0 {
 			pair.Both(t, sessions[0]+"; "+session)
 		}
-		query := generate(rand.New(rand.NewPCG(uint64(setting("SEED", 1)), uint64(n))), "query", 2+n%3)
+		query := generate(rand.New(rand.NewPCG(uint64(setting("SEED", 1)), uint64(n))), symbol, 2+n%3)
 		o := try(t, pair, format, query.String())
 		switch {
 		case o.wrong():

@@ -99,8 +99,9 @@ func productions(symbol string) (leaves, all []string) {
 		}
 		return list
 	}
-	simple, _, _ := strings.Cut(grammar[symbol], " | ")
-	return split(simple), split(strings.Replace(grammar[symbol], " | ", ";", 1))
+	text := strings.Join(strings.Fields(grammar[symbol]), " ")
+	simple, _, _ := strings.Cut(text, " | ")
+	return split(simple), split(strings.Replace(text, " | ", ";", 1))
 }
 
 func generate(random *rand.Rand, symbol string, depth int) *phrase {

@@ -134,7 +134,7 @@ func shadowing(t *testing.T, pair e2e.Pair) {
 // views checks that rows which a view hides never reach the client's backend.
 func views(t *testing.T, pair e2e.Pair) {
 	_, err := pair.Source.Exec(t.Context(), `CREATE ROLE view_reader;
-		CREATE VIEW few WITH (security_barrier) AS SELECT id, t FROM e WHERE id + 0 < 3;
+		CREATE VIEW few WITH (security_barrier) AS SELECT id, t, u FROM e WHERE id + 0 < 3;
 		CREATE VIEW masked AS SELECT left(initcap(t), 1) AS initial FROM e;
 		CREATE FUNCTION spy(text) RETURNS bool IMMUTABLE COST 0.001 LANGUAGE plpgsql AS
 			$$ BEGIN IF $1 NOT ILIKE 'van%' THEN RAISE 'saw %', $1; END IF; RETURN true; END $$;
@@ -144,6 +144,7 @@ func views(t *testing.T, pair e2e.Pair) {
 	pair.Both(t, "SET ROLE view_reader")
 	pair.Accelerated(t, "SELECT count(*), min(t) FROM few WHERE spy(t)")
 	requireReason(t, "unsupported_expression", pair.Same(t, "SELECT count(DISTINCT initial) FROM masked"))
+	require.Regexp(t, `^Route: accelerator(\n.*){3}\nDuckDB: not shown.*$`, text(t, e2e.Ask(t, pair.Proxy, 0, "EXPLAIN ACCELERATION SELECT sum(u) FROM few")))
 	for _, mode := range []string{"all", "enable"} {
 		pair.Both(t, "SET accel.mode = "+pgsql.Quote(mode))
 		require.Contains(t, e2e.Ask(t, pair.Proxy, 0, report).Error, "42501")

@@ -126,3 +126,11 @@ SELECT covar_pop(f8, id) FROM wild WHERE id < 3;
 SELECT g, percentile_cont(0.3) WITHIN GROUP (ORDER BY CASE WHEN b THEN (SELECT sum(s.u) FROM e s WHERE s.g = x.g) ELSE 1.5 END) FROM e x GROUP BY CUBE (g) ORDER BY 1, 2;
 -- name: sums_of_negative_zero
 SELECT id, sum(f8), avg(f8), sum(- f8), sum(sum(f8)) OVER (ORDER BY id DESC) FROM wild WHERE id IN (1, 4, 5, 7) GROUP BY id ORDER BY id;
+-- name: whole_row_with_renamed_columns
+SELECT to_jsonb(item), to_json(item.*), to_jsonb(s) FROM e item (n, cost), (SELECT id, g FROM e) s (m) WHERE m = n ORDER BY n;
+-- name: median_of_negative_zero
+SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY - (g - g)::float8), percentile_cont('{0,1}'::float8[]) WITHIN GROUP (ORDER BY - (g - 1)::float8) FROM e WHERE id IN (1, 3, 7);
+-- name: variance_just_under_a_half data_error
+SELECT variance(CASE id WHEN 1 THEN 1e-500 ELSE 1e-16000 END) FROM e WHERE id < 3;
+-- name: variance_of_long_fractions
+SELECT variance(CASE id WHEN 1 THEN 1e-500 ELSE 1e-8000 END), var_pop(u / 7), stddev(u * 1e30) FROM e WHERE id < 3;
