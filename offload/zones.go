@@ -36,6 +36,13 @@ func newZones() zones {
 	return z
 }
 
+// halveSQL moves each of some seconds up to the last one at which an offset, given as an expression of s, is still the same.
+const halveSQL = `WITH RECURSIVE halves(low, width, before) AS (
+  SELECT s, 131072::pg_catalog.float8, %[1]s FROM pg_catalog.unnest(pg_catalog.string_to_array($1, ' ')::pg_catalog.float8[]) AS s
+  UNION ALL SELECT CASE WHEN pg_catalog.float8eq(%[1]s, before) THEN s ELSE low END, pg_catalog.float8div(width, 2), before
+  FROM halves, pg_catalog.float8pl(low, width) AS s WHERE pg_catalog.float8ge(width, 1))
+SELECT low FROM halves WHERE pg_catalog.float8lt(width, 1) ORDER BY low`
+
 // Offsets finds the strides in which a conversion's offset changes, and halves each down to the second.
 func (s *source) Offsets(convert func(string) string, fromUTC bool) (string, error) {
 	moment := "pg_catalog.to_timestamp(s)"
@@ -53,26 +60,16 @@ func (s *source) Offsets(convert func(string) string, fromUTC bool) (string, err
 	if err != nil {
 		return "", err
 	}
-	var lows, before, after []int64
+	var lows, after []int64
 	for change := range slices.Chunk(changes, 3) {
 		if change[1] != change[2] {
-			lows, before, after = append(lows, change[0]), append(before, change[1]), append(after, change[2])
+			lows, after = append(lows, change[0]), append(after, change[2])
 		}
 	}
-	for width := int64(1 << 17); width > 0 && lows != nil; width /= 2 {
-		middles := make([]int64, len(lows))
-		for i, low := range lows {
-			middles[i] = low + width
-		}
-		found, err := s.numbers("SELECT "+offset+" FROM pg_catalog.unnest(pg_catalog.string_to_array($1, ' ')::pg_catalog.float8[]) AS s",
-			wire.Param{OID: pgtype.TextOID, Value: []byte(strings.Trim(fmt.Sprint(middles), "[]"))})
+	if lows != nil {
+		lows, err = s.numbers(fmt.Sprintf(halveSQL, offset), wire.Param{OID: pgtype.TextOID, Value: []byte(strings.Trim(fmt.Sprint(lows), "[]"))})
 		if err != nil {
 			return "", err
-		}
-		for i := range lows {
-			if found[i] == before[i] {
-				lows[i] = middles[i]
-			}
 		}
 	}
 	var table strings.Builder
