@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"html/template"
 	"net/http"
-	"time"
 
 	"accelproxy/control/history"
 	"accelproxy/control/monitor"
 	"accelproxy/internal/replica"
+	"accelproxy/validate"
 )
 
 var (
@@ -24,44 +24,34 @@ var (
 
 // Config says what the console shows.
 type Config struct {
-	// Source names the database, without credentials.
-	Source, Version string
-	Monitor         *monitor.Monitor
-	History         *history.History
-	Metrics         http.Handler
+	Version string
+	// Databases lists those that are accelerated now.
+	Databases func() []Database
+	// Metrics must name no table, role or query: on loopback it needs no login.
+	Metrics http.Handler
 	// Ready reports why clients cannot be served.
 	Ready func() error
-	// Validations can be nil. They come newest first.
-	Validations func() []Validation
-	// Password, if set, is asked for by HTTP basic authentication, with any user name.
-	Password string
+	// Password, if set, is asked for by HTTP basic authentication, with any user name. If not, Token is the login.
+	Password, Token string
 }
 
 // Node is one accelerator.
 type Node = replica.NodeStatus
 
-// Validation is one run.
-type Validation struct {
-	At time.Time
-	// The counts of items by grade.
-	OK, ProbablyOK, Differing, NotAccelerated int
-	// Findings are the items that were not graded ok.
-	Findings []Finding
-}
-
-// Finding is one table or query of a run.
-type Finding struct {
-	Name, Grade, Detail string
-	// Rows name the rows that differ.
-	Rows []string
+// Database is one that is accelerated.
+type Database struct {
+	// Source is its server's address, without credentials.
+	Name, Source string
+	Monitor      *monitor.Monitor
+	History      *history.History
+	// Validations come newest first.
+	Validations func() []validate.Run
 }
 
 // Handler serves everything. The health checks need no login, and tell nothing but their verdict.
 func Handler(cfg Config) http.Handler {
 	private := http.NewServeMux()
 	private.HandleFunc("GET /{$}", cfg.servePage)
-	private.Handle("GET /assets/", http.FileServerFS(assets))
-	private.Handle("GET /metrics", cfg.Metrics)
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
@@ -73,22 +63,46 @@ func Handler(cfg Config) http.Handler {
 		fmt.Fprintln(w, "ok")
 	})
 	mux.HandleFunc("GET /readyz/accelerator", func(w http.ResponseWriter, _ *http.Request) {
-		state := cfg.Monitor.Latest().State
+		state := cfg.worstState()
 		if state != monitor.Running {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
 		fmt.Fprintln(w, state)
 	})
-	mux.Handle("/", guard(cfg.Password, private))
-	return mux
+	mux.Handle("GET /assets/", http.FileServerFS(assets))
+	mux.Handle("GET /metrics", cfg.openOnLoopback(cfg.Metrics))
+	mux.Handle("GET /", cfg.private(private))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Referrer-Policy", "no-referrer")
+		w.Header().Set("Cache-Control", "no-store")
+		mux.ServeHTTP(w, r)
+	})
+}
+
+// worstState is that of the first database that is not running.
+func (cfg Config) worstState() monitor.State {
+	state := monitor.Down
+	for _, db := range cfg.Databases() {
+		if state = db.Monitor.Latest().State; state != monitor.Running {
+			break
+		}
+	}
+	return state
 }
 
 func (cfg Config) servePage(w http.ResponseWriter, _ *http.Request) {
+	render(w, http.StatusOK, "page", cfg.Databases()[0].page(cfg.Version))
+}
+
+func render[Page any](w http.ResponseWriter, status int, name string, page Page) {
 	var html bytes.Buffer
-	if err := pageTemplate.Execute(&html, cfg.page()); err != nil {
+	if err := pageTemplate.ExecuteTemplate(&html, name, page); err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(status)
 	_, _ = html.WriteTo(w)
 }

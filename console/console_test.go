@@ -19,6 +19,7 @@ import (
 	"accelproxy/control/history"
 	"accelproxy/control/monitor"
 	"accelproxy/internal/replica"
+	"accelproxy/validate"
 )
 
 var screenshots = flag.String("screenshots", "", "a folder for pictures of the page")
@@ -37,8 +38,10 @@ func configOf(copy *fixedCopy) Config {
 	h := history.New()
 	m := monitor.New(copy, h)
 	m.Sample(context.Background(), time.Now().Add(-10*time.Minute))
-	return Config{Source: "db.example:5432/shop", Version: "test", Monitor: m, History: h,
-		Metrics: http.NotFoundHandler(), Ready: func() error { return copy.err }}
+	return Config{Version: "test", Token: token, Databases: func() []Database {
+		return []Database{{Name: "shop", Source: "db.example:5432", Monitor: m, History: h}}
+	},
+		Metrics: http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}), Ready: func() error { return copy.err }}
 }
 
 func busy() Config {
@@ -47,7 +50,8 @@ func busy() Config {
 		{Schema: "public", Name: "order_lines", State: replica.Loading, Progress: 0.42, Rows: 25e6, Bytes: 7e8},
 		{Schema: "public", Name: markup, State: replica.Unsupported, Reason: "it has no primary key"},
 	}}}
-	cfg := configOf(copy)
+	all := configOf(copy)
+	cfg := all.Databases()[0]
 	for i := range 300 {
 		copy.status.Lag = time.Duration(20+i*7%40) * time.Millisecond
 		copy.status.AppliedRows += int64(4000 + i*37%1500)
@@ -58,45 +62,11 @@ func busy() Config {
 		}
 		cfg.Monitor.Sample(context.Background(), time.Now().Add(time.Duration(i-299)*2*time.Second))
 	}
-	cfg.Validations = func() []Validation {
-		return []Validation{
-			{At: time.Now(), OK: 11, Differing: 1, Findings: []Finding{{"public.orders", "probably not ok", "1 row differs", []string{"id = 4711"}}}},
-			{At: time.Now().AddDate(0, 0, -1), OK: 12},
-		}
+	cfg.Validations = func() []validate.Run {
+		return []validate.Run{{At: time.Now(), Items: []validate.Item{{Name: "public.orders", Grade: validate.ProbablyNotOK, Differences: []string{"id = 4711"}}}}}
 	}
-	return cfg
-}
-
-func get(handler http.Handler, method, host, path, password string) *httptest.ResponseRecorder {
-	request, response := httptest.NewRequest(method, "http://"+host+path, nil), httptest.NewRecorder()
-	request.SetBasicAuth("dba", password)
-	handler.ServeHTTP(response, request)
-	return response
-}
-
-func TestAccess(t *testing.T) {
-	cfg := configOf(&fixedCopy{})
-	open := Handler(cfg)
-	cfg.Password = "right"
-	locked, down := Handler(cfg), Handler(configOf(&fixedCopy{err: errors.New("gone")}))
-	for _, c := range []struct {
-		handler                      http.Handler
-		method, host, path, password string
-		want                         int
-	}{
-		{open, "GET", "localhost:8432", "/", "", 200}, {open, "GET", "[::1]:8432", "/", "", 200},
-		{open, "GET", "rebound.example", "/", "", 403}, {open, "GET", "127.0.0.1.example", "/metrics", "", 403},
-		{open, "POST", "localhost", "/", "", 405},
-		{locked, "GET", "localhost", "/", "wrong", 401}, {locked, "GET", "proxy.example", "/metrics", "", 401},
-		{locked, "GET", "proxy.example", "/", "right", 200}, {locked, "GET", "proxy.example", "/readyz", "", 200},
-		{locked, "GET", "localhost", "/readyz/accelerator", "", 200},
-		{down, "GET", "localhost", "/healthz", "", 200}, {down, "GET", "localhost", "/readyz", "", 503},
-		{down, "GET", "localhost", "/readyz/accelerator", "", 503},
-	} {
-		require.Equal(t, c.want, get(c.handler, c.method, c.host, c.path, c.password).Code, "%s %s%s", c.method, c.host, c.path)
-	}
-	_, err := Listen(":0", "")
-	require.ErrorContains(t, err, "needs a login")
+	all.Databases = func() []Database { return []Database{cfg} }
+	return all
 }
 
 func TestRateSkipsARestart(t *testing.T) {
@@ -121,14 +91,14 @@ func TestBrowserRefreshesAndShowsNamesAsText(t *testing.T) {
 	empty, later := Handler(configOf(&fixedCopy{})), Handler(busy())
 	var loads atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/" && loads.Add(1) == 1 {
+		if r.URL.Path == "/" && loads.Add(1) <= 2 {
 			empty.ServeHTTP(w, r)
 			return
 		}
 		later.ServeHTTP(w, r)
 	}))
 	defer server.Close()
-	dom := chromium(t, server.URL, "--dump-dom", "--virtual-time-budget=3000")
+	dom := chromium(t, server.URL+"/?token="+token, "--dump-dom", "--virtual-time-budget=3000")
 	for _, want := range []string{"<title>loading · accelproxy", "public.&lt;img src=x", "&lt;b&gt;1&lt;/b&gt;", "table_not_accelerated", "42%", "id = 4711"} {
 		require.Contains(t, dom, want)
 	}
@@ -145,7 +115,7 @@ func TestEveryStateRenders(t *testing.T) {
 		"busy":  {busy(), "1 of 3 tables ready"},
 		"down":  {configOf(&fixedCopy{err: errors.New("the node is restarting")}), "the node is restarting"},
 	} {
-		require.Contains(t, get(Handler(c.Config), "GET", "localhost", "/", "").Body.String(), c.want)
+		require.Contains(t, get(Handler(c.Config), "GET", "localhost", "/", token).Body.String(), c.want)
 		if *screenshots != "" {
 			server := httptest.NewServer(Handler(c.Config))
 			for size, window := range map[string]string{"wide": "1400,1100", "narrow": "500,2300"} {

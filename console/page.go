@@ -9,6 +9,7 @@ import (
 	"accelproxy/control/monitor"
 	"accelproxy/internal/replica"
 	"accelproxy/priority"
+	"accelproxy/validate"
 )
 
 // The page shows what needs attention first, and leaves the rest to the views.
@@ -30,7 +31,7 @@ type page struct {
 	OnSource, Gainers []history.Query
 	Queue             []queueRow
 	Nodes             []Node
-	Validations       []Validation
+	Validations       []validate.Run
 }
 
 type queueRow struct {
@@ -38,9 +39,9 @@ type queueRow struct {
 	Running, Queued int
 }
 
-func (cfg Config) page() page {
+func (cfg Database) page(version string) page {
 	c, queries := cfg.Monitor.Latest(), cfg.History.Queries()
-	p := page{Database: cfg.Source, Version: cfg.Version, Now: time.Now(), Condition: c, Totals: cfg.History.Totals(),
+	p := page{Database: cfg.Source + "/" + cfg.Name, Version: version, Now: time.Now(), Condition: c, Totals: cfg.History.Totals(),
 		Ready: c.Count(replica.Ready), Charts: charts(cfg.Monitor.Points())}
 	urgency := []replica.State{replica.Loading, replica.Unsupported, replica.Disabled, replica.Ready}
 	p.Shown = first(shownTables, slices.SortedFunc(slices.Values(c.Tables), func(a, b replica.TableStatus) int {

@@ -64,7 +64,7 @@ func (s *session) call(call *pg.FuncCall) frontend.Statement {
 		if err != nil {
 			return wire.Batch{}, err
 		}
-		return answer(backend, call, "SELECT pg_catalog.json_array_elements_text("+jsonArgument(1)+")", jsonParam(result))
+		return answer(backend, call, wire.Request{SQL: "SELECT pg_catalog.json_array_elements_text(" + jsonArgument(1) + ")", Params: []wire.Param{jsonParam(result)}})
 	}}
 }
 

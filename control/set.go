@@ -156,7 +156,7 @@ func (s *session) show(name string) frontend.Statement {
 	return &statement{
 		sourceSQL: sql, tag: "SHOW",
 		run: func(_ context.Context, backend wire.Backend, call wire.Call) (wire.Batch, error) {
-			return answer(backend, call, sql)
+			return answer(backend, call, wire.Request{SQL: sql})
 		},
 		declined: func(string) error { return nil },
 	}

@@ -77,9 +77,8 @@ func (r *rows) Next(context.Context, wire.Backend) (wire.Batch, error) {
 	return batch, nil
 }
 
-// answer runs sql in the formats that the client asked for.
-func answer(backend wire.Backend, call wire.Call, sql string, params ...wire.Param) (wire.Batch, error) {
-	request := wire.Request{SQL: sql, Params: params}
+// answer runs a request in the formats that the client asked for.
+func answer(backend wire.Backend, call wire.Call, request wire.Request) (wire.Batch, error) {
 	for _, field := range call.Fields {
 		request.Formats = append(request.Formats, field.Format)
 	}

@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -57,6 +58,10 @@ func jsonArgument(number int) string {
 	return fmt.Sprintf("pg_catalog.convert_from($%d, 'UTF8')::pg_catalog.json", number)
 }
 
+func jsonSecret(nth int) string {
+	return "pg_catalog.convert_from(pg_catalog.decode(" + wire.Secret(nth, "pg_catalog.text") + ", 'base64'), 'UTF8')::pg_catalog.json"
+}
+
 // query answers a SELECT that reads views. The backend describes it with the views empty.
 func (s *session) query(tree *pg.ParseResult) frontend.Statement {
 	sourceSQL, views, err := s.expand(tree, func(int) string { return "NULL" })
@@ -68,19 +73,19 @@ func (s *session) query(tree *pg.ParseResult) frontend.Statement {
 		if err != nil {
 			return wire.Batch{}, err
 		}
-		params := slices.Clone(call.Params)
+		// The rows can tell of a table's values, as accel.validations does, so they stay out of the source's log.
+		request := wire.Request{Params: call.Params}
 		for _, view := range views {
 			found, err := s.Views[view].rows(ctx, viewer)
 			if err != nil {
 				return wire.Batch{}, err
 			}
-			params = append(params, jsonParam(found))
+			request.Secrets = append(request.Secrets, base64.StdEncoding.AppendEncode(nil, found))
 		}
-		sql, _, err := s.expand(tree, func(nth int) string { return jsonArgument(len(call.Params) + nth + 1) })
-		if err != nil {
+		if request.SQL, _, err = s.expand(tree, jsonSecret); err != nil {
 			return wire.Batch{}, err
 		}
-		return answer(backend, call, sql, params...)
+		return answer(backend, call, request)
 	}}
 }
 

@@ -2,6 +2,7 @@ package validate
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"math"
 	"slices"
@@ -15,47 +16,118 @@ import (
 	"accelproxy/internal/wire"
 )
 
+// mostApproximate is how many numbers of one result are kept, to be compared one by one. Past it, their totals are.
+const mostApproximate = 4 << 20
+
+// strictness is how a column is compared once the hashes have differed.
+type strictness int
+
 const (
-	// tolerance is how far apart two summaries may be, as a share of the larger.
-	tolerance = 0.0001
-	// floatNoise is what floats that cancel out may leave behind.
-	floatNoise = 1e-6
+	// exact takes equal values for the same, however they are spelled: any of them can stand for its group.
+	exact strictness = iota
+	// approximate is for floats, which are added in any order.
+	approximate
+	// unordered is for items that are gathered in any order.
+	unordered
+	// undecided is for a column in which PostgreSQL's own answer varies.
+	undecided
 )
 
-// digest reduces a result in text format to what is compared, in constant memory.
+// digest reduces a result in text format to what is compared, in bounded memory.
 type digest struct {
 	types []uint32
 	rows  int64
 	// bag does not depend on the order of rows. sequence does, but sees only what a sort can tell apart.
 	bag      uint64
 	sequence *xxhash.Digest
-	columns  []total
-	elapsed  time.Duration
-	buffer   []byte
+	// summary adds up the numbers, and the bytes of all else. It is only reported.
+	summary float64
+	elapsed time.Duration
+	buffer  []byte
+
+	// The rest is for a query, whose columns have a strictness. A row's group is the hash of what must match exactly.
+	columns       []columnDigest
+	groupBag      uint64
+	groupSequence *xxhash.Digest
+	// groups has each row's, if there are approximate columns. kept counts their numbers.
+	groups []uint64
+	kept   int
+	parts  []byte
 }
 
-// total is one column's summary.
-type total struct {
+// columnDigest is one column by itself.
+type columnDigest struct {
+	strictness
+	bag            uint64
+	numbers        []float64
 	sum, magnitude float64
-	// bytes adds up those of values that are no finite number. Items gathered in another order give the same.
-	bytes float64
 }
 
-func newDigest(types []uint32) *digest {
-	return &digest{types: types, sequence: xxhash.New(), columns: make([]total, len(types))}
+// newDigest takes no strictness for a table.
+func newDigest(types []uint32, strict []strictness) *digest {
+	d := &digest{types: types, sequence: xxhash.New(), groupSequence: xxhash.New()}
+	for _, s := range strict {
+		d.columns = append(d.columns, columnDigest{strictness: s})
+	}
+	return d
 }
 
 func (d *digest) add(row [][]byte) {
 	d.rows++
 	d.bag += hashOf(&d.buffer, row)
-	d.buffer = d.buffer[:0]
+	d.buffer, d.parts = d.buffer[:0], d.parts[:0]
 	for i, value := range row {
-		d.columns[i].add(d.types[i], value)
+		number, finite := numberIn(d.types[i], value)
+		if d.summary += number; !finite {
+			d.summary += byteSum(value)
+		}
+		value = oneSpelling(d.types[i], value)
 		if sortable(d.types[i]) {
-			d.buffer = wire.AppendValue(d.buffer, oneSpelling(d.types[i], value))
+			d.buffer = wire.AppendValue(d.buffer, value)
+		}
+		if d.columns != nil {
+			d.parts = binary.LittleEndian.AppendUint64(d.parts, d.addValue(&d.columns[i], value, number, finite))
 		}
 	}
 	_, _ = d.sequence.Write(d.buffer)
+	group := xxhash.Sum64(d.parts)
+	d.groupBag += group
+	_, _ = d.groupSequence.Write(d.parts)
+	if d.kept > 0 && d.whole() {
+		d.groups = append(d.groups, group)
+	}
+}
+
+// addValue returns the value's part in its row's group.
+func (d *digest) addValue(c *columnDigest, value []byte, number float64, finite bool) (part uint64) {
+	switch {
+	case c.strictness == undecided, c.strictness == approximate && finite:
+	case value == nil:
+		part = 1
+	case c.strictness == unordered:
+		part = itemsHash(value)
+	default:
+		part = xxhash.Sum64(value)
+	}
+	if c.strictness == approximate {
+		c.sum, c.magnitude = c.sum+number, c.magnitude+math.Abs(number)
+		if d.kept++; d.whole() {
+			c.numbers = append(c.numbers, number)
+		}
+	}
+	c.bag += part
+	return part
+}
+
+// whole reports whether every approximate number has been kept.
+func (d *digest) whole() bool { return d.kept <= mostApproximate }
+
+// itemsHash is the same for any order of the bytes, since the delimiter of a string_agg can be anything.
+func itemsHash(value []byte) (hash uint64) {
+	for i := range value {
+		hash += xxhash.Sum64(value[i : i+1])
+	}
+	return hash
 }
 
 func hashOf(buffer *[]byte, values [][]byte) uint64 {
@@ -68,14 +140,21 @@ func hashOf(buffer *[]byte, values [][]byte) uint64 {
 
 func isFloat(oid uint32) bool { return oid == pgtype.Float4OID || oid == pgtype.Float8OID }
 
-func (t *total) add(oid uint32, value []byte) {
-	if isFloat(oid) || oid == pgtype.NumericOID || oid == pgtype.Int2OID || oid == pgtype.Int4OID || oid == pgtype.Int8OID {
-		// The bound keeps the sum finite, and leaves out NaN.
+func isNumber(oid uint32) bool {
+	return isFloat(oid) || oid == pgtype.NumericOID || oid == pgtype.Int2OID || oid == pgtype.Int4OID || oid == pgtype.Int8OID
+}
+
+// numberIn leaves out NaN, and what is so large that a sum would not be finite.
+func numberIn(oid uint32, value []byte) (number float64, finite bool) {
+	if isNumber(oid) {
 		if n, err := strconv.ParseFloat(string(value), 64); err == nil && math.Abs(n) < 1e280 {
-			t.sum, t.magnitude = t.sum+n, t.magnitude+math.Abs(n)
-			return
+			return n, true
 		}
 	}
+	return 0, false
+}
+
+func byteSum(value []byte) float64 {
 	sum := 0
 	for _, b := range value {
 		sum += int(b)
@@ -83,7 +162,7 @@ func (t *total) add(oid uint32, value []byte) {
 	if value == nil {
 		sum = 1
 	}
-	t.bytes += float64(sum)
+	return float64(sum)
 }
 
 // unsortable types have no order, or equal values that are printed differently.
@@ -113,38 +192,5 @@ func (d *digest) side(ordered bool) *Side {
 	if ordered {
 		hash += d.sequence.Sum64()
 	}
-	s := &Side{Time: report.Of(d.elapsed), Rows: d.rows, Hash: fmt.Sprintf("%016x", hash)}
-	for _, c := range d.columns {
-		s.Summary += c.sum + c.bytes
-	}
-	return s
-}
-
-// answers are the digests of both sides.
-type answers struct{ source, copy *digest }
-
-func (a answers) sameRows() bool { return a.source.rows == a.copy.rows && a.source.bag == a.copy.bag }
-
-func (a answers) same(ordered bool) bool {
-	return a.sameRows() && (!ordered || a.source.sequence.Sum64() == a.copy.sequence.Sum64())
-}
-
-// apart names what differs by more than the tolerance, if anything does. Columns are compared one by one, so that
-// a large one cannot drown the others.
-func (a answers) apart() string {
-	far := func(x, y float64) bool { return math.Abs(x-y) > tolerance*max(x, y) }
-	if far(float64(a.source.rows), float64(a.copy.rows)) {
-		return "the row counts differ"
-	}
-	for i, s := range a.source.columns {
-		c := a.copy.columns[i]
-		allowed := tolerance * max(s.magnitude, c.magnitude)
-		if isFloat(a.source.types[i]) {
-			allowed = max(allowed, floatNoise)
-		}
-		if math.Abs(s.sum-c.sum) > allowed || far(s.bytes, c.bytes) {
-			return fmt.Sprintf("the values of column %d differ", i+1)
-		}
-	}
-	return ""
+	return &Side{Time: report.Of(d.elapsed), Rows: d.rows, Hash: fmt.Sprintf("%016x", hash), Summary: d.summary}
 }

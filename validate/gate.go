@@ -13,38 +13,42 @@ import (
 	"accelproxy/frontend"
 	"accelproxy/internal/sqltext"
 	"accelproxy/internal/wire"
-	"accelproxy/offload"
 )
 
-// The statements that Gate answers. All but the last are followed by a query.
+// The statements that the gate answers. The first three are followed by a query.
 const (
 	pinSQL     = "VALIDATE PIN "
 	copySQL    = "VALIDATE COPY "
 	sourceSQL  = "VALIDATE SOURCE "
 	releaseSQL = "VALIDATE RELEASE"
+	partSQL    = "VALIDATE PART "
+	recordSQL  = "VALIDATE RECORD"
 )
 
 const (
 	// explain has the backend check a query and its privileges. The option keeps an ANALYZE from following.
 	explain = "EXPLAIN (COSTS) "
+	oneText = "SELECT NULL::pg_catalog.text"
 	// codeRefused carries an eligibility.Refusal, with its reason as the message.
 	codeRefused = "560D5"
 )
 
-// Gate is the frontend.Router that lets an admin's connection run trials.
-type Gate struct {
-	Control *control.Router
-	Offload *offload.Router
+// Gate returns the router that lets an admin's connection run trials, and record their result.
+func (s *Service) Gate(control *control.Router) frontend.Router { return gate{s, control} }
+
+type gate struct {
+	service *Service
+	control *control.Router
 }
 
-// Open implements frontend.Router.
-func (g Gate) Open(client frontend.Client) frontend.Session {
-	return &gateSession{holder: holder{router: g.Offload, client: client}, control: g.Control}
+func (g gate) Open(client frontend.Client) frontend.Session {
+	return &gateSession{holder: holder{router: g.service.Offload, client: client}, gate: g}
 }
 
 type gateSession struct {
 	holder
-	control *control.Router
+	gate
+	upload []byte
 	// admitted lasts, so that a file can SET ROLE to the one that runs its reports.
 	admitted bool
 }
@@ -76,9 +80,18 @@ func (g *gateSession) Inspect(sql []byte) frontend.Statement {
 	case sqltext.Is(word, "source"):
 		return &step{g, query, nil}
 	case sqltext.Is(word, "release"):
-		return &step{g, "SELECT NULL::pg_catalog.text", func(context.Context, wire.Backend, wire.Call) (frontend.Rows, error) {
+		return &step{g, oneText, func(context.Context, wire.Backend, wire.Call) (frontend.Rows, error) {
 			g.Close()
 			return oneValue(nil), nil
+		}}
+	case sqltext.Is(word, "part"):
+		return &step{g, oneText, func(context.Context, wire.Backend, wire.Call) (frontend.Rows, error) {
+			return oneValue(nil), g.receive(query)
+		}}
+	case sqltext.Is(word, "record"):
+		return &step{g, oneText, func(ctx context.Context, _ wire.Backend, _ wire.Call) (frontend.Rows, error) {
+			text, err := g.record(ctx)
+			return oneValue(text), err
 		}}
 	}
 	return nil
@@ -112,7 +125,10 @@ func (s *step) Run(ctx context.Context, backend wire.Backend, call wire.Call) (f
 		refused := wire.Errorf(codeRefused, "%s", refusal.Reason)
 		refused.Detail, err = refusal.Detail, refused
 	}
-	return rows, err
+	if err != nil {
+		return nil, err
+	}
+	return rows, nil
 }
 
 type value struct{ batch wire.Batch }

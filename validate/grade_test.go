@@ -1,6 +1,7 @@
 package validate
 
 import (
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"os"
@@ -14,14 +15,15 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// digested reads rows such as "1,a 2,NULL" of a numeric and a text.
-func digested(rows string) *digest {
-	d := newDigest([]uint32{pgtype.NumericOID, pgtype.TextOID})
+// digested reads rows such as "1,a,0.5 2,NULL,NaN" of a numeric, a text and two floats.
+func digested(rows string, text strictness) *digest {
+	d := newDigest([]uint32{pgtype.NumericOID, pgtype.TextOID, pgtype.Float8OID, pgtype.Float8OID}, []strictness{exact, text, approximate, approximate})
 	for row := range strings.FieldsSeq(rows) {
-		number, text, _ := strings.Cut(row, ",")
-		values := [][]byte{[]byte(number), []byte(text)}
-		if text == "NULL" {
-			values[1] = nil
+		values := make([][]byte, len(d.types))
+		for i, value := range strings.Split(row, ",") {
+			if value != "NULL" {
+				values[i] = []byte(value)
+			}
 		}
 		d.add(values)
 	}
@@ -29,6 +31,8 @@ func digested(rows string) *digest {
 }
 
 func TestDigests(t *testing.T) {
+	const column1, column2, column3 = "the values of column 1 differ", "the values of column 2 differ", "the values of column 3 differ"
+	const misplaced = "each column has the right values, but in the wrong rows"
 	for _, c := range []struct {
 		source, copy string
 		rows, order  bool
@@ -38,22 +42,58 @@ func TestDigests(t *testing.T) {
 		{"1,a 2,b", "2,b 1,a", true, false, ""},
 		{"1.0,a 1.00,a", "1.00,a 1.0,a", true, true, ""},
 		{"1.0,a", "1.00,a", false, false, ""},
-		{"1,a 1,a 2,b", "1,a 2,b 2,b", false, false, "the values of column 1 differ"},
-		{"100000,a", "100009,a", false, false, ""},
-		{"100000,a", "100011,a", false, false, "the values of column 1 differ"},
-		{"1000000000,a", "1000000000,b", false, false, "the values of column 2 differ"},
-		{"1,", "1,NULL", false, false, "the values of column 2 differ"},
-		{"NaN,a", "0,a", false, false, "the values of column 1 differ"},
+		{"1,a 1,a 2,b", "1,a 2,b 2,b", false, false, column1},
+		{"100000000,a", "100000001,a", false, false, column1},
+		{"0.333333333333333333333,a", "0.333333333333333333334,a", false, false, column1},
+		{"1,a 4,b", "2,a 3,b", false, false, column1},
+		{"1,ab", "1,ba", false, false, column2},
+		{"1,", "1,NULL", false, false, column2},
+		{"NaN,a", "0,a", false, false, column1},
 		{"1,a", "1,a 0,", false, false, "the row counts differ"},
+		{"1,a 2,b", "2,a 1,b", false, false, misplaced},
+		{"1,a,100000", "1,a,100009", false, false, ""},
+		{"1,a,100000", "1,a,100011", false, false, column3},
+		{"1,a,1e-13", "1,a,0", false, false, ""},
+		{"1,a,NaN", "1,a,0", false, false, column3},
+		{"1,a,NULL", "1,a,0", false, false, column3},
+		{"1,a,Infinity", "1,a,-Infinity", false, false, column3},
+		{"1,a,1e12 2,b,5", "1,a,1e12 2,b,6", false, false, column3},
+		{"1,a,5 2,b,6", "1,a,6 2,b,5", false, false, misplaced},
+		{"1,a,5,1 1,a,6,2", "1,a,5,2 1,a,6,1", false, false, misplaced},
+		{"1,a,5.0000001,1 1,a,5,2", "1,a,5,1 1,a,5.0000001,2", false, false, ""},
 	} {
-		a := answers{digested(c.source), digested(c.copy)}
+		a := answers{digested(c.source, exact), digested(c.copy, exact)}
 		assert.Equal(t, []any{c.rows, c.order, c.apart}, []any{a.same(false), a.same(true), a.apart()}, "%s against %s", c.source, c.copy)
 	}
+	assert.Empty(t, answers{digested("1,ab 2,cd", unordered), digested("2,dc 1,ba", unordered)}.apart())
+	assert.Equal(t, column2, answers{digested("1,ad", unordered), digested("1,bc", unordered)}.apart())
+	assert.Equal(t, misplaced, answers{digested("1,ab 2,cd", unordered), digested("1,dc 2,ba", unordered)}.apart())
+
+	for copied, inOrder := range map[string]bool{"1,a,5 2,b,5.0000002 3,c,7": true, "2,b,5 1,a,5.0000001 3,c,7": true, "3,c,7 1,a,5 2,b,5": false} {
+		assert.Equal(t, inOrder, answers{digested("1,a,5 2,b,5.0000001 3,c,7", exact), digested(copied, exact)}.inOrder(), copied)
+	}
+}
+
+func TestVersion1Opens(t *testing.T) {
+	runs := openStore("testdata/version1", slog.New(slog.DiscardHandler)).list()
+	require.Len(t, runs, 2)
+	nightly, manual := runs[0], runs[1]
+	assert.Equal(t, "it failed; see the proxy's log", nightly.Unfinished())
+	assert.Empty(t, manual.Unfinished())
+	assert.Equal(t, Tally{OK: 2, Differing: 1, NotAccelerated: 1}, manual.Tally())
+	stored, err := os.ReadFile((&store{dir: "testdata/version1"}).path(manual))
+	require.NoError(t, err)
+	again, err := json.Marshal(manual)
+	require.NoError(t, err)
+	assert.JSONEq(t, string(stored), string(again))
 }
 
 func TestLatitude(t *testing.T) {
 	for sql, construct := range map[string]string{
-		"SELECT a, sum(b), rank() OVER (ORDER BY a), array_agg(c) FROM t GROUP BY 1 ORDER BY 2 LIMIT 3": "",
+		"SELECT sum(b)::text FROM t":                summation,
+		"SELECT array_agg(DISTINCT a)::text FROM t": "",
+		"SELECT *, array_agg(a) FROM t GROUP BY a":  "array_agg",
+		"SELECT a, max(b), rank() OVER (ORDER BY a), array_agg(c) FROM t GROUP BY 1 ORDER BY 2 LIMIT 3": "",
 		"SELECT DISTINCT a FROM t":                                        "",
 		"SELECT * FROM (SELECT a FROM t LIMIT 3) s":                       "LIMIT or DISTINCT ON",
 		"SELECT row_number() OVER (ORDER BY a) FROM t":                    "row_number",

@@ -1,6 +1,7 @@
 package validate
 
 import (
+	"slices"
 	"time"
 
 	"accelproxy/internal/report"
@@ -15,6 +16,8 @@ const (
 	ProbablyOK     Grade = "probably ok"
 	ProbablyNotOK  Grade = "probably not ok"
 	NotAccelerated Grade = "not accelerated"
+	// unfinished is only a run's.
+	unfinished Grade = "did not finish"
 )
 
 // The kinds of item, and of run.
@@ -36,7 +39,20 @@ type Run struct {
 	Kind    string    `json:"kind"`
 	At      time.Time `json:"at"`
 	Items   []Item    `json:"items"`
+	// Problem says why the run ended early.
+	Problem string `json:"problem,omitempty"`
 }
+
+// Unfinished says why the run did not check all that it should have, or is "".
+func (r Run) Unfinished() string {
+	if at := slices.IndexFunc(r.Items, func(i Item) bool { return i.Interrupted }); at >= 0 && r.Problem == "" {
+		return r.Items[at].Title() + " could not be compared"
+	}
+	return r.Problem
+}
+
+// Nightly reports whether the run was a scheduled one.
+func (r Run) Nightly() bool { return r.Kind == nightlyRun }
 
 func newRun(kind string) Run {
 	return Run{Version: formatVersion, Kind: kind, At: time.Now(), Items: []Item{}}
@@ -51,6 +67,8 @@ type Item struct {
 	Reason      string `json:"reason,omitempty"`
 	Source      *Side  `json:"source,omitempty"`
 	Accelerator *Side  `json:"accelerator,omitempty"`
+	// Interrupted is set if it was not compared because of a failure, such as a cancel or an accelerator that was down.
+	Interrupted bool `json:"interrupted,omitempty"`
 	// Differences name a table's first differing rows by their keys.
 	Differences []string `json:"differences,omitempty"`
 	// Action is what the proxy did about a difference.
@@ -65,7 +83,8 @@ type Item struct {
 	Tables []uint32 `json:"tables,omitempty"`
 }
 
-func (i Item) title() string {
+// Title is its name, with its node.
+func (i Item) Title() string {
 	if i.Node != "" {
 		return i.Name + " on " + i.Node
 	}

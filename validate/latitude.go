@@ -1,6 +1,7 @@
 package validate
 
 import (
+	"cmp"
 	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -13,8 +14,51 @@ import (
 // unsettled functions answer by the order in which tied rows arrive, or by the moment of the call.
 var unsettled = []string{"row_number", "ntile", "lag", "lead", "first_value", "last_value", "nth_value", "any_value", "statement_timestamp"}
 
-// gatherers keep their input's order, which a summary does not see unless a part of their result is taken.
+// gatherers keep their input's order.
 var gatherers = []string{"array_agg", "string_agg", "json_agg", "jsonb_agg", "json_object_agg", "jsonb_object_agg"}
+
+// adders round floats by the order of their input, which shows in whatever is made of their result.
+var adders = []string{"sum", "avg", "stddev", "stddev_pop", "stddev_samp", "variance", "var_pop", "var_samp", "corr", "covar_pop", "covar_samp"}
+
+const summation = "a sum of floats"
+
+func nameOf(call *pg.FuncCall) string {
+	if call == nil {
+		return ""
+	}
+	return call.Funcname[len(call.Funcname)-1].GetString_().GetSval()
+}
+
+// unorderedCalls has, for each column of the result, the gatherer without an order that stands alone there, or nil. It
+// ends at the first *, after which the places are not known.
+func unorderedCalls(top *pg.SelectStmt) (calls []*pg.FuncCall) {
+	for _, target := range top.TargetList {
+		value := target.GetResTarget().GetVal()
+		if slices.ContainsFunc(slices.Concat(value.GetColumnRef().GetFields(), value.GetAIndirection().GetIndirection()),
+			func(n *pg.Node) bool { return n.GetAStar() != nil }) {
+			break
+		}
+		call := value.GetFuncCall()
+		if !slices.Contains(gatherers, nameOf(call)) || call.AggOrder != nil || call.AggDistinct || call.Over != nil || nameOf(call) == "jsonb_object_agg" {
+			call = nil
+		}
+		calls = append(calls, call)
+	}
+	return calls
+}
+
+// strictnessOf allows a column no more than the query's text and its type show that PostgreSQL leaves open.
+func strictnessOf(top *pg.SelectStmt, types []uint32) []strictness {
+	strict, calls := make([]strictness, len(types)), unorderedCalls(top)
+	for i, oid := range types {
+		if isFloat(oid) {
+			strict[i] = approximate
+		} else if i < len(calls) && calls[i] != nil {
+			strict[i] = unordered
+		}
+	}
+	return strict
+}
 
 func distinctOn(s *pg.SelectStmt) bool {
 	return len(s.DistinctClause) > 0 && s.DistinctClause[0].GetNode() != nil
@@ -45,11 +89,7 @@ func shuffleTies(sql string, tiesBroken bool) (shuffled, construct string, err e
 	}
 	top := parsed.Stmts[0].Stmt.GetSelectStmt()
 	random := pg.MakeFuncCallNode([]*pg.Node{pg.MakeStrNode("pg_catalog"), pg.MakeStrNode("random")}, nil, 0)
-	// bare are the calls that stand alone in the outermost select list.
-	var bare []*pg.FuncCall
-	for _, target := range top.TargetList {
-		bare = append(bare, target.GetResTarget().GetVal().GetFuncCall())
-	}
+	bare := unorderedCalls(top)
 	var windows, ordering []*pg.WindowDef
 	sqltext.Walk(top, func(part proto.Message) {
 		switch n := part.(type) {
@@ -63,8 +103,11 @@ func shuffleTies(sql string, tiesBroken bool) (shuffled, construct string, err e
 				construct, ordering = "a ROWS frame", append(ordering, n)
 			}
 		case *pg.FuncCall:
-			name := n.Funcname[len(n.Funcname)-1].GetString_().GetSval()
-			if !slices.Contains(unsettled, name) && (!slices.Contains(gatherers, name) || slices.Contains(bare, n)) {
+			name := nameOf(n)
+			if slices.Contains(adders, name) && n.Over == nil && !n.AggDistinct {
+				construct, n.AggOrder = cmp.Or(construct, summation), append(n.AggOrder, ascending(random))
+			}
+			if !slices.Contains(unsettled, name) && (!slices.Contains(gatherers, name) || slices.Contains(bare, n) || n.AggDistinct) {
 				return
 			}
 			if construct = name; n.Over != nil {
@@ -85,16 +128,18 @@ func shuffleTies(sql string, tiesBroken bool) (shuffled, construct string, err e
 
 // breakTies sorts the result further by each of its columns that can be sorted, so that only one order, and
 // one choice of rows, is right. complete says that all can be.
-func breakTies(sql string, types []uint32) (total string, complete bool, err error) {
+func breakTies(sql string, types []uint32, strict []strictness) (total string, complete bool, err error) {
 	parsed, err := sqltext.Parse(sql)
 	if err != nil {
 		return "", false, err
 	}
 	top, complete := parsed.Stmts[0].Stmt.GetSelectStmt(), true
 	for i, oid := range types {
-		if complete = complete && sortable(oid); sortable(oid) {
-			sortFurther(top, pg.MakeAConstIntNode(int64(i+1), 0))
+		if !sortable(oid) || strict[i] == unordered {
+			complete = false
+			continue
 		}
+		sortFurther(top, pg.MakeAConstIntNode(int64(i+1), 0))
 	}
 	total, err = pg.Deparse(parsed)
 	return total, complete, err

@@ -1,6 +1,7 @@
 package validate
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -34,20 +35,21 @@ func Remote(ctx context.Context, url string, statements []sqlfiles.Statement, ta
 			return Report{}, fmt.Errorf("list the tables: %w", err)
 		}
 	}
-	run, err := session{conn: conn, engines: r}.run(ctx, manualRun, w)
-	if err != nil {
-		return Report{}, err
+	run := newRun(manualRun)
+	if run.Items, err = (session{conn: conn, engines: r}).run(ctx, w); err != nil {
+		return Report{}, fmt.Errorf("the validation did not finish: %w", err)
 	}
 	failed := r.record(ctx, &run)
 	days, err := r.days(ctx)
 	report := newReport(run, days)
+	report.Database = cmp.Or(conn.Config().Database, conn.Config().User)
 	if err = errors.Join(failed, err); err != nil {
 		report.Warning = "The proxy's history may lack this run: " + err.Error()
 	}
 	return report, nil
 }
 
-// remote reaches both sides through a Gate.
+// remote reaches both sides through a gate. Its own SQL is qualified: the session's search_path is for the files' queries.
 type remote struct{ conn *pgx.Conn }
 
 func (r remote) greet(ctx context.Context) error {
@@ -66,8 +68,9 @@ func (r remote) greet(ctx context.Context) error {
 }
 
 func (r remote) tables(ctx context.Context) (tables []replica.TableStatus, nodes []string, err error) {
-	rows, _ := r.conn.Query(ctx, `SELECT t.relid, n.nspname::text, c.relname::text, t.state, coalesce(t.reason, '') FROM accel.tables t
-		JOIN pg_catalog.pg_class c ON c.oid = t.relid JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace ORDER BY 2, 3`)
+	rows, _ := r.conn.Query(ctx, `SELECT t.relid, n.nspname, c.relname, t.state, coalesce(t.reason, '') FROM accel.tables t
+		JOIN pg_catalog.pg_class c ON c.oid OPERATOR(pg_catalog.=) t.relid
+		JOIN pg_catalog.pg_namespace n ON n.oid OPERATOR(pg_catalog.=) c.relnamespace ORDER BY 2, 3`)
 	tables, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (t replica.TableStatus, err error) {
 		err = row.Scan(&t.OID, &t.Schema, &t.Name, &t.State, &t.Reason)
 		return t, err
@@ -80,20 +83,9 @@ func (r remote) tables(ctx context.Context) (tables []replica.TableStatus, nodes
 	return tables, nodes, err
 }
 
-// record hands the run to the proxy, and takes it back with the actions filled in.
-func (r remote) record(ctx context.Context, run *Run) error {
-	text, err := json.Marshal(run)
-	if err == nil {
-		err = r.conn.QueryRow(ctx, "CALL accel."+recordProcedure+"($1)", string(text)).Scan(&text)
-	}
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(text, run)
-}
-
 func (r remote) days(ctx context.Context) (days []Day, err error) {
-	rows, _ := r.conn.Query(ctx, "SELECT to_char(at, 'YYYY-MM-DD'), grade, count(*) FROM accel.validations GROUP BY 1, 2 ORDER BY 1 DESC")
+	rows, _ := r.conn.Query(ctx, `SELECT pg_catalog.to_char(at, 'YYYY-MM-DD'), grade, pg_catalog.count(*) FROM accel.validations
+		WHERE kind OPERATOR(pg_catalog.<>) 'run' GROUP BY 1, 2 ORDER BY 1 DESC`)
 	var date string
 	var grade Grade
 	var count int

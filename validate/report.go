@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"accelproxy/internal/report"
 )
@@ -13,6 +16,7 @@ import (
 // Report is a run, with its speed-ups and the days before it.
 type Report struct {
 	Run
+	Database string `json:"database"`
 	Totals   Tally  `json:"totals"`
 	Speedups []Band `json:"speedups"`
 	Days     []Day  `json:"days"`
@@ -55,7 +59,10 @@ func newReport(run Run, days []Day) Report {
 
 // Document implements report.Reporter.
 func (r Report) Document() report.Document {
-	d := report.Document{Title: "Validation", Subtitle: r.At.Format("2006-01-02 15:04:05 MST ") + r.Warning}
+	d := report.Document{Title: "Validation of " + r.Database, Subtitle: strings.TrimSpace(r.At.Format("2006-01-02 15:04:05 MST ") + r.Warning)}
+	if problem := r.Unfinished(); problem != "" {
+		d.Figures = append(d.Figures, report.Figure{Label: string(unfinished), Value: problem, Alarm: true})
+	}
 	for i, count := range r.Totals.counts() {
 		if grade := []Grade{OK, ProbablyOK, ProbablyNotOK, NotAccelerated}[i]; count != "0" || grade == OK {
 			d.Figures = append(d.Figures, report.Figure{Label: string(grade), Value: count, Alarm: grade == ProbablyNotOK})
@@ -72,7 +79,7 @@ func (r Report) Document() report.Document {
 			queries.Add(item.cells()...)
 		}
 		if item.Grade == ProbablyNotOK {
-			faults.Add(item.title(), item.Reason, item.Action)
+			faults.Add(item.Title(), item.Reason, item.Action)
 		}
 		for _, row := range item.Differences {
 			faults.Add("", row, "")
@@ -99,16 +106,13 @@ func (t Tally) counts() []string {
 
 func (i Item) cells() []string {
 	if i.Source == nil {
-		return []string{i.title(), string(i.Grade), "", "", "", "", "", "", i.Reason}
-	}
-	pair := func(format string, source, copied any) string {
-		first, second := fmt.Sprintf(format, source), fmt.Sprintf(format, copied)
-		if first != second {
-			first += " / " + second
-		}
-		return first
+		return []string{i.Title(), string(i.Grade), "", "", "", "", "", "", i.Reason}
 	}
 	s, a := i.Source, i.Accelerator
-	return []string{i.title(), string(i.Grade), s.Time.String(), a.Time.String(), report.Speedup(s.Time, a.Time),
-		pair("%d", s.Rows, a.Rows), pair("%.8s", s.Hash, a.Hash), pair("%.9g", s.Summary, a.Summary), cmp.Or(i.Reason, i.Action)}
+	pair := func(show func(*Side) string) string {
+		return strings.Join(slices.Compact([]string{show(s), show(a)}), " / ")
+	}
+	return []string{i.Title(), string(i.Grade), s.Time.String(), a.Time.String(), report.Speedup(s.Time, a.Time),
+		pair(func(s *Side) string { return humanize.Comma(s.Rows) }), pair(func(s *Side) string { return fmt.Sprintf("%.8s", s.Hash) }),
+		pair(func(s *Side) string { return report.Number(s.Summary) }), cmp.Or(i.Reason, i.Action)}
 }

@@ -16,8 +16,9 @@ type work struct {
 	statements []sqlfiles.Statement
 }
 
-func (s session) run(ctx context.Context, kind string, w work) (Run, error) {
-	run := newRun(kind)
+// run returns the items so far with an error that ends it.
+func (s session) run(ctx context.Context, w work) ([]Item, error) {
+	items := []Item{}
 	if len(w.nodes) < 2 {
 		w.nodes = []string{""}
 	}
@@ -25,17 +26,17 @@ func (s session) run(ctx context.Context, kind string, w work) (Run, error) {
 		for _, node := range w.nodes {
 			item, err := s.checkTable(ctx, table, node)
 			if err != nil {
-				return run, err
+				return items, err
 			}
-			run.Items = append(run.Items, item)
+			items = append(items, item)
 		}
 	}
 	for _, statement := range w.statements {
 		item, err := s.with(statement.Settings...).checkQuery(ctx, statement.Name, wire.Request{SQL: statement.SQL})
 		if err != nil {
-			return run, err
+			return items, err
 		}
-		run.Items = append(run.Items, item)
+		items = append(items, item)
 	}
-	return run, nil
+	return items, nil
 }

@@ -1,7 +1,9 @@
 package validate
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -111,25 +113,35 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	return ctx.Err() == nil
 }
 
+// Runs lists the history, newest first. The caller must not change it.
+func (s *Service) Runs() []Run { return s.store.list() }
+
 // nightly records a run even if it fails, so that a night that checked nothing does not pass for a good one.
 func (s *Service) nightly(ctx context.Context) {
-	run, err := s.scheduled(ctx)
+	run := newRun(nightlyRun)
+	// This stands if the process ends first. A failure to write it is logged with the result's.
+	run.Problem = "the proxy stopped during the run"
+	_ = s.store.write(run)
+	items, err := s.scheduled(ctx)
 	if ctx.Err() != nil {
 		return
 	}
-	if err != nil {
+	if run.Items, run.Problem = append(run.Items, items...), ""; err != nil {
 		s.Logger.Error("validation did not finish", "error", err)
-		run.Items = append(run.Items, Item{Kind: queryItem, Name: "the rest of the run", Grade: NotAccelerated, Reason: "it failed; see the proxy's log"})
+		run.Problem = err.Error()
 	}
 	s.record(ctx, &run)
 }
 
-func (s *Service) scheduled(ctx context.Context) (Run, error) {
+func (s *Service) scheduled(ctx context.Context) ([]Item, error) {
 	var w work
 	if s.Tables {
 		status, err := s.Offload.Accelerator.Status(ctx)
 		if err != nil {
-			return newRun(nightlyRun), err
+			return nil, fmt.Errorf("the accelerator did not answer: %w", err)
+		}
+		if status.Problem != "" && len(status.Tables) == 0 {
+			return nil, errors.New(status.Problem)
 		}
 		w.tables = status.Tables
 		for _, node := range status.Nodes {
@@ -140,16 +152,13 @@ func (s *Service) scheduled(ctx context.Context) (Run, error) {
 	}
 	session, closeAll, err := openLocal(ctx, s.Source, s.Offload)
 	if err != nil {
-		return newRun(nightlyRun), err
+		return nil, err
 	}
 	defer closeAll()
 	var unread error
 	w.statements, unread = s.statements()
-	run, err := session.run(ctx, nightlyRun, w)
-	if err == nil {
-		err = unread
-	}
-	return run, err
+	items, err := session.run(ctx, w)
+	return items, cmp.Or(err, unread)
 }
 
 func (s *Service) record(ctx context.Context, run *Run) {
@@ -190,6 +199,6 @@ func (s *Service) heal(ctx context.Context, items []Item) {
 		if err != nil {
 			item.Action = "taking it out of service failed: " + err.Error()
 		}
-		s.Logger.Error("validation found a difference", "kind", item.Kind, "name", item.title(), "action", item.Action)
+		s.Logger.Error("validation found a difference", "kind", item.Kind, "name", item.Title(), "action", item.Action)
 	}
 }

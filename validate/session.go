@@ -107,7 +107,7 @@ func (s session) attempt(ctx context.Context, item *Item, query wire.Request, co
 type sourceFailure struct{ *pgconn.PgError }
 
 // both digests the two answers to a query. also, if not nil, sees each row too.
-func (s session) both(ctx context.Context, query wire.Request, also func(side int, row [][]byte)) (a answers, err error) {
+func (s session) both(ctx context.Context, query wire.Request, start func(types []uint32) *digest, also func(side int, row [][]byte)) (a answers, err error) {
 	var types []uint32
 	for _, p := range query.Params {
 		types = append(types, p.OID)
@@ -120,7 +120,7 @@ func (s session) both(ctx context.Context, query wire.Request, also func(side in
 	for _, field := range call.Fields {
 		columns = append(columns, field.DataTypeOID)
 	}
-	call.Params, a = query.Params, answers{newDigest(columns), newDigest(columns)}
+	call.Params, a = query.Params, answers{start(columns), start(columns)}
 	feed := func(side int, d *digest) func([][]byte) {
 		return func(row [][]byte) {
 			if d.add(row); also != nil {
@@ -165,13 +165,25 @@ func (s session) settle(ctx context.Context, item Item, err error) (Item, error)
 		return item, fmt.Errorf("%s: %w", item.Name, err)
 	}
 	item.Grade, item.Reason = NotAccelerated, err.Error()
-	item.Source, item.Accelerator, item.Differences = nil, nil, nil
+	item.Source, item.Accelerator, item.Differences, item.Interrupted = nil, nil, nil, interrupts(err)
 	if failure, ok := errors.AsType[sourceFailure](err); ok {
 		item.Grade, item.Reason = ProbablyNotOK, "the accelerator gave rows, and the source an error: "+s.describe(failure.PgError)
 	} else if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
 		item.Reason = "it fails: " + s.describe(failure)
 	}
 	return item, nil
+}
+
+// interrupts tells what kept an item from being compared this time, from what always would.
+func interrupts(err error) bool {
+	if refusal, ok := errors.AsType[*eligibility.Refusal](err); ok {
+		return refusal.Reason == eligibility.NoAccelerator || refusal.Reason == eligibility.Behind
+	}
+	if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
+		// Connections, resources, locks, cancels and timeouts, and the system.
+		return slices.ContainsFunc([]string{"08", "53", "55P03", "57", "58"}, func(class string) bool { return strings.HasPrefix(failure.Code, class) })
+	}
+	return !errors.As(err, new(sourceFailure))
 }
 
 func (s session) describe(failure *pgconn.PgError) string {

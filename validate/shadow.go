@@ -15,8 +15,9 @@ const mostShadowed = 1000
 
 const (
 	// A sampled query can call its role's own functions, and those can RESET ROLE. They must gain nothing by it.
-	mightySQL = `SELECT rolsuper OR rolreplication OR rolbypassrls OR rolcreaterole OR rolcreatedb FROM pg_catalog.pg_roles WHERE rolname = session_user`
-	adoptSQL  = `SELECT pg_catalog.set_config(key, value, true) FROM pg_catalog.json_each_text($1::pg_catalog.json)
+	mightySQL = `SELECT rolsuper OR rolreplication OR rolbypassrls OR rolcreaterole OR rolcreatedb FROM pg_catalog.pg_roles
+WHERE rolname OPERATOR(pg_catalog.=) session_user`
+	adoptSQL = `SELECT pg_catalog.set_config(key, value, true) FROM pg_catalog.json_each_text($1::pg_catalog.json)
 JOIN pg_catalog.pg_settings ON name OPERATOR(pg_catalog.=) key AND setting OPERATOR(pg_catalog.<>) value`
 )
 
@@ -36,7 +37,7 @@ func (s *Service) shadow(ctx context.Context) {
 			}
 			if err != nil {
 				s.Logger.Error("shadow mode cannot compare", "error", err)
-				item = Item{Kind: queryItem, Name: "shadow mode", Grade: NotAccelerated, Reason: "it cannot compare; see the proxy's log"}
+				item = Item{Kind: queryItem, Name: "shadow mode", Grade: NotAccelerated, Reason: "it cannot compare; see the proxy's log", Interrupted: true}
 			}
 			items := []Item{item}
 			s.heal(ctx, items)

@@ -58,7 +58,20 @@ func decodeRun(text []byte) (run Run, err error) {
 	case !slices.Contains([]string{manualRun, nightlyRun, shadowRun}, run.Kind):
 		err = fmt.Errorf("no run is of kind %q", run.Kind)
 	}
+	// The first release noted an early end as a last item.
+	if last := len(run.Items) - 1; last >= 0 && run.Items[last].Name == "the rest of the run" {
+		run.Problem = run.Items[last].Reason
+	}
 	return run, err
+}
+
+// write stores a run without listing it.
+func (s *store) write(run Run) error {
+	text, err := json.Marshal(run)
+	if err = errors.Join(err, os.MkdirAll(s.dir, 0o700)); err != nil {
+		return err
+	}
+	return renameio.WriteFile(s.path(run), text, 0o600)
 }
 
 func (s *store) list() []Run {
@@ -90,9 +103,5 @@ func (s *store) put(run Run) error {
 	}
 	slices.SortStableFunc(runs, func(a, b Run) int { return b.At.Compare(a.At) })
 	s.runs = runs
-	text, err := json.Marshal(run)
-	if err = errors.Join(err, os.MkdirAll(s.dir, 0o700)); err == nil {
-		err = renameio.WriteFile(s.path(run), text, 0o600)
-	}
-	return errors.Join(append(failures, err)...)
+	return errors.Join(append(failures, s.write(run))...)
 }

@@ -20,7 +20,7 @@ var tableSettings = []string{
 	"SET LOCAL accel.importance = 'discretionary'",
 }
 
-// columnsSQL lists a table's columns. No query is accelerated over the types whose text depends on the session.
+// columnsSQL lists a table's columns, under the search_path above. No query is accelerated over the types whose text depends on the session.
 const columnsSQL = `SELECT a.attnum, a.attname::text,
   has_column_privilege(a.attrelid, a.attnum, 'SELECT') AND NOT EXISTS (
     SELECT FROM pg_type t, pg_type b WHERE t.oid = a.atttypid AND b.oid IN (t.oid, t.typbasetype)
@@ -74,6 +74,8 @@ func (s session) checkTable(ctx context.Context, table replica.TableStatus, node
 	return s.settle(ctx, item, err)
 }
 
+func tableDigest(types []uint32) *digest { return newDigest(types, nil) }
+
 func setting(name, value string) wire.Request {
 	return wire.Request{SQL: "SELECT pg_catalog.set_config($1, $2, true)", Params: []wire.Param{{Value: []byte(name)}, {Value: []byte(value)}}}
 }
@@ -87,7 +89,7 @@ func (s session) compareRows(ctx context.Context, item *Item, table string, colu
 		list, columns = []string{"1"}, []column{{Name: "row"}}
 	}
 	query, diff := wire.Request{SQL: "SELECT " + strings.Join(list, ", ") + " FROM ONLY " + table}, newDiff(columns)
-	a, err := s.both(ctx, query, diff.survey)
+	a, err := s.both(ctx, query, tableDigest, diff.survey)
 	if err != nil {
 		return err
 	}
@@ -96,7 +98,7 @@ func (s session) compareRows(ctx context.Context, item *Item, table string, colu
 		return nil
 	}
 	least := diff.narrow()
-	if _, err := s.both(ctx, query, diff.collect); err != nil {
+	if _, err := s.both(ctx, query, tableDigest, diff.collect); err != nil {
 		return err
 	}
 	item.Grade, item.Differences = ProbablyNotOK, diff.differences()

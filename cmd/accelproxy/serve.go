@@ -90,7 +90,7 @@ func (c *serveCommand) serve(ctx context.Context, logging logFlags, listening fu
 	router := c.router(p)
 
 	group, ctx := errgroup.WithContext(ctx)
-	web, err := c.openConsole(ctx, p)
+	web, err := c.openConsole(ctx, p, c.Data)
 	if err != nil {
 		return fmt.Errorf("--http: %w", err)
 	}
@@ -100,8 +100,8 @@ func (c *serveCommand) serve(ctx context.Context, logging logFlags, listening fu
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
-	p.logger.Info("serving", "listen", server.Addr().String(), "console", web.url, "version", version)
-	listening(server.Addr().String(), web.url)
+	p.logger.Info("serving", "listen", server.Addr().String(), "console", web.url, "login", web.link, "version", version)
+	listening(server.Addr().String(), web.link)
 	group.Go(func() error { queries.Warm(ctx, c.Source); return nil })
 	group.Go(func() error { p.monitor.Run(ctx); return nil })
 	group.Go(func() error { p.validation.Run(ctx); return nil })
@@ -137,10 +137,10 @@ func (c *serveCommand) router(p *proxy) frontend.Router {
 	controls := control.New(control.Config{
 		Copy: p.accelerator, History: p.history, AdminRole: c.AdminRole, Logger: p.logger,
 		Views:      []control.View{p.validation.View(), control.SummariesView(p.summaries)},
-		Procedures: append(control.SummaryProcedures(p.summaries, p.validation.Offload.DefineSummary), p.validation.Procedure()),
+		Procedures: control.SummaryProcedures(p.summaries, p.validation.Offload.DefineSummary),
 		Importance: func(client frontend.Client) string {
 			return rules.For(client.User, client.Database, client.Application, client.Address).Default.String()
 		},
 	})
-	return frontend.Chain(controls, p.validation.Sampled(), validate.Gate{Control: controls, Offload: p.validation.Offload})
+	return frontend.Chain(controls, p.validation.Sampled(), p.validation.Gate(controls))
 }

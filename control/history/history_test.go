@@ -69,3 +69,13 @@ func TestChoicesSurviveAndFailSafe(t *testing.T) {
 	require.ErrorContains(t, err, "format is 2")
 	require.True(t, h.Off())
 }
+
+func TestVersion1OfTheSwitchesOpens(t *testing.T) {
+	h, err := Open("testdata/switches-1.json")
+	require.NoError(t, err)
+	require.True(t, h.Off())
+	require.Len(t, h.choices.Load().Barred, 1)
+	why, barred := h.Barred(11551604481564596221)
+	require.True(t, barred)
+	require.Equal(t, "it failed validation on 2027-01-02", why)
+}

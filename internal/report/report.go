@@ -7,9 +7,12 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"math"
+	"strconv"
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/jedib0t/go-pretty/v6/table"
 	"github.com/jedib0t/go-pretty/v6/text"
 )
@@ -122,6 +125,13 @@ func (m Millis) String() string {
 		return fmt.Sprintf("%.2f s", float64(m/1000))
 	}
 	return m.Duration().Round(time.Second).String()
+}
+
+// Number prints nine digits or all of the whole part, without an exponent.
+func Number(n float64) string {
+	whole := len(strconv.FormatFloat(math.Abs(n), 'f', 0, 64))
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(n, 'f', max(0, 9-whole), 64), 64)
+	return humanize.Commaf(rounded)
 }
 
 // Speedup prints how many times shorter after is.

@@ -68,7 +68,10 @@ func TestControlFromTheCommandLine(t *testing.T) {
 	}
 
 	require.Equal(t, "200 ok\n", page(t, p.Console+"/readyz"))
-	shown := page(t, p.Console+"/") + page(t, p.Console+"/metrics") + p.Log()
+	link, public := p.Login(t), page(t, p.Console+"/")+page(t, p.Console+"/metrics")
+	require.Regexp(t, "^401 ", public)
+	require.NotRegexp(t, `public\.a|FROM a|postgres`, public, "without a login nothing names a table, a query or a role")
+	shown := page(t, link) + public + p.Log()
 	require.Contains(t, shown, `route="accelerator"`)
 	require.Contains(t, shown, "id &lt;&gt; $1")
 	require.NotContains(t, shown, "hunter2")
@@ -78,6 +81,7 @@ func TestControlFromTheCommandLine(t *testing.T) {
 	command(t, p, "acceleration", "off")
 	require.Zero(t, p.Stop())
 	p.Restart(t)
+	require.Equal(t, strings.Split(link, "?")[1], strings.Split(p.Login(t), "?")[1])
 	p.WaitLoaded(t)
 	var listed []struct{ Name string }
 	require.NoError(t, json.Unmarshal([]byte(command(t, p, "table", "--json")), &listed))

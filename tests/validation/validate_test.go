@@ -52,7 +52,7 @@ func TestDamageIsFoundNamedAndHealed(t *testing.T) {
 	assert.Empty(t, pgtest.Value[string](t, pgtest.Connect(t, as(t, p.URL, "watcher")), keys))
 	assert.Zero(t, pgtest.Value[int](t, pgtest.Connect(t, as(t, p.URL, "stranger")), "SELECT count(*) FROM accel.validations"))
 
-	page, err := http.Get(p.Console)
+	page, err := http.Get(p.Login(t))
 	require.NoError(t, err)
 	defer page.Body.Close()
 	html, err := io.ReadAll(page.Body)
