@@ -18,6 +18,7 @@ require (
 	github.com/jackc/pgx/v5 v5.14.1
 	github.com/jedib0t/go-pretty/v6 v6.10.0
 	github.com/pganalyze/pg_query_go/v6 v6.2.5
+	github.com/pires/go-proxyproto v0.15.0
 	github.com/prometheus/client_golang v1.25.0
 	github.com/robfig/cron/v3 v3.0.1
 	github.com/schollz/progressbar/v3 v3.19.1

@@ -2,6 +2,7 @@ package frontend
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -13,27 +14,31 @@ import (
 
 const scramPlain, scramBound = "SCRAM-SHA-256", "SCRAM-SHA-256-PLUS"
 
+var errGSS = fatal(featureNotSupported, "the source asks for GSSAPI or SSPI authentication, which accelproxy cannot pass on")
+
 // authenticate lets the source question the client, starting from the source's first message.
-func (l *login) authenticate(message []byte) (err error) {
-	for answered := false; err == nil; {
-		switch request := authRequest(message); {
+func (l *login) authenticate(ctx context.Context, message []byte) (err error) {
+	for checked := false; err == nil; {
+		request := authRequest(message)
+		if request >= 0 && !checked {
+			if err := l.checkChallenge(ctx, request); err != nil {
+				return err
+			}
+			checked = true
+		}
+		switch {
 		case message[0] == 'E':
 			return errors.Join(io.EOF, l.tell(message))
 		case message[0] != 'R' || request == pgproto3.AuthTypeSASLFinal:
 			err = l.tell(message)
-		case request == pgproto3.AuthTypeOk && !answered && !l.address.IsLoopback():
-			// The source has judged the proxy's address, socket or certificate, which say nothing of this client.
-			refusal := fatal(invalidAuthorization, "accelproxy admits clients from other machines only with a password, and the source asked for none")
-			refusal.Hint = "In the source's pg_hba.conf, use scram-sha-256 for this role at the proxy's address."
-			return refusal
 		case request == pgproto3.AuthTypeOk:
 			return l.tell(message)
 		case request == pgproto3.AuthTypeSASL:
-			answered, err = true, l.beginSASL(message)
+			err = l.beginSASL(message)
 		case request == pgproto3.AuthTypeCleartextPassword, request == pgproto3.AuthTypeMD5Password, request == pgproto3.AuthTypeSASLContinue:
-			answered, err = true, l.relayChallenge(message)
+			err = l.relayChallenge(message)
 		default:
-			return fatal(featureNotSupported, "the source asks for GSSAPI or SSPI authentication, which accelproxy cannot pass on")
+			return errGSS
 		}
 		if err == nil {
 			message, err = readFrame(l.backend.Conn(), 1, maxLoginMessage)
@@ -74,7 +79,7 @@ func (l *login) beginSASL(message []byte) error {
 }
 
 func (l *login) presentsSourceCertificate() bool {
-	ours := l.server.config.TLS.Certificates
+	ours := l.settings.TLS.Certificates
 	return l.backend.TLS() != nil && len(ours) == 1 &&
 		bytes.Equal(ours[0].Certificate[0], l.backend.TLS().ConnectionState().PeerCertificates[0].Raw)
 }

@@ -6,6 +6,8 @@ import (
 	"sync"
 
 	"accelproxy/frontend/link"
+	"accelproxy/frontend/upstream"
+	"accelproxy/internal/budget"
 )
 
 const (
@@ -30,7 +32,7 @@ type conn struct {
 	// declared is the number of the latest accelerated cursor.
 	declared  reader
 	server    *Server
-	route     route
+	route     upstream.Route
 	cancelKey string
 
 	mu              sync.Mutex
@@ -48,6 +50,12 @@ type conn struct {
 	reports          []byte
 	held             *hold
 	draining, closed bool
+	// inspecting stops all reading. inspected counts the SQL that this pump has inspected.
+	inspecting bool
+	inspected  int
+	// gathered stands for the long message that the connection is gathering.
+	gathered  budget.Memory
+	gathering bool
 }
 
 func newConn(l *login) *conn {
@@ -96,17 +104,23 @@ func (c *conn) contain() {
 
 // pump moves what can be moved without blocking.
 func (c *conn) pump() {
+	c.inspected = 0
 	for turn := 0; !c.closed; turn++ {
 		if c.wantsReplies() {
 			c.backend.Fill()
 			c.takeReplies()
 		}
-		if c.wantsRequests() {
+		// What is left from before comes first, so that no more is read while the connection is behind.
+		if c.takeRequests(); c.wantsRequests() && !c.overdrawn() {
 			c.client.Fill()
+			c.takeRequests()
 		}
-		c.takeRequests()
 		c.backend.Flush()
 		c.client.Flush()
+		if c.overdrawn() && !c.closed {
+			c.client.Yield()
+			break
+		}
 		if !c.wantsReplies() && !c.wantsRequests() {
 			c.review()
 			break
@@ -130,12 +144,14 @@ func (c *conn) yield() {
 	}
 }
 
-func (c *conn) wantsReplies() bool { return c.backend.Readable() && c.client.Backlog() < highWater }
+func (c *conn) wantsReplies() bool {
+	return c.backend.Readable() && c.client.Backlog() < highWater && !c.inspecting
+}
 
 // wantsRequests reads on while a statement is held, to learn whether the client has left.
 func (c *conn) wantsRequests() bool {
 	if c.held != nil {
-		return c.client.Readable() && c.client.In.Len() < highWater
+		return c.client.Readable() && c.client.In.Len() < highWater && !c.inspecting
 	}
 	return c.client.Readable() && c.backend.Backlog() < highWater && c.pipeline.len() < maxPending
 }
@@ -143,7 +159,7 @@ func (c *conn) wantsRequests() bool {
 // review acts on the ends of things.
 func (c *conn) review() {
 	switch {
-	case c.closed:
+	case c.closed, c.inspecting:
 	case c.client.Broken, c.client.Ended && c.held != nil:
 		c.abandon(nil)
 	case c.backend.Ended && c.client.Backlog() == 0:
@@ -173,7 +189,7 @@ func (c *conn) abandon(reason error) {
 		c.client.Flush()
 	}
 	if c.pipeline.len() > 0 && (reason != nil || c.held != nil) {
-		c.server.clients.Go(c.cancelBackend)
+		c.server.clients.Go(func() { c.server.cancelBackend([]byte(c.cancelKey), c.route) })
 	}
 	c.close()
 }
@@ -198,6 +214,7 @@ func (c *conn) finish() {
 	for c.held != nil {
 		c.changed.Wait()
 	}
+	c.gathered.Release()
 	c.names.dropPortals()
 	c.closeSpent()
 	if c.session != nil {

@@ -26,6 +26,16 @@ type fetchStatement struct {
 	node *pg.FetchStmt
 }
 
+func (c *conn) inspectFetch(sql string) Statement {
+	s := &fetchStatement{conn: c, sql: sql}
+	if c.inspecting { // Later it would be parsed on the loop.
+		if s.node = parseOne(sql).GetFetchStmt(); s.node == nil {
+			return nil
+		}
+	}
+	return s
+}
+
 // fetches marks the one statement that needs no way back to the source: only the proxy has its cursor's place.
 func fetches(statement Statement) bool {
 	_, is := statement.(*fetchStatement)

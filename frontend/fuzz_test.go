@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"accelproxy/frontend/link"
+	"accelproxy/internal/sqltext"
 )
 
 // watcher follows every statement and intercepts none.
@@ -29,7 +30,7 @@ func FuzzRelay(f *testing.F) {
 	f.Add(slices.Concat(steps("PREPARE p AS SELECT $1", "COPY t FROM STDIN"), syncMessage, frame('d', "1"), frame('c', "")),
 		slices.Concat(frame('G', "\x00\x00\x00"), frame('S', "a\x00b\x00"), ready, ready), uint8(1))
 	f.Fuzz(func(t *testing.T, requests, replies []byte, cut uint8) {
-		requests = requests[:min(len(requests), quickSplit)]
+		requests = requests[:min(len(requests), sqltext.Short)]
 		near, far := net.Pipe()
 		server := &Server{config: Config{Logger: slog.New(slog.DiscardHandler), Source: &pgconn.Config{}}, conns: map[string]*conn{}}
 		c := newConn(&login{server: server, client: link.New(near), backend: link.New(far)})

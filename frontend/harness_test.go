@@ -128,6 +128,7 @@ func (r *echoRows) Next(_ context.Context, backend wire.Backend) (batch wire.Bat
 // proxy is a running Server.
 type proxy struct {
 	*echoRouter
+	server  *Server
 	address string
 	// stop begins the drain, and stopped closes when it is over.
 	stop    context.CancelFunc
@@ -136,23 +137,17 @@ type proxy struct {
 
 func serve(tb testing.TB, url string, adjust ...func(*Config)) *proxy {
 	tb.Helper()
-	return serveOn(tb, url, func(l net.Listener) net.Listener { return l }, adjust...)
-}
-
-func serveOn(tb testing.TB, url string, wrap func(net.Listener) net.Listener, adjust ...func(*Config)) *proxy {
-	tb.Helper()
 	source, err := pgconn.ParseConfig(url)
 	require.NoError(tb, err)
 	p := &proxy{echoRouter: &echoRouter{}, stopped: make(chan struct{})}
-	config := Config{Source: source, Listen: "127.0.0.1:0", Router: Chain(p), Logger: slog.New(slog.DiscardHandler), DrainTimeout: time.Second}
+	config := Config{Source: source, Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler), Settings: Settings{Router: Chain(p), DrainTimeout: time.Second}}
 	for _, change := range adjust {
 		change(&config)
 	}
 	server, err := Listen(config)
 	require.NoError(tb, err)
-	server.listener = wrap(server.listener)
 	ctx, stop := context.WithCancel(context.Background())
-	p.address, p.stop = server.Addr().String(), stop
+	p.server, p.address, p.stop = server, server.Addr().String(), stop
 	go func() {
 		defer close(p.stopped)
 		assert.NoError(tb, server.Serve(ctx))

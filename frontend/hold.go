@@ -25,11 +25,7 @@ func (c *conn) hold(work func(*hold)) {
 	go func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		defer func() {
-			c.held = nil
-			c.changed.Broadcast()
-			c.ready()
-		}()
+		defer h.release()
 		defer c.contain()
 		work(h)
 		if len(c.names.spent) > 0 {
@@ -37,6 +33,15 @@ func (c *conn) hold(work func(*hold)) {
 			c.closeSpent()
 		}
 	}()
+}
+
+// release lets the client's messages flow again, unless another hold has taken over.
+func (h *hold) release() {
+	if h.held == h {
+		h.held = nil
+	}
+	h.changed.Broadcast()
+	h.ready()
 }
 
 // unlocked is for calls that may block.

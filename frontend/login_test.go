@@ -10,8 +10,6 @@ import (
 	"encoding/pem"
 	"fmt"
 	"log/slog"
-	"net"
-	"net/netip"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -46,23 +44,6 @@ func presenting(pair *tls.Certificate) func(*Config) {
 			c.TLS = &tls.Config{Certificates: []tls.Certificate{*pair}}
 		}
 	}
-}
-
-// remote makes clients seem to come from another machine.
-type remote struct{ net.Listener }
-
-type remoteConn struct{ *net.TCPConn }
-
-func (r remote) Accept() (net.Conn, error) {
-	socket, err := r.Listener.Accept()
-	if err != nil {
-		return nil, err
-	}
-	return remoteConn{socket.(*net.TCPConn)}, nil
-}
-
-func (remoteConn) RemoteAddr() net.Addr {
-	return net.TCPAddrFromAddrPort(netip.MustParseAddrPort("192.0.2.7:40000"))
 }
 
 func TestLogin(t *testing.T) {
@@ -115,13 +96,13 @@ func TestLogin(t *testing.T) {
 		assert.Contains(t, psql(serve(t, source("verify-full")), "plain", "", ""), "cannot reach its source")
 	})
 
-	t.Run("the proxy's standing is not lent to other machines", func(t *testing.T) {
+	t.Run("the proxy's certificate is not lent", func(t *testing.T) {
 		certified := func(c *Config) { c.Source.TLSConfig.Certificates = []tls.Certificate{clientPair} }
-		assert.Equal(t, "t", psql(serve(t, source("require"), certified), "certified", "", ""))
-		p := serveOn(t, source("require"), func(l net.Listener) net.Listener { return remote{l} }, certified, presenting(&ownPair))
-		assert.Contains(t, psql(p, "postgres", "", ""), "only with a password")
-		assert.Contains(t, psql(p, "certified", "", ""), "requires a valid client certificate")
+		p := serve(t, source("require"), certified, presenting(&ownPair))
+		assert.Contains(t, psql(p, "certified", "", ""), "asks for a client certificate")
 		assert.Equal(t, "t", psql(p, "scram", password, ""))
+		p = serve(t, strings.Replace(source("require"), "postgres@", "certified@", 1), certified)
+		assert.Contains(t, psql(p, "certified", "", ""), "requires a valid client certificate")
 	})
 
 	t.Run("bulk data and cancel over direct TLS", func(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 	pg "github.com/pganalyze/pg_query_go/v6"
 
@@ -65,10 +66,11 @@ func (c *conn) inspectPrepare(sql string) Statement {
 		return nil
 	}
 	s := &prepareStatement{conn: c, name: node.Name, inner: c.nest(sql, pg.Token_AS)}
+	parsed := newPrepared(s.inner.Statement, []byte(s.inner.query))
 	s.observed = func() {
-		p := newPrepared(s.inner.Statement, []byte(s.inner.query))
-		c.accepted(p)
-		c.names.settle(&pending{name: s.name, prepared: p}, true)
+		p := *parsed
+		c.accepted(&p)
+		c.names.settle(&pending{name: s.name, prepared: &p}, true)
 	}
 	return s
 }
@@ -131,6 +133,12 @@ func (s *executeStatement) Declined(why string) error { return s.target.Declined
 func (s *executeStatement) Relayed(elapsed time.Duration) {
 	if s.target != nil {
 		s.target.Relayed(elapsed)
+	}
+}
+
+func (s *executeStatement) RelayFailed(elapsed time.Duration, err *pgconn.PgError) {
+	if target, ok := s.target.(Failer); ok {
+		target.RelayFailed(elapsed, err)
 	}
 }
 

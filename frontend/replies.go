@@ -73,6 +73,9 @@ func (c *conn) reply(message []byte) {
 	case 'G':
 		c.pipeline.beginCopy()
 	case 'E':
+		if statement, ok := head.statement.(Failer); ok {
+			statement.RelayFailed(clock()-head.since, decodeError(body))
+		}
 		c.failed(head)
 	case 'Z':
 		c.transactionStatus(body)

@@ -7,12 +7,18 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 )
 
-// maxInspected is the longest message that is gathered and read. A longer one goes to the source as it arrives.
-const maxInspected = 8 << 20
+const (
+	// maxInspected is the longest message that is gathered and read. A longer one goes to the source as it arrives.
+	maxInspected = 8 << 20
+	// gatheredCopies is how many of a gathered message there may be at once.
+	gatheredCopies = 4
+	// inspectedPerPump is how much SQL a connection may have inspected on the loop before the others are served.
+	inspectedPerPump = 8 << 10
+)
 
 // takeRequests passes on the client's messages, until one has to be held.
 func (c *conn) takeRequests() {
-	for c.held == nil && !c.closed && c.client.In.Len() > 0 {
+	for c.held == nil && !c.closed && c.client.In.Len() > 0 && !c.overdrawn() {
 		data := c.client.In.Bytes()
 		if c.client.rest > 0 {
 			n := min(c.client.rest, len(data))
@@ -35,14 +41,32 @@ func (c *conn) takeRequests() {
 			return
 		}
 		whole := size <= len(data)
-		if !whole && data[0] != 'd' && (size <= maxInspected || len(data) < highWater) {
+		if !whole && data[0] != 'd' && (len(data) < highWater || c.gathers(size)) {
 			return
 		}
 		message := data[:min(size, len(data))]
 		c.client.rest = size - len(message)
-		c.request(message, whole && c.session != nil)
-		c.client.In.Discard(len(message))
+		if c.request(message, whole && c.session != nil); !c.inspecting {
+			c.consume(len(message))
+		}
 	}
+}
+
+// overdrawn reports that messages wait because the connection has had its share of the loop.
+func (c *conn) overdrawn() bool {
+	return c.inspected > inspectedPerPump && c.held == nil && c.client.In.Len() > 0
+}
+
+// gathers reports whether there is memory for a long message.
+func (c *conn) gathers(size int) bool {
+	c.gathering = c.gathering || c.session != nil && size <= maxInspected && c.gathered.Grow(gatheredCopies*size)
+	return c.gathering
+}
+
+func (c *conn) consume(size int) {
+	c.client.In.Discard(size)
+	c.gathered.Release()
+	c.gathering = false
 }
 
 // request takes one message, or the start of one. What is malformed is relayed, for PostgreSQL to refuse.
@@ -50,15 +74,16 @@ func (c *conn) request(message []byte, inspect bool) {
 	kind, body := message[0], message[headerSize:]
 	inspect = inspect && !c.pipeline.skipping
 	switch kind {
-	case 'Q':
+	case 'Q', 'P':
 		c.names.fresh = nil
-		if sql, rest, ok := bytes.Cut(body, nul); inspect && ok && len(rest) == 0 {
-			c.query(message, sql)
+		if sql, ok := sqlOf(message); inspect && ok {
+			c.statement(message, sql)
 			return
 		}
-	case 'P':
-		c.parse(message, inspect)
-		return
+		if kind == 'P' {
+			c.parse(message, nil)
+			return
+		}
 	case 'B':
 		c.bind(message, inspect)
 		return
@@ -95,12 +120,7 @@ func (c *conn) forward(message []byte, p pending) {
 	}
 }
 
-func (c *conn) query(message, sql []byte) {
-	if several(sql) {
-		c.severalQueries(message, sql)
-		return
-	}
-	statement := c.inspect(sql)
+func (c *conn) query(message []byte, statement Statement) {
 	if statement == nil {
 		c.forward(message, pending{kind: 'Q'})
 		return
@@ -116,20 +136,16 @@ func (c *conn) query(message, sql []byte) {
 	c.hold(func(h *hold) { h.query(text, statement) })
 }
 
-func (c *conn) parse(message []byte, inspect bool) {
-	c.names.fresh = nil
+func (c *conn) parse(message []byte, p *prepared) {
 	name, rest, _ := bytes.Cut(message[headerSize:], nul)
-	var statement Statement
-	sql, types, ok := bytes.Cut(rest, nul)
-	if ok && inspect {
-		if statement = c.inspect(sql); statement != nil {
-			if swapped := statement.SourceSQL(); swapped != "" {
-				message = bytes.Join([][]byte{message[:headerSize+len(name)], []byte(swapped), types}, nul)
-				binary.BigEndian.PutUint32(message[1:], uint32(len(message)-1))
-			}
+	if p != nil {
+		if swapped := p.SourceSQL(); swapped != "" {
+			_, types, _ := bytes.Cut(rest, nul)
+			message = bytes.Join([][]byte{message[:headerSize+len(name)], []byte(swapped), types}, nul)
+			binary.BigEndian.PutUint32(message[1:], uint32(len(message)-1))
 		}
 	}
-	c.forward(message, c.nameStatement('P', name, statement, sql))
+	c.forward(message, c.nameStatement('P', name, p))
 }
 
 func (c *conn) bind(message []byte, inspect bool) {
@@ -147,7 +163,7 @@ func (c *conn) closeName(message []byte) {
 	p := pending{kind: 'C'}
 	if body := message[headerSize:]; len(body) > 1 {
 		if name := body[1 : len(body)-1]; body[0] == 'S' {
-			p = c.nameStatement('C', name, nil, nil)
+			p = c.nameStatement('C', name, nil)
 		} else {
 			p = c.namePortal('C', name, nil)
 		}
@@ -156,11 +172,14 @@ func (c *conn) closeName(message []byte) {
 }
 
 // nameStatement describes a message that gives a name to a statement, or with nil takes it from one.
-func (c *conn) nameStatement(kind byte, name []byte, statement Statement, sql []byte) pending {
-	if statement == nil && c.names.statements.guess(name) == nil {
-		return pending{kind: kind}
+func (c *conn) nameStatement(kind byte, name []byte, statement *prepared) pending {
+	if statement == nil {
+		if c.names.statements.guess(name) == nil {
+			return pending{kind: kind}
+		}
+		statement = &prepared{}
 	}
-	p := pending{kind: kind, name: identifier(name), prepared: newPrepared(statement, sql)}
+	p := pending{kind: kind, name: identifier(name), prepared: statement}
 	c.names.statements.hope(p.name, p.prepared)
 	return p
 }

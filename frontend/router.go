@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"accelproxy/internal/wire"
 )
 
@@ -24,7 +26,8 @@ type Client struct {
 
 // Session follows one client. Its methods, and those of its statements, are never called concurrently.
 type Session interface {
-	// Inspect sees the text of every statement, on the relay's hot path: it neither blocks nor keeps sql.
+	// Inspect sees the text of every statement, on the relay's hot path unless the text is long. It neither
+	// blocks nor keeps sql.
 	// A nil Statement is relayed and forgotten.
 	Inspect(sql []byte) Statement
 	Close()
@@ -54,6 +57,12 @@ type Statement interface {
 type Planner interface {
 	Statement
 	Plans()
+}
+
+// Failer is a Statement that also hears of the executions that fail on the source.
+type Failer interface {
+	// RelayFailed is called in place of Relayed.
+	RelayFailed(elapsed time.Duration, err *pgconn.PgError)
 }
 
 // Rows is an answer. It may stay open across other statements, as a portal does.

@@ -14,12 +14,7 @@ import (
 	"accelproxy/internal/sqltext"
 )
 
-const (
-	// quickSplit is the longest text that is split on the loop, where other clients would wait for it.
-	quickSplit = 4 << 10
-
-	whyScript = "it shares a message with COPY FROM STDIN, or with a statement that the proxy cannot parse"
-)
+const whyScript = "it shares a message with COPY FROM STDIN, or with a statement that the proxy cannot parse"
 
 // inertKeywords begin statements that no router answers or needs to see.
 var inertKeywords = []string{"insert", "update", "delete", "merge", "begin", "start", "savepoint", "release"}
@@ -62,27 +57,13 @@ func split(sql string) []string {
 	return texts
 }
 
-func (c *conn) severalQueries(message, sql []byte) {
+// inspectScript returns nil for a text that is only to be relayed.
+func (c *conn) inspectScript(sql []byte) *script {
 	if inert(sql) || !c.scannable() {
-		c.forward(message, pending{kind: 'Q'})
-		return
+		return nil
 	}
-	s := &script{text: string(sql)}
-	if len(sql) > quickSplit {
-		c.hold(func(h *hold) {
-			h.unlocked(func() { s.texts = split(s.text) })
-			if c.plan(s) {
-				h.runScript(s)
-			}
-		})
-	} else if s.texts = split(s.text); c.plan(s) {
-		c.hold(func(h *hold) { h.runScript(s) })
-	}
-}
-
-// plan sends the script to the source whole, unless it reports that a statement is to be intercepted.
-func (c *conn) plan(s *script) bool {
-	swapped := false
+	s, swapped := &script{text: string(sql)}, false
+	s.texts = split(s.text)
 	for i, text := range s.texts {
 		statement := c.inspect([]byte(text))
 		if s.statements = append(s.statements, statement); statement != nil && statement.SourceSQL() != "" {
@@ -92,10 +73,16 @@ func (c *conn) plan(s *script) bool {
 	if swapped {
 		s.text = strings.Join(s.texts, "\n;")
 	}
+	return s
+}
+
+// script sends the statements to the source together, unless one is to be intercepted.
+func (c *conn) script(s *script) {
 	if s.first = slices.IndexFunc(s.statements, intercepts); s.first < 0 {
 		c.relayScript(s)
+	} else {
+		c.hold(func(h *hold) { h.runScript(s) })
 	}
-	return s.first >= 0
 }
 
 func intercepts(statement Statement) bool { return statement != nil && statement.Intercept() }

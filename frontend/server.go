@@ -9,30 +9,45 @@ import (
 	"log/slog"
 	"maps"
 	"net"
+	"net/netip"
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"accelproxy/frontend/hba"
 	"accelproxy/frontend/link"
+	"accelproxy/frontend/upstream"
 )
 
 // Config describes an endpoint.
 type Config struct {
-	// Source says where the source is and how to secure the way there. Its password is never lent to clients.
+	// Source says where the source is and how to secure the way there. Its password and certificate are never a client's.
 	Source *pgconn.Config
-	// Listen is a host and port.
-	Listen string
-	// TLS is offered to clients, unless it is nil.
-	TLS *tls.Config
-	// Router sees the connections to Source.Database. Nil relays everything.
-	Router Router
+	// Listener is served and closed by the Server. If it is nil, Listen is bound: a host and port.
+	Listener net.Listener
+	Listen   string
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
 	// StartupTimeout limits a client's login. It defaults to a minute.
 	StartupTimeout time.Duration
+	Settings
+}
+
+// Settings can change while a Server runs. A client keeps those that it connected under.
+type Settings struct {
+	// TLS is offered to clients, unless it is nil.
+	TLS *tls.Config
+	// HBA says who may connect. If it is nil the source's own rules do, and if those cannot be read, only this machine's clients may.
+	HBA hba.Rules
+	// Balancers begin each connection with a PROXY protocol header.
+	Balancers []netip.Prefix
+	// Router sees the connections to the databases that Databases accepts, by default the source's. Nil relays everything.
+	Router    Router
+	Databases func(name string) bool
 	// DrainTimeout is how long open transactions may go on once Serve's context ends. It defaults to 10 seconds.
 	DrainTimeout time.Duration
 }
@@ -40,7 +55,9 @@ type Config struct {
 // Server accepts clients.
 type Server struct {
 	config   Config
+	settings atomic.Pointer[Settings]
 	listener net.Listener
+	source   *upstream.Watcher
 	// clients counts the connections that have not finished, and the cancel requests on their way.
 	clients sync.WaitGroup
 
@@ -51,20 +68,53 @@ type Server struct {
 }
 
 // Listen binds the address. Clients wait until Serve is called.
-func Listen(config Config) (*Server, error) {
+func Listen(config Config) (_ *Server, err error) {
 	config.Logger = cmp.Or(config.Logger, slog.Default())
 	config.StartupTimeout = cmp.Or(config.StartupTimeout, time.Minute)
-	config.DrainTimeout = cmp.Or(config.DrainTimeout, 10*time.Second)
-	if config.TLS != nil {
-		config.TLS = config.TLS.Clone()
-		config.TLS.NextProtos = []string{alpn}
+	s := &Server{config: config, listener: config.Listener, conns: map[string]*conn{}}
+	if s.listener == nil {
+		if s.listener, err = net.Listen("tcp", config.Listen); err != nil {
+			return nil, fmt.Errorf("cannot listen for clients: %w", err)
+		}
 	}
-	listener, err := net.Listen("tcp", config.Listen)
-	if err != nil {
-		return nil, fmt.Errorf("cannot listen for clients: %w", err)
+	s.source = upstream.NewWatcher(config.Source, config.Logger)
+	if err := s.Reconfigure(config.Settings); err != nil {
+		s.source.Close()
+		return nil, errors.Join(err, s.listener.Close())
 	}
-	return &Server{config: config, listener: listener, conns: map[string]*conn{}}, nil
+	return s, nil
 }
+
+// Reconfigure applies to the clients that connect from now on. After an error nothing has changed.
+func (s *Server) Reconfigure(settings Settings) error {
+	if err := s.checkExposure(settings); err != nil {
+		return err
+	}
+	settings.DrainTimeout = cmp.Or(settings.DrainTimeout, 10*time.Second)
+	if settings.TLS != nil {
+		settings.TLS = settings.TLS.Clone()
+		settings.TLS.NextProtos = []string{alpn}
+	}
+	if settings.Databases == nil {
+		settings.Databases = func(name string) bool { return name == cmp.Or(s.config.Source.Database, s.config.Source.User) }
+	}
+	s.settings.Store(&settings)
+	return nil
+}
+
+// Ready says why a new client could not expect to reach a primary, or returns nil.
+func (s *Server) Ready() error {
+	s.mu.Lock()
+	draining := s.draining
+	s.mu.Unlock()
+	if draining {
+		return errors.New("the proxy is shutting down")
+	}
+	return s.source.State(context.Background()).Unready
+}
+
+// Retire closes the listener, and has Serve return once the last client has left.
+func (s *Server) Retire() { _ = s.listener.Close() }
 
 // Addr is the bound address.
 func (s *Server) Addr() net.Addr { return s.listener.Addr() }
@@ -72,9 +122,9 @@ func (s *Server) Addr() net.Addr { return s.listener.Addr() }
 // Serve relays until ctx ends. Then it closes each connection as its transaction ends, and all that
 // are left after DrainTimeout.
 func (s *Server) Serve(ctx context.Context) error {
+	defer s.source.Close()
 	defer s.listener.Close()
-	// The other cores are left to whatever the loops relay for.
-	loops := make([]*link.Loop, max(1, runtime.GOMAXPROCS(0)/2))
+	loops := make([]*link.Loop, loopCount())
 	for i := range loops {
 		loop, err := link.NewLoop()
 		if err != nil {
@@ -83,11 +133,11 @@ func (s *Server) Serve(ctx context.Context) error {
 		defer loop.Close()
 		loops[i] = loop
 	}
-	defer context.AfterFunc(ctx, func() { _ = s.listener.Close() })()
-	for turn := 0; ; turn++ {
+	defer context.AfterFunc(ctx, s.Retire)()
+	for accepted := 0; ; accepted++ {
 		socket, err := s.listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
-			s.drain()
+			s.awaitClients(ctx)
 			return nil
 		}
 		if err != nil {
@@ -95,15 +145,28 @@ func (s *Server) Serve(ctx context.Context) error {
 			time.Sleep(100 * time.Millisecond) // Descriptors have run out, until a client leaves.
 			continue
 		}
-		s.clients.Go(func() { s.admit(ctx, socket, loops[turn%len(loops)]) })
+		s.clients.Go(func() { s.admit(ctx, socket, loops[accepted%len(loops)]) })
 	}
 }
 
-func (s *Server) drain() {
+// loopCount leaves the other cores to whatever the loops relay for.
+func loopCount() int { return max(1, runtime.GOMAXPROCS(0)/2) }
+
+// awaitClients returns when the last has left. Once ctx ends, it makes them leave.
+func (s *Server) awaitClients(ctx context.Context) {
+	left := make(chan struct{})
+	go func() {
+		s.clients.Wait()
+		close(left)
+	}()
+	select {
+	case <-left:
+	case <-ctx.Done():
+	}
 	s.each(func(c *conn) { c.draining = true })
-	force := time.AfterFunc(s.config.DrainTimeout, func() { s.each(func(c *conn) { c.abandon(errShutdown) }) })
+	force := time.AfterFunc(s.settings.Load().DrainTimeout, func() { s.each(func(c *conn) { c.abandon(errShutdown) }) })
 	defer force.Stop()
-	s.clients.Wait()
+	<-left
 }
 
 // each changes every connection, and admits no more.
@@ -136,28 +199,4 @@ func (s *Server) forget(c *conn) {
 	defer s.mu.Unlock()
 	delete(s.conns, c.cancelKey)
 	s.clients.Done()
-}
-
-// cancel serves a CancelRequest. The source hears first, so that its signal cannot strike the statements
-// with which an interrupted execution cleans up.
-func (s *Server) cancel(key []byte) {
-	s.mu.Lock()
-	c := s.conns[string(key)]
-	s.mu.Unlock()
-	if c == nil {
-		return
-	}
-	c.mu.Lock()
-	held := c.held
-	if c.pipeline.spansSync() {
-		held = nil // The backend is still at an earlier statement, whose failure does not touch the held one.
-	}
-	if held != nil {
-		held.cancelled = true
-	}
-	c.mu.Unlock()
-	c.cancelBackend()
-	if held != nil {
-		held.cancel()
-	}
 }

@@ -21,7 +21,7 @@ func (c *conn) inspect(sql []byte) Statement {
 	case is(word, "execute"):
 		return c.inspectExecute(sql, rest)
 	case is(word, "fetch"), is(word, "move"):
-		return &fetchStatement{conn: c, sql: string(sql)}
+		return c.inspectFetch(string(sql))
 	case is(word, "close"):
 		return c.inspectClose(sql)
 	case is(word, "deallocate"):

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/stretchr/testify/require"
 
+	"accelproxy/internal/sqltext"
 	"accelproxy/internal/testkit/pgtest"
 )
 
@@ -42,7 +43,7 @@ func TestSeveralStatements(t *testing.T) {
 			c.queries("SELECT /*echo*/ 'é'; SELECT nothing", temp+"; "+report+"; SELECT FROM FROM", count)
 		}},
 		{"semicolons that end nothing", 3, 0, func(c *client) {
-			c.queries("SELECT /*echo*/ ';' AS \";\", $a$;$a$ -- ;\n", report+"; -- the end", "SELECT /*echo*/ length('"+strings.Repeat("a;", quickSplit)+"')",
+			c.queries("SELECT /*echo*/ ';' AS \";\", $a$;$a$ -- ;\n", report+"; -- the end", "SELECT /*echo*/ length('"+strings.Repeat("a;", sqltext.Short)+"')",
 				"CREATE FUNCTION pg_temp.f() RETURNS int BEGIN ATOMIC SELECT 1; SELECT /*echo*/ 2; END; SELECT pg_temp.f()")
 		}},
 		{"backslashes in strings", 0, 0, func(c *client) {

@@ -10,11 +10,14 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"accelproxy/frontend/hba"
 	"accelproxy/frontend/link"
+	"accelproxy/frontend/upstream"
 )
 
 // The codes that stand where a start-up packet has its protocol version.
@@ -34,17 +37,21 @@ const (
 // login takes one client from its first byte to its first ReadyForQuery.
 type login struct {
 	server          *Server
+	settings        *Settings
 	client, backend *link.Link
 	address         netip.Addr
-	route           route
+	options         map[string]string
+	source          upstream.State
+	route           upstream.Route
+	// rule admits the client. It is nil where no rules are known.
+	rule *hba.Rule
 }
 
 func (s *Server) admit(ctx context.Context, socket net.Conn, loop *link.Loop) {
 	ctx, stop := context.WithTimeout(ctx, s.config.StartupTimeout)
 	defer stop()
 	defer closeWith(ctx, socket)()
-	address, _ := netip.ParseAddrPort(socket.RemoteAddr().String())
-	l := &login{server: s, client: link.New(socket), address: address.Addr().Unmap()}
+	l := &login{server: s, settings: s.settings.Load(), client: link.New(socket), address: upstream.AddressOf(socket.RemoteAddr())}
 	err := l.run(ctx, loop)
 	if err == nil {
 		return
@@ -66,12 +73,18 @@ func closeWith(ctx context.Context, socket net.Conn) (release func() bool) {
 
 // run returns nil if the connection has passed to the loop.
 func (l *login) run(ctx context.Context, loop *link.Loop) error {
+	if err := l.identify(); err != nil {
+		return err
+	}
 	startup, err := l.greet(ctx)
 	if err != nil {
 		return err
 	}
-	options, err := startupOptions(startup[8:])
-	if err != nil {
+	if l.options, err = startupOptions(startup[8:]); err != nil {
+		return err
+	}
+	l.source = l.server.source.State(ctx)
+	if err := l.authorize(ctx); err != nil {
 		return err
 	}
 	first, err := l.connect(ctx, startup)
@@ -79,7 +92,7 @@ func (l *login) run(ctx context.Context, loop *link.Loop) error {
 		return err
 	}
 	defer closeWith(ctx, l.backend.Conn())()
-	if err := l.authenticate(first); err != nil {
+	if err := l.authenticate(ctx, first); err != nil {
 		return err
 	}
 	c := newConn(l)
@@ -87,10 +100,14 @@ func (l *login) run(ctx context.Context, loop *link.Loop) error {
 	if err != nil {
 		return err
 	}
+	if l.source.Chosen && c.parameters["in_hot_standby"] == "on" {
+		l.server.source.Doubt()
+		return fatal(cannotConnectNow, "no host of accelproxy's source is a primary")
+	}
 	if err := errors.Join(ctx.Err(), l.client.Conn().SetDeadline(time.Time{}), l.backend.Conn().SetDeadline(time.Time{})); err != nil {
 		return err
 	}
-	return c.start(loop, l.open(c, options), greeting)
+	return c.start(loop, l.open(c), greeting)
 }
 
 // greet negotiates encryption and returns the start-up packet. It reads no byte beyond a packet, so
@@ -109,15 +126,15 @@ func (l *login) greet(ctx context.Context) ([]byte, error) {
 		}
 		switch code := binary.BigEndian.Uint32(message[4:]); {
 		case code == cancelRequest:
-			l.server.cancel(message[8:])
+			l.server.cancel(ctx, message[8:])
 			return nil, io.EOF
 		case code>>16 == 3:
 			return message, nil
 		case code != sslRequest && code != gssRequest || asked[code] || l.client.TLS() != nil:
 			return nil, fatal(featureNotSupported, "unsupported frontend protocol %d.%d: server supports 3.0 to 3.2", code>>16, code&0xffff)
-		case code == sslRequest && l.server.config.TLS != nil:
+		case code == sslRequest && l.settings.TLS != nil:
 			if err = l.tell([]byte{'S'}); err == nil {
-				err = l.client.Secure(ctx, tls.Server, l.server.config.TLS)
+				err = l.client.Secure(ctx, tls.Server, l.settings.TLS)
 			}
 		default:
 			asked[code], err = true, l.tell([]byte{'N'})
@@ -131,10 +148,10 @@ func (l *login) greet(ctx context.Context) ([]byte, error) {
 // directTLS serves a client that opens with a handshake. ALPN shows that it meant to reach PostgreSQL.
 func (l *login) directTLS(ctx context.Context) error {
 	const handshake = 0x16
-	if first, err := l.client.Peek(); err != nil || first != handshake || l.server.config.TLS == nil {
+	if first, err := l.client.Peek(); err != nil || first != handshake || l.settings.TLS == nil {
 		return err
 	}
-	if err := l.client.Secure(ctx, tls.Server, l.server.config.TLS); err != nil {
+	if err := l.client.Secure(ctx, tls.Server, l.settings.TLS); err != nil {
 		return err
 	}
 	if l.client.TLS().ConnectionState().NegotiatedProtocol != alpn {
@@ -151,6 +168,10 @@ func startupOptions(body []byte) (map[string]string, error) {
 		var name, value []byte
 		name, body, _ = bytes.Cut(body, nul)
 		value, body, _ = bytes.Cut(body, nul)
+		if string(name) == "replication" && options["replication"] != "" {
+			// PostgreSQL would combine them, so that no one of them tells which rules apply.
+			return nil, fatal(protocolViolation, "invalid startup packet layout: replication is given twice")
+		}
 		options[string(name)] = string(value)
 	}
 	if !bytes.Equal(body, nul) {
@@ -163,10 +184,9 @@ func startupOptions(body []byte) (map[string]string, error) {
 
 // connect sends the start-up packet as it came, and returns the source's first answer.
 func (l *login) connect(ctx context.Context, startup []byte) (first []byte, err error) {
-	source := l.server.config.Source
 	var refusal []byte
-	for _, l.route = range routes(source, l.address.IsLoopback()) {
-		if l.backend, err = l.route.dial(ctx, source); err != nil {
+	for _, l.route = range l.source.Routes {
+		if l.backend, err = l.route.Dial(ctx); err != nil {
 			continue
 		}
 		release := closeWith(ctx, l.backend.Conn())
@@ -181,6 +201,9 @@ func (l *login) connect(ctx context.Context, startup []byte) (first []byte, err 
 		if err == nil && refusal == nil {
 			refusal = first // As in libpq, pg_hba.conf may yet allow the next way in.
 		}
+	}
+	if refusal == nil || decodeError(refusal[headerSize:]).Code == cannotConnectNow {
+		l.server.source.Doubt()
 	}
 	if refusal != nil {
 		return nil, errors.Join(io.EOF, l.tell(refusal))
@@ -212,17 +235,24 @@ func (l *login) welcome(c *conn) (greeting []byte, err error) {
 }
 
 // open returns nil for a connection that is only passed through.
-func (l *login) open(c *conn, options map[string]string) Session {
-	config := l.server.config
-	replication, asked := options["replication"]
-	off := map[string]bool{"0": true, "off": true, "false": true, "no": true}
-	if config.Router == nil || asked && !off[replication] || options["database"] != cmp.Or(config.Source.Database, config.Source.User) {
+func (l *login) open(c *conn) Session {
+	if l.settings.Router == nil || l.replication() != "" || !l.settings.Databases(l.options["database"]) {
 		return nil
 	}
-	return config.Router.Open(Client{
-		User: options["user"], Database: options["database"], Application: c.parameters["application_name"],
+	return l.settings.Router.Open(Client{
+		User: l.options["user"], Database: l.options["database"], Application: c.parameters["application_name"],
 		Address: l.address, PID: binary.BigEndian.Uint32([]byte(c.cancelKey)),
 	})
+}
+
+// replication is "database" for logical replication, another word for physical, and "" for none.
+func (l *login) replication() string {
+	value := l.options["replication"]
+	// PostgreSQL takes any prefix of a Boolean's name that is unique, and refuses what it cannot read.
+	if lower := strings.ToLower(value); lower == "0" || lower == "of" || lower == "off" || strings.HasPrefix("false", lower) || strings.HasPrefix("no", lower) {
+		return ""
+	}
+	return value
 }
 
 func (l *login) tell(message []byte) error {
@@ -243,4 +273,9 @@ func readFrame(from io.Reader, tagSize, limit int) ([]byte, error) {
 	message := append(head, make([]byte, size-4)...)
 	_, err := io.ReadFull(from, message[len(head):])
 	return message, err
+}
+
+// packet frames what is sent before a session starts.
+func packet(code uint32, body []byte) []byte {
+	return append(binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, uint32(8+len(body))), code), body...)
 }

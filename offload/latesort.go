@@ -9,6 +9,7 @@ import (
 
 	"accelproxy/eligibility"
 	"accelproxy/eligibility/tree"
+	"accelproxy/internal/budget"
 	"accelproxy/internal/wire"
 	"accelproxy/offload/ducksql"
 )
@@ -17,7 +18,23 @@ import (
 const lateSortBytes = 32 << 20
 
 // errBulky has a query printed again, with its sort inside DuckDB, which can spill.
-var errBulky error = eligibility.Refuse(eligibility.TooComplex, "a sorted result of more than %d MB", lateSortBytes>>20)
+var errBulky error = eligibility.Refuse(eligibility.TooComplex, "a sorted result that is too large for the proxy's memory")
+
+// unsorted gathers a result for sortLate.
+type unsorted struct {
+	wire.Batch
+	memory budget.Memory
+}
+
+// add claims what sorting the rows will take as well: their copies, and a slice for each value.
+func (u *unsorted) add(batch wire.Batch, columns int) error {
+	const copies, perRow, perValue = 4, 96, 24
+	if len(u.Data)+len(batch.Data) > lateSortBytes || !u.memory.Grow(copies*len(batch.Data)+batch.Rows*(perRow+perValue*columns)) {
+		return errBulky
+	}
+	u.Extend(batch)
+	return nil
+}
 
 // sorter orders rows one key at a time, so that PostgreSQL is asked only about the values that break a tie.
 type sorter struct {
@@ -33,7 +50,7 @@ type sortedRow struct {
 }
 
 // sortLate orders and cuts rows whose last columns are the keys, and drops those columns.
-func sortLate(source *source, budget *eligibility.Budget, order *ducksql.LateSort, all wire.Batch) (sorted wire.Batch, err error) {
+func sortLate(source *source, work *eligibility.Budget, order *ducksql.LateSort, all wire.Batch) (sorted wire.Batch, err error) {
 	rows := make([]sortedRow, 0, all.Rows)
 	var cells [][]byte
 	for row := range all.All() {
@@ -46,7 +63,7 @@ func sortLate(source *source, budget *eligibility.Budget, order *ducksql.LateSor
 	if len(rows) == 0 {
 		return sorted, nil
 	}
-	offset, s := int(min(max(order.Offset, 0), int64(len(rows)))), sorter{source, budget, len(rows)}
+	offset, s := int(min(max(order.Offset, 0), int64(len(rows)))), sorter{source, work, len(rows)}
 	if order.Limit >= 0 {
 		s.wanted = int(min(int64(offset)+order.Limit, int64(len(rows))))
 	}

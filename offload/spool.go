@@ -4,36 +4,46 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"slices"
 
+	"golang.org/x/sys/unix"
+
 	"accelproxy/eligibility"
+	"accelproxy/internal/budget"
 	"accelproxy/internal/wire"
 )
 
 const (
+	// spoolMemory is the most of one result that waits in memory.
 	spoolMemory = 4 << 20
-	spoolLimit  = 16 << 30
+	// spoolRows keeps the batches that are read back small.
+	spoolRows = 2048
+	// spareDisk is left free, since the copy, and maybe the source, write to the same disk.
+	spareDisk = 1 << 30
 )
+
+var errNoRoom = eligibility.Refuse(eligibility.TooComplex, "a result that does not fit in the disk space for results")
 
 // spool is a queue of batches that is filled, then drained. What does not fit in memory goes to a file.
 type spool struct {
 	dir     string
 	held    []wire.Batch
-	size    int64
+	size    int
+	memory  budget.Memory
+	disk    budget.Disk
 	file    *os.File
 	read    int64
 	scratch []byte
 }
 
 func (s *spool) put(batch wire.Batch) (err error) {
-	switch s.size += int64(len(batch.Data)); {
-	case s.size <= spoolMemory:
+	if s.size += len(batch.Data); s.file == nil && s.size <= spoolMemory && s.memory.Grow(len(batch.Data)) {
 		s.held = append(s.held, wire.Batch{Data: slices.Clone(batch.Data), Rows: batch.Rows})
 		return nil
-	case s.size > spoolLimit:
-		return eligibility.Refuse(eligibility.TooComplex, "a result of more than %d GiB", spoolLimit>>30)
-	case s.file == nil:
+	}
+	if s.file == nil {
 		if s.file, err = os.CreateTemp(s.dir, "result-"); err != nil {
 			return fmt.Errorf("spooling a result: %w", err)
 		}
@@ -42,8 +52,19 @@ func (s *spool) put(batch wire.Batch) (err error) {
 			return err
 		}
 	}
-	if err = binary.Write(s.file, binary.BigEndian, [2]uint32{uint32(len(batch.Data)), uint32(batch.Rows)}); err == nil {
-		_, err = s.file.Write(batch.Data)
+	var disk unix.Statfs_t
+	if err := unix.Fstatfs(int(s.file.Fd()), &disk); err != nil {
+		return err
+	}
+	if disk.Bavail*uint64(disk.Bsize) < spareDisk || !s.disk.Grow(len(batch.Data)) {
+		return errNoRoom
+	}
+	for batch.Rows > 0 && err == nil {
+		var part wire.Batch
+		part, batch = batch.Cut(spoolRows)
+		if err = binary.Write(s.file, binary.BigEndian, [2]uint32{uint32(len(part.Data)), uint32(part.Rows)}); err == nil {
+			_, err = s.file.Write(part.Data)
+		}
 	}
 	return err
 }
@@ -57,7 +78,7 @@ func (s *spool) take() (batch wire.Batch, err error) {
 	if s.file == nil {
 		return batch, io.EOF
 	}
-	rest := io.NewSectionReader(s.file, s.read, 2*spoolLimit)
+	rest := io.NewSectionReader(s.file, s.read, math.MaxInt64-s.read)
 	var head [2]uint32
 	if err = binary.Read(rest, binary.BigEndian, &head); err != nil {
 		return batch, err
@@ -72,5 +93,7 @@ func (s *spool) close() {
 	if s.file != nil {
 		_ = s.file.Close()
 	}
+	s.memory.Release()
+	s.disk.Release()
 	*s = spool{}
 }

@@ -10,8 +10,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgconn"
-
 	"accelproxy/console"
 	"accelproxy/console/export"
 )
@@ -31,7 +29,7 @@ type webServer struct {
 	close     func()
 }
 
-// openConsole serves until close. It reports "not ready" once ctx has ended, while the proxy drains.
+// openConsole serves until close.
 func (f consoleFlags) openConsole(ctx context.Context, p *proxy, data string) (webServer, error) {
 	if f.HTTPTLS && p.tls == nil {
 		return webServer{}, errors.New("--http-tls needs --tls-cert and --tls-key")
@@ -49,9 +47,8 @@ func (f consoleFlags) openConsole(ctx context.Context, p *proxy, data string) (w
 	if f.HTTPTLS {
 		listener, url = tls.NewListener(listener, p.tls.Clone()), "https://"+listener.Addr().String()
 	}
-	network, address := pgconn.NetworkAddress(p.source.Host, p.source.Port)
 	config := console.Config{
-		Version: version, Metrics: exporter, Password: f.HTTPPassword, Ready: console.Reachable(ctx, network, address),
+		Version: version, Metrics: exporter, Password: f.HTTPPassword, Ready: p.ready,
 		Databases: func() []console.Database {
 			return []console.Database{{Name: p.source.Database, Source: fmt.Sprintf("%s:%d", p.source.Host, p.source.Port),
 				Monitor: p.monitor, History: p.history, Validations: p.validation.Runs}}

@@ -36,6 +36,8 @@ type serveCommand struct {
 
 	AutomaticMQTs bool `group:"Accelerator" name:"automatic-mqts" default:"true" negatable:"" help:"Give aggregates that recur a materialized query table."`
 
+	accessFlags
+	budgetFlags
 	nodeFlags
 	poolFlags
 	validationFlags
@@ -53,6 +55,8 @@ func (serveCommand) Help() string {
 type proxy struct {
 	source      *pgconn.Config
 	tls         *tls.Config
+	clients     frontend.Settings
+	ready       func() error
 	accelerator replica.Accelerator
 	history     *history.History
 	monitor     *monitor.Monitor
@@ -71,6 +75,7 @@ func (c *serveCommand) serve(ctx context.Context, logging logFlags, listening fu
 	if err != nil {
 		return err
 	}
+	c.budgetFlags.apply()
 	accelerator, stop, err := c.openAccelerator(logging)
 	if err != nil {
 		return err
@@ -90,16 +95,17 @@ func (c *serveCommand) serve(ctx context.Context, logging logFlags, listening fu
 	router := c.router(p)
 
 	group, ctx := errgroup.WithContext(ctx)
+	p.clients.TLS, p.clients.Router, p.clients.DrainTimeout = p.tls, router, c.DrainTimeout
+	server, err := frontend.Listen(frontend.Config{Source: p.source, Listen: c.Listen, Logger: p.logger, Settings: p.clients})
+	if err != nil {
+		return fmt.Errorf("--listen: %w", err)
+	}
+	p.ready = server.Ready
 	web, err := c.openConsole(ctx, p, c.Data)
 	if err != nil {
 		return fmt.Errorf("--http: %w", err)
 	}
 	defer web.close()
-	server, err := frontend.Listen(frontend.Config{Source: p.source, Listen: c.Listen, TLS: p.tls, Router: router,
-		Logger: p.logger, DrainTimeout: c.DrainTimeout})
-	if err != nil {
-		return fmt.Errorf("--listen: %w", err)
-	}
 	p.logger.Info("serving", "listen", server.Addr().String(), "console", web.url, "login", web.link, "version", version)
 	listening(server.Addr().String(), web.link)
 	group.Go(func() error { queries.Warm(ctx, c.Source); return nil })
@@ -121,6 +127,9 @@ func (c *serveCommand) check(logger *slog.Logger) (p *proxy, err error) {
 	}
 	if p.source.Database == "" {
 		p.source.Database = p.source.User
+	}
+	if p.clients, err = c.accessFlags.settings(); err != nil {
+		return nil, err
 	}
 	if c.TLSCert != "" {
 		pair, err := tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)

@@ -1,6 +1,9 @@
 package sqltext
 
-import "bytes"
+import (
+	"bytes"
+	"strings"
+)
 
 // FirstKeyword returns the first word, past blanks, comments and opening parentheses, and the text after
 // it. It does not allocate; compare the word with Is.
@@ -58,6 +61,14 @@ func Shape(sql []byte) uint64 {
 		at = end
 	}
 	return hash
+}
+
+// Comment makes a comment of any text. The text is changed only if it would end the comment early, or leave it open.
+func Comment(text string) string {
+	if whole := "/* " + text + " */ "; comment([]byte(whole), 0) == len(whole)-1 {
+		return whole
+	}
+	return "/* " + strings.ReplaceAll(strings.ReplaceAll(text, "/*", "/ *"), "*/", "* /") + " */ "
 }
 
 func inWord(c byte) bool {

@@ -14,30 +14,34 @@ const (
 	MaxDepth = 500
 )
 
-// ErrTooComplex reports a statement past MaxBytes or MaxDepth.
-var ErrTooComplex = fmt.Errorf("the statement is longer than %d bytes or nested deeper than %d", MaxBytes, MaxDepth)
+// ErrTooComplex reports a statement past MaxBytes, MaxDepth or the memory budget.
+var ErrTooComplex = fmt.Errorf("the statement is longer than %d bytes, nested deeper than %d, or too large for the memory that is free", MaxBytes, MaxDepth)
 
 // Parse returns the parse tree.
-func Parse(sql string) (*pg.ParseResult, error) {
-	if err := guard(sql); err != nil {
-		return nil, err
-	}
-	return pg.Parse(sql)
-}
+func Parse(sql string) (*pg.ParseResult, error) { return guarded(sql, pg.Parse) }
 
 // Normalize replaces literals by parameters.
-func Normalize(sql string) (string, error) {
-	if err := guard(sql); err != nil {
-		return "", err
+func Normalize(sql string) (string, error) { return guarded(sql, pg.Normalize) }
+
+func guarded[T any](sql string, parse func(string) (T, error)) (none T, _ error) {
+	memory, err := Reserve(sql)
+	defer memory.Release()
+	if err == nil {
+		err = checkDepth(sql)
 	}
-	return pg.Normalize(sql)
+	if err != nil {
+		return none, err
+	}
+	return parse(sql)
 }
 
 // Scan returns the tokens. It needs no valid grammar.
 func Scan(sql string) ([]*pg.ScanToken, error) {
-	if len(sql) > MaxBytes {
-		return nil, ErrTooComplex
+	memory, err := Reserve(sql)
+	if err != nil {
+		return nil, err
 	}
+	defer memory.Release()
 	result, err := pg.Scan(sql)
 	return result.GetTokens(), err
 }
@@ -80,17 +84,17 @@ type group struct {
 
 func (g group) depth() int { return 1 + max(g.chain, g.longest) + g.links + g.child }
 
-// guard bounds the tree's depth from above: operators nest without brackets, as in 1+1+1.
-func guard(sql string) error {
+// checkDepth bounds the tree's depth from above: operators nest without brackets, as in 1+1+1.
+func checkDepth(sql string) error {
 	if len(sql) <= 2*MaxDepth {
 		return nil
 	}
-	tokens, err := Scan(sql)
+	scanned, err := pg.Scan(sql)
 	if err != nil {
 		return err
 	}
 	stack := []group{{}}
-	for _, t := range tokens {
+	for _, t := range scanned.Tokens {
 		top := &stack[len(stack)-1]
 		switch t.Token {
 		case pg.Token_ASCII_40, pg.Token_ASCII_91, pg.Token_CASE:

@@ -3,8 +3,12 @@ package sqltext
 import (
 	"strings"
 	"testing"
+	"unicode/utf8"
 
+	pg "github.com/pganalyze/pg_query_go/v6"
 	"github.com/stretchr/testify/require"
+
+	"accelproxy/internal/budget"
 )
 
 func TestDeepOrHugeTextIsRefusedBeforeTheParser(t *testing.T) {
@@ -23,6 +27,42 @@ func TestDeepOrHugeTextIsRefusedBeforeTheParser(t *testing.T) {
 	}
 	_, err := Parse("SELECT 1 IN (0" + strings.Repeat(", -1", n) + ")" + strings.Repeat(" OR a = 1", 2000))
 	require.NoError(t, err)
+}
+
+func TestParsingKeepsToTheMemoryBudget(t *testing.T) {
+	list := "SELECT 1 IN (0" + strings.Repeat(",1", 10_000) + ")"
+	budget.SetLimits(16<<20, budget.DefaultDisk)
+	defer budget.SetLimits(budget.DefaultMemory, budget.DefaultDisk)
+	other, err := Reserve(list)
+	require.NoError(t, err)
+	_, err = Parse(list)
+	require.ErrorIs(t, err, ErrTooComplex)
+	_, err = Split(list)
+	require.ErrorIs(t, err, ErrTooComplex)
+	other.Release()
+	_, err = Parse(list)
+	require.NoError(t, err)
+
+	budget.SetLimits(0, 0)
+	_, err = Parse("CLOSE c")
+	require.NoError(t, err, "the proxy must follow short statements, whatever is left")
+}
+
+func FuzzComment(f *testing.F) {
+	for _, text := range []string{"SELECT 1 /* a */", "'*/'", "'/*'", "*/ ( /*", "*//*", "/*/", "**//", "a /", "-- *"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if !utf8.ValidString(text) || strings.ContainsRune(text, 0) || len(text) > Short {
+			return
+		}
+		tokens, err := Scan(Comment(text) + "x")
+		require.NoError(t, err)
+		require.Equal(t, "x", (Comment(text) + "x")[tokens[len(tokens)-1].Start:])
+		for _, token := range tokens[:len(tokens)-1] {
+			require.Equal(t, pg.Token_C_COMMENT, token.Token)
+		}
+	})
 }
 
 func TestSplit(t *testing.T) {
