@@ -47,7 +47,7 @@ var Reasons = []Guidance{
 	{NoGain, 3, "Nothing to do: the source is as fast. Set accel.min_cost to 0 to skip this test."},
 	{NotReadOnly, 4, "Leave out FOR UPDATE, INTO and statements that write."},
 	{Transaction, 0, "Run the query in a READ COMMITTED transaction that has not written."},
-	{Cursor, 6, "Declare the cursor without SCROLL or WITH HOLD."},
+	{Cursor, 6, "Send the query without DECLARE, or have it sort or aggregate to under 32 MiB."},
 	{Unsupported, 11, "Rewrite the query without that construct."},
 	{NotAccelerated, 12, "See accel.tables, and add the table with CALL accel.add_tables."},
 	{Altered, 14, "Try again shortly: the copy follows the change by itself."},

@@ -29,8 +29,6 @@ type peer struct {
 // conn relays between a client and its backend. All of it is guarded by mu, and moved by pump: the loop
 // calls that when a socket is ready, and so does the goroutine of a statement that is held.
 type conn struct {
-	// declared is the number of the latest accelerated cursor.
-	declared  reader
 	server    *Server
 	route     upstream.Route
 	cancelKey string

@@ -40,7 +40,7 @@ func (c *conn) inspectCopy(sql string) Statement {
 
 var queryKeywords = []string{"select", "with", "values", "table"}
 
-func (s *copyStatement) Run(ctx context.Context, backend wire.Backend, _ wire.Call) (Rows, error) {
+func (s *copyStatement) Run(ctx context.Context, backend wire.Backend, call wire.Call) (Rows, error) {
 	encoder, err := copyout.New(s.options)
 	if err != nil {
 		return nil, s.Declined(err.Error())
@@ -59,7 +59,7 @@ func (s *copyStatement) Run(ctx context.Context, backend wire.Backend, _ wire.Ca
 	if err != nil {
 		return nil, unlessRepeatable(err)
 	}
-	rows, err := s.Statement.Run(ctx, backend, wire.Call{Fields: fields})
+	rows, err := s.Statement.Run(ctx, backend, wire.Call{Fields: fields, Fresh: call.Fresh})
 	if ofTheData(err) {
 		rows, err = noRows{end: err}, nil // PostgreSQL has begun the COPY by then.
 	}

@@ -5,36 +5,26 @@ import (
 	"errors"
 	"io"
 	"math"
+	"slices"
 
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgproto3"
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"accelproxy/internal/wire"
 )
 
-const (
-	// maxHistory bounds the rows that a cursor keeps in case it is read backward.
-	maxHistory = 16 << 20
-	all        = math.MaxInt
-)
+const all = math.MaxInt
 
-// cursor moves over an answer as PostgreSQL's cursors do.
+// cursor moves over a portal's answer as FETCH and MOVE do. PostgreSQL lets no portal of the protocol go backward.
 type cursor struct {
-	rows   *stream
-	reader reader
+	rows *stream
 	// at is the current row: 0 before the first, and one more than there are after the last.
 	at int
-	// created tells the backend's cursor from a later one of its name.
+	// created tells the backend's portal from a later cursor of its name.
 	created string
-	// scrolls says that the backend's cursor could go backward, which it may even without SCROLL.
-	scrolls bool
-	// styles are the settings that the rows were written under, and convertible says that they lose nothing.
-	styles      string
-	convertible bool
-
-	// history holds the rows read so far, and ends the offset after each, unless forgotten is set.
-	history   []byte
-	ends      []int32
-	forgotten bool
+	// styles are the settings that the rows were written under.
+	styles string
 }
 
 // step is a run of rows in one direction.
@@ -81,44 +71,37 @@ func (c *cursor) move(ctx context.Context, backend wire.Backend, backward bool, 
 	switch {
 	case c.rows.failed:
 		return wire.Batch{}, wire.Errorf(wrongState, "portal cannot be run")
-	case backward && (!c.scrolls || c.forgotten):
+	case backward:
 		refusal := wire.Errorf(wrongState, "cursor can only scan forward")
 		refusal.Hint = "Declare it with SCROLL option to enable backward scan."
 		return wire.Batch{}, refusal
-	case backward:
-		if c.at = max(0, c.at-1); c.at == 0 {
-			return wire.Batch{}, io.EOF
-		}
-		return c.recall(c.at, c.at), nil
-	case c.at < c.rows.taken:
-		first := c.at + 1
-		c.at += min(limit, c.rows.taken-c.at)
-		return c.recall(first, c.at), nil
 	}
 	batch, err := c.rows.next(ctx, backend, limit)
 	if c.at = c.rows.taken; errors.Is(err, io.EOF) {
 		c.at++
 	}
-	c.remember(batch)
 	return batch, err
 }
 
-func (c *cursor) remember(batch wire.Batch) {
-	if c.forgotten = c.forgotten || !c.scrolls || len(c.history)+len(batch.Data) > maxHistory; c.forgotten {
-		c.history, c.ends = nil, nil
+// sweep releases the answers whose portals a ROLLBACK has taken. Describing a FETCH tells whether its portal
+// is there, and neither fails nor takes a snapshot.
+func (h *hold) sweep() {
+	var names []string
+	var probes []*exchange
+	for name, p := range h.names.portals.live {
+		if name != "" && p.answer != nil && len(p.answer.fields) > 0 {
+			x := &exchange{quiet: true}
+			h.send(x, closeSpareStatement, &pgproto3.Parse{Name: spare, Query: "FETCH " + pgx.Identifier{name}.Sanitize()},
+				&pgproto3.Describe{ObjectType: 'S', Name: spare}, closeSpareStatement)
+			names, probes = append(names, name), append(probes, x)
+		}
+	}
+	if len(probes) == 0 || h.commands() != nil || slices.ContainsFunc(probes, func(x *exchange) bool { return x.err != nil }) {
 		return
 	}
-	at := len(c.history)
-	for c.history = append(c.history, batch.Data...); at < len(c.history); {
-		at += messageSize(c.history[at:])
-		c.ends = append(c.ends, int32(at))
+	for i, x := range probes {
+		if x.description == nil {
+			h.names.dropPortal(names[i])
+		}
 	}
-}
-
-func (c *cursor) recall(first, last int) wire.Batch {
-	var from int32
-	if first > 1 {
-		from = c.ends[first-2]
-	}
-	return wire.Batch{Data: c.history[from:c.ends[last-1]], Rows: last - first + 1}
 }

@@ -2,31 +2,37 @@ package frontend
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgtype"
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"accelproxy/internal/budget"
 	"accelproxy/internal/wire"
 )
 
 // The bits of DeclareCursorStmt.Options.
 const (
 	binaryCursor = 0x01
-	scrollCursor = 0x02
 	heldCursor   = 0x20
 )
 
-// WhyCursor is what Declined is told of a cursor that only the source can serve.
-const WhyCursor = "the cursor is declared SCROLL, WITH HOLD or BINARY"
+// maxCursor bounds the rows of a cursor, which its backend keeps in memory.
+const maxCursor = 32 << 20
 
-// declareStatement runs its query at once, since a cursor shows the data of the moment when it was declared.
-// The backend declares the cursor too, and so keeps its name, its description and its lifetime.
+// WhyCursor is what Declined is told of a cursor that only the source can serve.
+const WhyCursor = "the cursor could serve WHERE CURRENT OF, has too many rows, or has a column whose text loses something"
+
+// declareStatement runs its query at once, and has the backend declare the cursor over the rows of the answer.
+// From then on the cursor is PostgreSQL's own: in every direction and format, in functions, and after COMMIT.
 type declareStatement struct {
 	nested
 	conn    *conn
@@ -50,56 +56,182 @@ func (s *declareStatement) Relayed(time.Duration) {
 	s.conn.names.dropPortal(s.name) // The time says nothing of the query, which has not run yet.
 }
 
-func (s *declareStatement) Run(_ context.Context, backend wire.Backend, call wire.Call) (Rows, error) {
-	if s.options&(binaryCursor|scrollCursor|heldCursor) != 0 {
-		return nil, s.Declined(WhyCursor)
-	}
-	if !own(backend).guarded {
+func (s *declareStatement) Run(ctx context.Context, backend wire.Backend, call wire.Call) (Rows, error) {
+	if !own(backend).guarded && s.options&heldCursor == 0 {
 		return nil, nil // Outside a block, the source refuses it.
 	}
-	// The rows outlive this statement's own answer, and the context that ends with it.
-	rows, err := s.open(own(backend).h.ctx, own(backend), call.Params, pgproto3.TextFormat)
-	if ofTheData(err) {
-		return nil, nil // The source raises it at the FETCH that meets the row.
-	}
-	if rows == nil {
-		return nil, err
-	}
-	s.conn.declared++
-	state, err := cursorState(backend, s.name, wire.Request{SQL: s.before + s.conn.declared.guarded(s.query), Params: call.Params})
-	if err != nil {
-		rows.close()
+	var err error
+	if call.Fields, err = own(backend).describe(wire.Request{SQL: s.query, Params: call.Params}); err != nil {
 		return nil, unlessRepeatable(err)
 	}
-	s.conn.locked(func() {
-		cur := &cursor{rows: rows, reader: s.conn.declared, created: state.created, scrolls: state.scrolls, styles: s.conn.styles}
-		cur.convertible = state.exactFloats && strings.HasPrefix(s.conn.parameters["DateStyle"], "ISO")
-		s.conn.names.dropPortal(s.name)
-		s.conn.names.portals.put(s.name, &portal{answer: rows, cursor: cur, declared: s.Statement})
-	})
+	types, err := s.columnTypes(backend, call)
+	if err != nil {
+		return nil, unlessRepeatable(err)
+	}
+	if types == nil {
+		return s.leave()
+	}
+	rows, err := open(ctx, s.Statement, backend, wire.Call{Params: call.Params, Fields: call.Fields, Fresh: call.Fresh})
+	var columns [][]byte
+	if rows != nil {
+		var memory budget.Memory
+		defer memory.Release()
+		columns, err = gatherColumns(ctx, backend, rows, &memory)
+		rows.close()
+	}
+	switch {
+	case ofTheData(err):
+		return nil, nil // The source raises it at the FETCH that meets the row.
+	case rows == nil || err != nil:
+		return nil, err
+	case columns == nil:
+		return s.leave()
+	}
+	if err := s.declare(backend, call, types, columns); err != nil {
+		return nil, unlessRepeatable(err)
+	}
 	return noRows{"DECLARE CURSOR", io.EOF}, nil
 }
 
-// state is what the backend knows of a cursor. created is empty if there is none.
-type state struct {
-	created, marks       string
-	scrolls, exactFloats bool
+// leave is no error in any mode, since the client cannot have the cursor otherwise.
+func (s *declareStatement) leave() (Rows, error) {
+	_ = s.Declined(WhyCursor)
+	return nil, nil
 }
 
-const stateSQL = `SELECT creation_time, is_scrollable, pg_catalog.current_setting('extra_float_digits')::pg_catalog.int4 OPERATOR(pg_catalog.>) 0,
-` + marksSQL + `
-FROM pg_catalog.pg_cursors WHERE name OPERATOR(pg_catalog.=) $1`
+// typesSQL names each column's type, unless its text may not read back as the same value.
+const typesSQL = `SELECT CASE WHEN pg_catalog.current_setting('array_nulls')::pg_catalog.bool
+ AND t.typtype OPERATOR(pg_catalog.=) ANY ('{b,e,r,m}')
+ AND CASE WHEN t.oid OPERATOR(pg_catalog.<) 16384::pg_catalog.oid THEN t.typname OPERATOR(pg_catalog.!~) '^_?(reg|pg_)' ELSE t.typcategory OPERATOR(pg_catalog.<>) 'A' END
+ AND (t.typcategory OPERATOR(pg_catalog.=) ANY ('{B,E,S}') OR t.typname OPERATOR(pg_catalog.=) ANY ('{int2,int4,int8,numeric,uuid,json,jsonb}')
+  OR pg_catalog.starts_with(pg_catalog.current_setting('DateStyle'), 'ISO')
+  AND pg_catalog.current_setting('IntervalStyle') OPERATOR(pg_catalog.<>) 'sql_standard'
+  AND pg_catalog.current_setting('extra_float_digits')::pg_catalog.int4 OPERATOR(pg_catalog.>) 0)
+ THEN pg_catalog.format_type(t.oid, c.modifier) END
+FROM ROWS FROM (pg_catalog.unnest($1), pg_catalog.unnest($2)) WITH ORDINALITY c(id, modifier, place)
+LEFT JOIN pg_catalog.pg_type t ON t.oid OPERATOR(pg_catalog.=) c.id ORDER BY c.place`
 
-func cursorState(backend wire.Backend, name string, first ...wire.Request) (s state, err error) {
-	params := []wire.Param{{OID: pgtype.TextOID, Value: []byte(name)}}
-	results, err := backend.Exec(append(first, wire.Request{SQL: stateSQL, Params: params, Formats: []int16{pgproto3.BinaryFormat}, Keep: true})...)
+// columnTypes returns nil for a cursor that has to stay on the source.
+func (s *declareStatement) columnTypes(backend wire.Backend, call wire.Call) (types []string, _ error) {
+	var oids, modifiers wire.Array
+	for _, field := range call.Fields {
+		oids.AddText(fmt.Append(nil, field.DataTypeOID))
+		modifiers.AddText(fmt.Append(nil, field.TypeModifier))
+	}
+	results, err := backend.Exec(
+		wire.Request{SQL: "EXPLAIN (FORMAT JSON, COSTS OFF) " + s.before + s.query, Params: call.Params},
+		wire.Request{SQL: typesSQL, Params: []wire.Param{{OID: pgtype.OIDArrayOID, Value: oids.Text()}, {OID: pgtype.Int4ArrayOID, Value: modifiers.Text()}}, Keep: true})
 	if err != nil {
-		return s, err
+		return nil, err
 	}
-	for row := range results[len(first)].All() {
-		s = state{string(row[0]), string(row[3]), row[1][0] != 0, row[2][0] != 0}
+	var explained []struct{ Plan planNode }
+	for row := range results[0].All() {
+		if json.Unmarshal(row[0], &explained) != nil || len(explained) != 1 || explained[0].Plan.updatable() {
+			return nil, nil
+		}
 	}
-	return s, nil
+	for row := range results[1].All() {
+		if row[0] == nil {
+			return nil, nil
+		}
+		types = append(types, string(row[0]))
+	}
+	return types, nil
+}
+
+type planNode struct {
+	Type         string `json:"Node Type"`
+	Relation     string `json:"Relation Name"`
+	Relationship string `json:"Parent Relationship"`
+	Plans        []planNode
+}
+
+// updatable reports whether WHERE CURRENT OF could find a table's row, by the nodes that PostgreSQL looks through.
+func (n planNode) updatable() bool {
+	if n.Relationship == "InitPlan" || n.Relationship == "SubPlan" {
+		return false
+	}
+	return n.Relation != "" ||
+		slices.Contains([]string{"Result", "Limit", "Append", "Subquery Scan"}, n.Type) && slices.ContainsFunc(n.Plans, planNode.updatable)
+}
+
+// gatherColumns returns an array of text for each column, or nil if there are too many rows.
+func gatherColumns(ctx context.Context, backend wire.Backend, rows *stream, memory *budget.Memory) (columns [][]byte, _ error) {
+	const copies = 4
+	arrays := make([]wire.Array, len(rows.fields))
+	for size := 0; ; {
+		batch, err := rows.next(ctx, backend, math.MaxInt)
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if size += len(batch.Data); err != nil || size > maxCursor || !memory.Grow(copies*len(batch.Data)) {
+			return nil, err
+		}
+		for row := range batch.All() {
+			for i, value := range row {
+				arrays[i].AddText(value)
+			}
+		}
+	}
+	for i := range arrays {
+		columns = append(columns, arrays[i].Text())
+	}
+	return columns, nil
+}
+
+// declare first has the backend declare the client's own cursor for a moment: whether that can go backward depends on its plan.
+func (s *declareStatement) declare(backend wire.Backend, call wire.Call, types []string, columns [][]byte) error {
+	name := pgx.Identifier{s.name}.Sanitize()
+	results, err := backend.Exec(wire.Request{SQL: s.before + s.query, Params: call.Params},
+		wire.Request{SQL: "SELECT name, is_scrollable, pg_catalog.left(statement, 40) FROM pg_catalog.pg_cursors", Keep: true},
+		wire.Request{SQL: "CLOSE " + name})
+	if err != nil {
+		return err
+	}
+	scroll, existing, taken := " NO SCROLL", map[string]bool{}, map[int]bool{}
+	for row := range results[1].All() {
+		var slot int
+		if _, err := fmt.Sscanf(string(row[2]), slotComment, &slot); err == nil {
+			taken[slot] = true
+		}
+		if existing[string(row[0])] = true; string(row[0]) == s.name && row[1][0] == 't' {
+			scroll = " SCROLL"
+		}
+	}
+	slot := 1
+	for taken[slot] {
+		slot++
+	}
+	request := wire.Request{Secrets: columns, FirstSecret: slot * maxColumns}
+	var arrays, values []string
+	for i, field := range call.Fields {
+		arrays = append(arrays, fmt.Sprintf("pg_catalog.unnest(%s) AS c%d", wire.Secret(request.FirstSecret+i, "pg_catalog.text[]"), i))
+		values = append(values, fmt.Sprintf("c%d::%s AS %s", i, types[i], pgx.Identifier{string(field.Name)}.Sanitize()))
+	}
+	request.SQL = fmt.Sprintf(slotComment+" DECLARE %s%s%s CURSOR%s FOR SELECT %s FROM (SELECT %s) AS accelerated", slot, name,
+		s.word(binaryCursor, " BINARY"), scroll, s.word(heldCursor, " WITH HOLD"), strings.Join(values, ", "), strings.Join(arrays, ", "))
+	if _, err := backend.Exec(request); err != nil {
+		return err
+	}
+	s.conn.locked(func() {
+		s.conn.names.dropPortal(s.name)
+		s.conn.names.origins.add(s.name, call.Fields, existing)
+	})
+	return nil
+}
+
+// A cursor reads its secrets at its first FETCH, so each open one has a slot, which stands for a range of their numbers.
+const (
+	slotComment = "/* accelproxy cursor %d */"
+	// maxColumns is above PostgreSQL's limit.
+	maxColumns = 2000
+)
+
+func (s *declareStatement) word(option int32, text string) string {
+	if s.options&option == 0 {
+		return ""
+	}
+	return text
 }
 
 func (c *conn) inspectClose(sql []byte) Statement {
@@ -108,27 +240,4 @@ func (c *conn) inspectClose(sql []byte) Statement {
 		return nil
 	}
 	return observed(func() { c.names.dropPortal(name) })
-}
-
-// sweep releases the answers whose portals a ROLLBACK has taken. Describing a FETCH tells whether its portal
-// is there, and neither fails nor takes a snapshot.
-func (h *hold) sweep() {
-	var names []string
-	var probes []*exchange
-	for name, p := range h.names.portals.live {
-		if name != "" && p.answer != nil && len(p.answer.fields) > 0 {
-			x := &exchange{quiet: true}
-			h.send(x, closeSpareStatement, &pgproto3.Parse{Name: spare, Query: "FETCH " + pgx.Identifier{name}.Sanitize()},
-				&pgproto3.Describe{ObjectType: 'S', Name: spare}, closeSpareStatement)
-			names, probes = append(names, name), append(probes, x)
-		}
-	}
-	if len(probes) == 0 || h.commands() != nil || slices.ContainsFunc(probes, func(x *exchange) bool { return x.err != nil }) {
-		return
-	}
-	for i, x := range probes {
-		if x.description == nil {
-			h.names.dropPortal(names[i])
-		}
-	}
 }

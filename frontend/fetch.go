@@ -4,19 +4,18 @@ import (
 	"context"
 	"errors"
 	"io"
-	"math"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
+	"github.com/jackc/pgx/v5/pgtype"
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"accelproxy/internal/wire"
 )
 
-const whyFormat = "the cursor is read in binary, or under other settings than it was declared with"
+const whyFormat = "it is a portal that was bound for other formats or settings"
 
 // fetchStatement is a FETCH or a MOVE.
 type fetchStatement struct {
@@ -28,10 +27,8 @@ type fetchStatement struct {
 
 func (c *conn) inspectFetch(sql string) Statement {
 	s := &fetchStatement{conn: c, sql: sql}
-	if c.inspecting { // Later it would be parsed on the loop.
-		if s.node = parseOne(sql).GetFetchStmt(); s.node == nil {
-			return nil
-		}
+	if c.inspecting && s.cursorName() == "" { // Later it would be parsed on the loop.
+		return nil
 	}
 	return s
 }
@@ -45,15 +42,20 @@ func fetches(statement Statement) bool {
 func (s *fetchStatement) SourceSQL() string     { return "" }
 func (s *fetchStatement) Relayed(time.Duration) {}
 
+func (s *fetchStatement) cursorName() string {
+	if s.node == nil {
+		s.node = parseOne(s.sql).GetFetchStmt()
+	}
+	return s.node.GetPortalname()
+}
+
 func (s *fetchStatement) Intercept() bool {
 	portals := &s.conn.names.portals
 	if len(portals.live)+len(portals.hoped) == 0 {
 		return false
 	}
-	if s.node == nil {
-		if s.node = parseOne(s.sql).GetFetchStmt(); s.node == nil {
-			return false
-		}
+	if s.cursorName() == "" {
+		return false
 	}
 	p := portals.guess([]byte(s.node.Portalname))
 	if p != nil && p.answer == nil {
@@ -67,12 +69,17 @@ func (s *fetchStatement) Declined(why string) error {
 	return wire.Errorf(featureNotSupported, "cursor \"%s\" is accelerated and cannot be read here, because %s", s.node.Portalname, why)
 }
 
+const createdSQL = "SELECT creation_time FROM pg_catalog.pg_cursors WHERE name OPERATOR(pg_catalog.=) $1"
+
 func (s *fetchStatement) Run(_ context.Context, backend wire.Backend, call wire.Call) (Rows, error) {
 	name := s.node.Portalname
-	state, err := cursorState(backend, name)
+	results, err := backend.Exec(wire.Request{
+		SQL: createdSQL, Params: []wire.Param{{OID: pgtype.TextOID, Value: []byte(name)}}, Formats: []int16{pgproto3.BinaryFormat}, Keep: true,
+	})
 	if err != nil {
 		return nil, err
 	}
+	created := string(results[0].Data)
 	var p *portal
 	var styles string
 	s.conn.locked(func() { p, styles = s.conn.names.portals.live[name], s.conn.styles })
@@ -80,30 +87,20 @@ func (s *fetchStatement) Run(_ context.Context, backend wire.Backend, call wire.
 		return nil, nil
 	}
 	if p.cursor == nil {
-		p.cursor = &cursor{rows: p.answer, at: p.answer.taken, created: state.created, styles: styles}
+		p.cursor = &cursor{rows: p.answer, at: p.answer.taken, created: created, styles: styles}
 	}
-	cur, leave := p.cursor, func() { s.conn.locked(func() { s.conn.names.dropPortal(name) }) }
-	if state.created == "" || state.created != cur.created || cur.reader.sourceHasRead(state) {
-		leave() // The name has passed to a cursor that the proxy did not see opened, or a function has read it.
+	if created == "" || created != p.cursor.created {
+		s.conn.locked(func() { s.conn.names.dropPortal(name) }) // The name has passed to a cursor that the proxy did not see opened.
 		return nil, nil
 	}
-	f := &fetch{cursor: cur, steps: cur.plan(s.node), tag: fetchTag}
+	f := &fetch{cursor: p.cursor, steps: p.cursor.plan(s.node), tag: fetchTag}
+	same := func(a, b pgproto3.FieldDescription) bool { return a.Format == b.Format }
 	if s.node.Ismove {
 		f.tag = moveTag
-		return f, cur.reader.claim(backend, state)
-	}
-	same := func(a, b pgproto3.FieldDescription) bool { return a.Format == b.Format }
-	switch {
-	case cur.styles == styles && slices.EqualFunc(call.Fields, cur.rows.fields, same):
-	case cur.convertible:
-		f.fields = call.Fields
-	case cur.at == 0 && p.declared != nil:
-		leave()
-		return nil, p.declared.Declined(whyFormat)
-	default:
+	} else if p.cursor.styles != styles || !slices.EqualFunc(call.Fields, p.answer.fields, same) {
 		return nil, s.Declined(whyFormat)
 	}
-	return f, cur.reader.claim(backend, state)
+	return f, nil
 }
 
 // fetch is the answer to one FETCH or MOVE. Only its last step yields rows.
@@ -113,8 +110,6 @@ type fetch struct {
 	tag    string
 	// moved counts the rows of the last step.
 	moved int
-	// fields are set if the rows have to be converted.
-	fields []pgproto3.FieldDescription
 }
 
 const moveTag = "MOVE"
@@ -130,10 +125,7 @@ func (f *fetch) Tag() string {
 
 func (f *fetch) Next(ctx context.Context, backend wire.Backend) (wire.Batch, error) {
 	for len(f.steps) > 0 && ctx.Err() == nil {
-		s, most := &f.steps[0], math.MaxInt
-		if f.fields != nil {
-			most = max(1, conversionSize/len(f.fields))
-		}
+		s := &f.steps[0]
 		if s.stay {
 			f.moved, s.count = 1, 0
 		}
@@ -141,7 +133,7 @@ func (f *fetch) Next(ctx context.Context, backend wire.Backend) (wire.Batch, err
 			f.steps = f.steps[1:]
 			continue
 		}
-		batch, err := f.cursor.move(ctx, backend, s.backward, min(s.count, most))
+		batch, err := f.cursor.move(ctx, backend, s.backward, s.count)
 		if errors.Is(err, io.EOF) {
 			s.count = 0
 			continue
@@ -155,38 +147,10 @@ func (f *fetch) Next(ctx context.Context, backend wire.Backend) (wire.Batch, err
 		if f.moved += batch.Rows; f.tag == moveTag {
 			continue
 		}
-		if f.fields != nil {
-			return f.convert(backend, batch)
-		}
 		return batch, nil
 	}
 	if ctx.Err() != nil {
 		return wire.Batch{}, ctx.Err()
 	}
 	return wire.Batch{}, io.EOF
-}
-
-// conversionSize is the number of values converted at a time.
-const conversionSize = 4096
-
-// convert has the backend write rows anew. Their format is chosen by the FETCH, long after they were asked for.
-func (f *fetch) convert(backend wire.Backend, batch wire.Batch) (wire.Batch, error) {
-	var request wire.Request
-	for _, field := range f.fields {
-		request.Formats = append(request.Formats, field.Format)
-	}
-	var rows []string
-	for row := range batch.All() {
-		rows = append(rows, placeholders(len(request.Params), len(row)))
-		for i, value := range row {
-			field := f.cursor.rows.fields[i]
-			request.Params = append(request.Params, wire.Param{OID: field.DataTypeOID, Binary: field.Format == pgproto3.BinaryFormat, Value: value})
-		}
-	}
-	request.SQL = "VALUES (" + strings.Join(rows, "),(") + ")"
-	results, err := backend.Exec(request)
-	if err != nil {
-		return wire.Batch{}, err
-	}
-	return results[0], nil
 }

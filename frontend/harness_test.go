@@ -290,6 +290,8 @@ func steps(texts ...string) (messages []byte) {
 const fixture = `
 CREATE TABLE t (id int PRIMARY KEY, g int, v numeric(10, 2), note text);
 INSERT INTO t SELECT i, i % 30, i * 0.37, (ARRAY['a,b', E'tab\t"q"\\', '', NULL, E'é\n\r', '\.', 'NULL'])[1 + i % 7] FROM generate_series(1, 600) i;
+CREATE VIEW seen AS TABLE t;
+CREATE TYPE mood AS ENUM ('a b');
 CREATE FUNCTION noisy() RETURNS int LANGUAGE plpgsql AS $$ BEGIN RAISE NOTICE 'noise'; RETURN 1; END $$`
 
 // exchangeCase is played against PostgreSQL and against the proxy, whose replies must be the same.

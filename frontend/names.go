@@ -25,9 +25,8 @@ type portal struct {
 	boundAt int
 	// answer is set once the proxy has begun to answer in the backend's place.
 	answer *stream
-	// cursor is set once SQL has named the portal, and declared if SQL made it.
-	cursor   *cursor
-	declared Statement
+	// cursor is set once SQL has named the portal.
+	cursor *cursor
 }
 
 // registry follows the names of one kind. A pipeline uses a name before the backend has accepted it, so
@@ -66,6 +65,7 @@ func (r *registry[T]) put(name string, object *T) {
 type names struct {
 	statements registry[prepared]
 	portals    registry[portal]
+	origins    origins
 	// fresh is the portal last bound, until something is sent that could drop its statement.
 	fresh *portal
 	// preparing holds the queries of SQL's PREPAREs that are on their way.
@@ -105,6 +105,7 @@ func (n *names) current(p *portal) bool {
 }
 
 func (n *names) dropPortal(name string) {
+	delete(n.origins, name)
 	if p := n.portals.live[name]; p != nil {
 		delete(n.portals.live, name)
 		if p.answer != nil && p.answer.rows != nil {

@@ -16,7 +16,7 @@ type pending struct {
 	hidden *exchange
 	// collect keeps the rows of a hidden Execute.
 	collect bool
-	// A Parse, Bind or Close changes what name stands for, if it succeeds.
+	// A Parse, Bind or Close changes what name stands for, if it succeeds. For a Describe it is a cursor's.
 	name     string
 	prepared *prepared
 	portal   *portal

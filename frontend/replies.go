@@ -59,6 +59,8 @@ func (c *conn) reply(message []byte) {
 	case kind == 'S' && hidden != nil:
 		c.reports = append(c.reports, message...)
 	case hidden != nil && hidden.take(message, head.collect):
+	case kind == 'T' && len(c.names.origins) > 0:
+		c.client.Out.Append(c.names.origins.restore(message, head))
 	case kind == 'Z':
 		c.client.Out.Append(c.reports)
 		c.client.Out.Append(message)

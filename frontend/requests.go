@@ -102,7 +102,10 @@ func (c *conn) request(message []byte, inspect bool) {
 		}
 	case 'c', 'f':
 		kind = copyEnd
-	case 'D', 'F':
+	case 'D':
+		c.forward(message, pending{kind: kind, name: c.names.describedCursor(body)})
+		return
+	case 'F':
 	default:
 		c.backend.Out.Append(message)
 		return

@@ -97,15 +97,6 @@ func (n nested) SourceSQL() string {
 	return n.before + n.query + n.after
 }
 
-// open has the backend plan the query, as a Statement may expect, and runs it.
-func (n nested) open(ctx context.Context, backend *loan, params []wire.Param, format int16) (*stream, error) {
-	fields, err := backend.describe(wire.Request{SQL: n.query, Params: params, Formats: []int16{format}})
-	if err != nil {
-		return nil, unlessRepeatable(err)
-	}
-	return open(ctx, n.Statement, backend, wire.Call{Params: params, Fields: fields})
-}
-
 // unlessRepeatable drops an error that the source will give again, in its own words, without waiting all over again.
 func unlessRepeatable(err error) error {
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok &&

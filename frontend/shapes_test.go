@@ -71,7 +71,10 @@ func TestSourceSQLIsSwappedIn(t *testing.T) {
 	require.EqualValues(t, 5, p.relayed.Load())
 }
 
-const declare = "DECLARE c CURSOR FOR " + report
+const (
+	declare = "DECLARE c CURSOR FOR " + report
+	sorted  = "SELECT /*echo*/ * FROM t ORDER BY v"
+)
 
 func TestCursors(t *testing.T) {
 	compare(t, []exchangeCase{
@@ -88,11 +91,11 @@ func TestCursors(t *testing.T) {
 		}},
 		{"the data is that of the declaration", 1, 0, func(c *client) { c.queries("BEGIN", declare, "DELETE FROM t", "FETCH ALL c") }},
 		{"in binary and under new settings", 1, 0, func(c *client) {
-			c.queries("BEGIN", "DECLARE c CURSOR FOR SELECT /*echo*/ *, v::float8 / 7, '2020-01-01 +00'::timestamptz FROM t ORDER BY id")
+			c.queries("BEGIN", "DECLARE c CURSOR FOR SELECT /*echo*/ *, v::float8 / 7, '2020-01-01 +00'::timestamptz FROM t ORDER BY v")
 			c.say(parse("", "FETCH 20 c"), bindBinary(), describe("P", ""), execute("", 0), syncMessage)
 			c.queries("FETCH 2 c", "SET TimeZone = 'Asia/Tokyo'", "FETCH 2 c")
 		}},
-		{"in binary where text loses digits", 1, 1, func(c *client) {
+		{"in binary where text loses digits", 0, 1, func(c *client) {
 			c.queries("BEGIN", "SET extra_float_digits = -5", "DECLARE c CURSOR FOR SELECT /*echo*/ pi()")
 			c.say(parse("", "FETCH c"), bindBinary(), execute("", 0), syncMessage)
 		}},
@@ -102,9 +105,40 @@ func TestCursors(t *testing.T) {
 			c.queries("FETCH 3 c", "FETCH 3 p")
 			c.say(execute("c", 0), execute("p", 2), bind("q", ""), syncMessage)
 		}},
-		{"left to the source", 0, 3, func(c *client) {
-			c.queries("BEGIN", "DECLARE a SCROLL CURSOR FOR "+report, "DECLARE b CURSOR WITH HOLD FOR "+report, "DECLARE c BINARY CURSOR FOR "+report,
-				"DECLARE d CURSOR FOR "+undone, "FETCH LAST a; FETCH b; FETCH c; FETCH d", "COMMIT", "FETCH b")
+		{"with every option", 3, 0, func(c *client) {
+			c.queries("BEGIN", "DECLARE a SCROLL CURSOR FOR "+report, "DECLARE b CURSOR WITH HOLD FOR "+report, "DECLARE c BINARY INSENSITIVE CURSOR FOR "+sorted,
+				"DECLARE d CURSOR FOR "+undone, "SELECT name, is_holdable, is_binary, is_scrollable FROM pg_cursors ORDER BY 1",
+				"FETCH LAST a; FETCH b; FETCH 9 c; FETCH d", "COMMIT", "FETCH 3 b", "FETCH a")
+		}},
+		{"held outside a block, as psqlODBC does", 4, 0, func(c *client) {
+			c.queries("DECLARE a CURSOR WITH HOLD FOR "+sorted, `BEGIN;declare "SQL_CUR0x1" cursor with hold for `+sorted+`;fetch 9 in "SQL_CUR0x1"`, "COMMIT")
+			c.say(steps("DECLARE b CURSOR WITH HOLD FOR "+sorted), syncMessage)
+			c.queries("BEGIN", "DECLARE c CURSOR WITH HOLD FOR "+report, "ROLLBACK", "FETCH c", "FETCH 9 a", `FETCH ALL "SQL_CUR0x1"`)
+			c.say(describe("P", "b"), parse("f", "FETCH 3 b"), describe("S", "f"), bind("", "f"), describe("P", ""), execute("", 0), syncMessage)
+			c.queries("CLOSE a", "DECLARE a CURSOR WITH HOLD FOR SELECT 1 AS id, 2 AS g, 3::numeric(10, 2) AS v, '' AS note", "FETCH a")
+		}},
+		{"read in functions and by the client in turn", 2, 0, func(c *client) {
+			const next = "DO $$ DECLARE c refcursor := 'c'; r record; BEGIN FETCH c INTO r; RAISE NOTICE '%', r; END $$"
+			c.queries("BEGIN", "DECLARE c CURSOR FOR "+sorted, "DECLARE d CURSOR FOR "+report, "FETCH 2 c", next, "FETCH c", next,
+				"SELECT cursor_to_xml('d', 2, true, true, '')", "FETCH d")
+		}},
+		{"where current of", 1, 4, func(c *client) {
+			c.queries("BEGIN")
+			for _, sql := range []string{"* FROM t WHERE v > 9", "id FROM t ORDER BY id DESC LIMIT 5", "g FROM seen WHERE g > (SELECT 3)", "id FROM t UNION ALL SELECT 1", "* FROM t ORDER BY v"} {
+				c.queries("DECLARE c CURSOR FOR SELECT /*echo*/ "+sql, "FETCH 2 c", "DELETE FROM t WHERE CURRENT OF c RETURNING id", "CLOSE c")
+			}
+		}},
+		{"backward over many rows", 2, 1, func(c *client) {
+			for _, rows := range []string{"18", "40"} {
+				c.queries("BEGIN", "DECLARE c CURSOR FOR SELECT /*echo*/ id, repeat('x', (id % 20 > 0)::int << 20) FROM t WHERE id <= "+rows+" ORDER BY v",
+					"MOVE ALL c", "MOVE BACKWARD 3 c", "MOVE FIRST c", "COMMIT")
+			}
+		}},
+		{"types", 2, 2, func(c *client) {
+			c.queries("BEGIN", `DECLARE c CURSOR FOR SELECT /*echo*/ 'a'::char(3), 'a '::bpchar, b'101', '{1.5,NULL}'::numeric(4, 2)[], NULL,
+				'a b'::mood, '-1 day 02:00'::interval, '[1,3)'::int4range, '{"a": "\\"}'::json, '\x005c'::bytea, box '(0,0),(1,1)', 'x'::"char", -0.0::float4`, "FETCH c",
+				"DECLARE d CURSOR FOR SELECT /*echo*/ ROW(1, 2)", "FETCH d", "SET DateStyle = SQL",
+				"DECLARE e CURSOR FOR SELECT /*echo*/ '1800-01-01 +00'::timestamptz", "FETCH e", "DECLARE f CURSOR FOR SELECT /*echo*/ 1 WHERE false", "FETCH f")
 		}},
 		{"a name used again", 3, 0, func(c *client) {
 			c.queries("BEGIN", "SAVEPOINT s", declare, "FETCH c", "ROLLBACK TO s", "DECLARE c CURSOR FOR SELECT 5", "FETCH c", "CLOSE ALL", declare,

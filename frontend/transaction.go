@@ -50,13 +50,17 @@ func (c *conn) completed(tag []byte) {
 		c.tx = transaction{status: c.tx.status, unsure: c.tx.status != idle}
 		c.names.doubted = len(c.names.portals.live) > 0
 		return
-	case "DEALLOCATE ALL", "DISCARD ALL":
+	case "DISCARD ALL":
+		c.names.origins = nil
+		fallthrough
+	case "DEALLOCATE ALL":
 		c.names.deallocateAll()
 	case "SET", "RESET":
 		c.tx.set = true
 	case "DEALLOCATE":
 		c.names.kept = nil
 	case "CLOSE CURSOR ALL":
+		c.names.origins = nil
 		c.names.dropPortals()
 	}
 	c.tx.worked = true

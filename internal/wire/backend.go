@@ -29,6 +29,8 @@ type Request struct {
 	Params []Param
 	// Secrets are texts that the source must not log, such as rows of a table. SQL reads them by Secret.
 	Secrets [][]byte
+	// FirstSecret is the number of the first. A later request replaces the secrets of the same numbers.
+	FirstSecret int
 	// Formats are the result's format codes, as in Bind.
 	Formats []int16
 	// Keep leaves the statement prepared for the connection's life: for the few texts that never change.

@@ -22,7 +22,7 @@ func Secret(i int, typ string) string {
 func (r Request) SecretCalls(local bool) []*pgproto3.FunctionCall {
 	calls := make([]*pgproto3.FunctionCall, len(r.Secrets))
 	for i, secret := range r.Secrets {
-		calls[i] = &pgproto3.FunctionCall{Function: setConfigOID, Arguments: [][]byte{[]byte(secretName(i)), secret, strconv.AppendBool(nil, local)}}
+		calls[i] = &pgproto3.FunctionCall{Function: setConfigOID, Arguments: [][]byte{[]byte(secretName(r.FirstSecret + i)), secret, strconv.AppendBool(nil, local)}}
 	}
 	return calls
 }

@@ -173,14 +173,13 @@ func sharedCursors(t *testing.T, pair e2e.Pair) {
 	_, err := pair.Source.Exec(t.Context(), `CREATE FUNCTION next_id(c refcursor) RETURNS int LANGUAGE plpgsql AS
 		$$ DECLARE n int; BEGIN FETCH c INTO n; RETURN n; END $$`)
 	require.NoError(t, err)
-	pair.Both(t, "BEGIN; DECLARE c CURSOR FOR SELECT id FROM e ORDER BY id; -- shared")
+	pair.Both(t, "BEGIN; DECLARE c CURSOR WITH HOLD FOR SELECT id, t, tz FROM e ORDER BY -id; -- shared")
 	require.Equal(t, "accelerator", e2e.Route(t, pair.Proxy))
-	for _, sql := range []string{"SELECT next_id('c')", "FETCH c", "SELECT next_id('c')"} {
+	for _, sql := range []string{"FETCH c", "SELECT next_id('c')", "FETCH PRIOR c", "COMMIT", "SELECT next_id('c')", "FETCH ALL c", "CLOSE c", "BEGIN"} {
 		pair.Same(t, sql)
 	}
-	pair.Both(t, "DECLARE d CURSOR FOR SELECT id FROM e ORDER BY id;")
-	pair.Same(t, "FETCH d")
-	require.Contains(t, e2e.Ask(t, pair.Proxy, 0, "SELECT next_id('d')").Error, "declare it SCROLL")
+	pair.Both(t, "DECLARE d CURSOR FOR SELECT id FROM e WHERE id = 1")
+	requireReason(t, "scrollable_cursor", e2e.Route(t, pair.Proxy))
 }
 
 func largeResults(t *testing.T, pair e2e.Pair) {
