@@ -21,17 +21,17 @@ func (s *Server) cancel(ctx context.Context, key []byte) {
 		return
 	}
 	c.mu.Lock()
-	held := c.held
+	running := c.intercepting
 	if c.pipeline.spansSync() {
-		held = nil // The backend is still at an earlier statement, whose failure does not touch the held one.
+		running = nil // The backend is still at an earlier statement, whose failure does not touch the intercepted one.
 	}
-	if held != nil {
-		held.cancelled = true
+	if running != nil {
+		running.cancelled = true
 	}
 	c.mu.Unlock()
 	s.cancelBackend(key, c.route)
-	if held != nil {
-		held.cancel()
+	if running != nil {
+		running.cancel()
 	}
 }
 

@@ -1,13 +1,11 @@
 package frontend
 
 import (
-	"bytes"
 	"runtime/debug"
 	"sync"
 
 	"accelproxy/frontend/link"
 	"accelproxy/frontend/upstream"
-	"accelproxy/internal/budget"
 )
 
 const (
@@ -15,19 +13,12 @@ const (
 	highWater = 4 * link.Chunk
 	// maxPending bounds the messages that a client may have awaiting replies before it is made to wait too.
 	maxPending = 1 << 16
-	// turnLength is how many reads a connection gets before the loop's others have their turn.
-	turnLength = 4
+	// readsPerPump is how many reads a connection gets before the loop's others are served.
+	readsPerPump = 4
 )
 
-// peer is one side of a connection.
-type peer struct {
-	*link.Link
-	// rest counts the bytes still to come of a message that is passed on in pieces.
-	rest int
-}
-
 // conn relays between a client and its backend. All of it is guarded by mu, and moved by pump: the loop
-// calls that when a socket is ready, and so does the goroutine of a statement that is held.
+// calls that when a socket is ready, and so does the goroutine of an interception.
 type conn struct {
 	server    *Server
 	route     upstream.Route
@@ -36,32 +27,17 @@ type conn struct {
 	mu              sync.Mutex
 	changed         sync.Cond
 	client, backend peer
-	session         Session
-	pipeline        pipeline
-	tx              transaction
-	names           names
-	parameters      map[string]string
-	// styles joins the settings that literals are read under. completions counts the client's statements.
-	styles      string
-	completions int
-	// reports are ParameterStatus messages that wait for the client's next ReadyForQuery.
-	reports          []byte
-	held             *hold
+	backendState
+	inspector inspector
+	// inspected counts the SQL that this pump has had inspected.
+	inspected        int
+	intercepting     *interception
 	draining, closed bool
-	// inspecting stops all reading. inspected counts the SQL that this pump has inspected.
-	inspecting bool
-	inspected  int
-	// gathered stands for the long message that the connection is gathering.
-	gathered  budget.Memory
-	gathering bool
 }
 
 func newConn(l *login) *conn {
-	c := &conn{
-		server: l.server, route: l.route, client: peer{Link: l.client}, backend: peer{Link: l.backend},
-		tx: transaction{status: idle}, parameters: map[string]string{},
-	}
-	c.changed.L = &c.mu
+	c := &conn{server: l.server, route: l.route, client: peer{Link: l.client}, backend: peer{Link: l.backend}}
+	c.changed.L, c.tx.status, c.inspector.state = &c.mu, idle, &c.backendState
 	return c
 }
 
@@ -74,9 +50,9 @@ func (c *conn) start(loop *link.Loop, session Session, greeting []byte) error {
 		}
 		return err
 	}
-	c.session = session
+	c.inspector.session = session
 	c.client.Out.Append(greeting)
-	for _, side := range []peer{c.client, c.backend} {
+	for _, side := range []*link.Link{c.client.Link, c.backend.Link} {
 		if err := side.Watch(loop, &c.mu, c.ready); err != nil {
 			c.server.config.Logger.Warn("cannot serve a client", "error", err)
 			c.close()
@@ -103,7 +79,7 @@ func (c *conn) contain() {
 // pump moves what can be moved without blocking.
 func (c *conn) pump() {
 	c.inspected = 0
-	for turn := 0; !c.closed; turn++ {
+	for reads := 0; !c.closed; reads++ {
 		if c.wantsReplies() {
 			c.backend.Fill()
 			c.takeReplies()
@@ -123,17 +99,17 @@ func (c *conn) pump() {
 			c.review()
 			break
 		}
-		if turn == turnLength {
+		if reads == readsPerPump {
 			c.yield()
 			break
 		}
 	}
-	if c.held != nil {
+	if c.intercepting != nil {
 		c.changed.Broadcast()
 	}
 }
 
-// yield asks for another turn by way of the side that has more to read, which is sure to raise an event.
+// yield asks to be pumped again by way of the side that has more to read, which is sure to raise an event.
 func (c *conn) yield() {
 	if c.wantsReplies() {
 		c.backend.Yield()
@@ -143,13 +119,13 @@ func (c *conn) yield() {
 }
 
 func (c *conn) wantsReplies() bool {
-	return c.backend.Readable() && c.client.Backlog() < highWater && !c.inspecting
+	return c.backend.Readable() && c.client.Backlog() < highWater && !c.inspector.aside
 }
 
-// wantsRequests reads on while a statement is held, to learn whether the client has left.
+// wantsRequests reads on during an interception, to learn whether the client has left.
 func (c *conn) wantsRequests() bool {
-	if c.held != nil {
-		return c.client.Readable() && c.client.In.Len() < highWater && !c.inspecting
+	if c.intercepting != nil {
+		return c.client.Readable() && c.client.In.Len() < highWater && !c.inspector.aside
 	}
 	return c.client.Readable() && c.backend.Backlog() < highWater && c.pipeline.len() < maxPending
 }
@@ -157,23 +133,23 @@ func (c *conn) wantsRequests() bool {
 // review acts on the ends of things.
 func (c *conn) review() {
 	switch {
-	case c.closed, c.inspecting:
-	case c.client.Broken, c.client.Ended && c.held != nil:
+	case c.closed, c.inspector.aside:
+	case c.client.Broken, c.client.Ended && c.intercepting != nil:
 		c.abandon(nil)
 	case c.backend.Ended && c.client.Backlog() == 0:
 		c.close()
-	case c.backend.Ended && c.held != nil:
-		c.held.cancel()
+	case c.backend.Ended && c.intercepting != nil:
+		c.intercepting.cancel()
 	case c.client.Ended && c.backend.Backlog() == 0:
 		c.backend.CloseWrite() // The backend finishes what it has been sent, as it would for the client.
-	case c.held != nil:
+	case c.intercepting != nil:
 	case c.draining && c.tx.status == idle && c.pipeline.atRest() && c.client.In.Len()+c.client.Backlog() == 0:
 		c.abandon(errShutdown)
-	case c.names.doubted && c.tx.status == inBlock && c.pipeline.atRest() && c.client.rest == 0 && !c.client.Ended:
-		c.names.doubted = false
-		c.hold((*hold).sweep)
-	case len(c.names.spent) > 0:
-		c.hold(func(*hold) {})
+	case c.names.rolledBack && c.tx.status == inBlock && c.pipeline.atRest() && c.client.rest == 0 && !c.client.Ended:
+		c.names.rolledBack = false
+		c.intercept((*interception).sweep)
+	case len(c.names.orphans) > 0:
+		c.intercept(func(*interception) {})
 	}
 }
 
@@ -186,7 +162,7 @@ func (c *conn) abandon(reason error) {
 		c.client.Out.Append(errorResponse(reason))
 		c.client.Flush()
 	}
-	if c.pipeline.len() > 0 && (reason != nil || c.held != nil) {
+	if c.pipeline.len() > 0 && (reason != nil || c.intercepting != nil) {
 		c.server.clients.Go(func() { c.server.cancelBackend([]byte(c.cancelKey), c.route) })
 	}
 	c.close()
@@ -196,8 +172,8 @@ func (c *conn) close() {
 	c.closed = true
 	c.client.Close()
 	c.backend.Close()
-	if c.held != nil {
-		c.held.cancel()
+	if c.intercepting != nil {
+		c.intercepting.cancel()
 		c.changed.Broadcast()
 	}
 	go c.finish()
@@ -209,19 +185,13 @@ func (c *conn) finish() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	defer c.contain()
-	for c.held != nil {
+	for c.intercepting != nil {
 		c.changed.Wait()
 	}
-	c.gathered.Release()
+	c.client.memory.Release()
 	c.names.dropPortals()
-	c.closeSpent()
-	if c.session != nil {
-		c.unlocked(c.session.Close)
+	c.closeOrphans()
+	if c.inspector.session != nil {
+		c.unlocked(c.inspector.session.Close)
 	}
-}
-
-func (c *conn) noteParameter(body []byte) {
-	name, value, _ := bytes.Cut(bytes.TrimSuffix(body, nul), nul)
-	c.parameters[string(name)] = string(value)
-	c.styles = c.parameters["TimeZone"] + ";" + c.parameters["DateStyle"] + ";" + c.parameters["IntervalStyle"]
 }

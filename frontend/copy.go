@@ -22,7 +22,7 @@ type copyStatement struct {
 	options []*pg.Node
 }
 
-func (c *conn) inspectCopy(sql string) Statement {
+func (in *inspector) inspectCopy(sql string) Statement {
 	// Only in this form does a bracket come before any name.
 	if _, rest := sqltext.FirstKeyword([]byte(sql)); !beginsWith(rest, queryKeywords) {
 		return nil
@@ -31,7 +31,7 @@ func (c *conn) inspectCopy(sql string) Statement {
 	if node.GetQuery().GetSelectStmt() == nil || node.Filename != "" {
 		return nil
 	}
-	inner := c.nest(sql, pg.Token_ASCII_40)
+	inner := in.nest(sql, pg.Token_ASCII_40)
 	if inner.Statement == nil {
 		return nil
 	}

@@ -85,23 +85,23 @@ func (c *cursor) move(ctx context.Context, backend wire.Backend, backward bool, 
 
 // sweep releases the answers whose portals a ROLLBACK has taken. Describing a FETCH tells whether its portal
 // is there, and neither fails nor takes a snapshot.
-func (h *hold) sweep() {
+func (it *interception) sweep() {
 	var names []string
 	var probes []*exchange
-	for name, p := range h.names.portals.live {
+	for name, p := range it.names.portals.live {
 		if name != "" && p.answer != nil && len(p.answer.fields) > 0 {
 			x := &exchange{quiet: true}
-			h.send(x, closeSpareStatement, &pgproto3.Parse{Name: spare, Query: "FETCH " + pgx.Identifier{name}.Sanitize()},
-				&pgproto3.Describe{ObjectType: 'S', Name: spare}, closeSpareStatement)
+			it.send(x, closeOwnStatement, &pgproto3.Parse{Name: ownName, Query: "FETCH " + pgx.Identifier{name}.Sanitize()},
+				&pgproto3.Describe{ObjectType: 'S', Name: ownName}, closeOwnStatement)
 			names, probes = append(names, name), append(probes, x)
 		}
 	}
-	if len(probes) == 0 || h.commands() != nil || slices.ContainsFunc(probes, func(x *exchange) bool { return x.err != nil }) {
+	if len(probes) == 0 || it.commands() != nil || slices.ContainsFunc(probes, func(x *exchange) bool { return x.err != nil }) {
 		return
 	}
 	for i, x := range probes {
 		if x.description == nil {
-			h.names.dropPortal(names[i])
+			it.names.dropPortal(names[i])
 		}
 	}
 }

@@ -35,25 +35,25 @@ const WhyCursor = "the cursor could serve WHERE CURRENT OF, has too many rows, o
 // From then on the cursor is PostgreSQL's own: in every direction and format, in functions, and after COMMIT.
 type declareStatement struct {
 	nested
-	conn    *conn
+	state   *backendState
 	name    string
 	options int32
 }
 
-func (c *conn) inspectDeclare(sql string) Statement {
+func (in *inspector) inspectDeclare(sql string) Statement {
 	node := parseOne(sql).GetDeclareCursorStmt()
 	if node == nil {
 		return nil
 	}
-	inner := c.nest(sql, pg.Token_FOR)
+	inner := in.nest(sql, pg.Token_FOR)
 	if inner.Statement == nil {
-		return observed(func() { c.names.dropPortal(node.Portalname) })
+		return observed(func() { in.state.names.dropPortal(node.Portalname) })
 	}
-	return &declareStatement{inner, c, node.Portalname, node.Options}
+	return &declareStatement{inner, in.state, node.Portalname, node.Options}
 }
 
 func (s *declareStatement) Relayed(time.Duration) {
-	s.conn.names.dropPortal(s.name) // The time says nothing of the query, which has not run yet.
+	s.state.names.dropPortal(s.name) // The time says nothing of the query, which has not run yet.
 }
 
 func (s *declareStatement) Run(ctx context.Context, backend wire.Backend, call wire.Call) (Rows, error) {
@@ -213,9 +213,9 @@ func (s *declareStatement) declare(backend wire.Backend, call wire.Call, types [
 	if _, err := backend.Exec(request); err != nil {
 		return err
 	}
-	s.conn.locked(func() {
-		s.conn.names.dropPortal(s.name)
-		s.conn.names.origins.add(s.name, call.Fields, existing)
+	own(backend).locked(func() {
+		s.state.names.dropPortal(s.name)
+		s.state.names.origins.add(s.name, call.Fields, existing)
 	})
 	return nil
 }
@@ -234,10 +234,10 @@ func (s *declareStatement) word(option int32, text string) string {
 	return text
 }
 
-func (c *conn) inspectClose(sql []byte) Statement {
+func (in *inspector) inspectClose(sql []byte) Statement {
 	name := parseOne(string(sql)).GetClosePortalStmt().GetPortalname()
 	if name == "" {
 		return nil
 	}
-	return observed(func() { c.names.dropPortal(name) })
+	return observed(func() { in.state.names.dropPortal(name) })
 }

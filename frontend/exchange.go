@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// spare names the statement and the portal that the proxy uses for a moment.
-	spare = "accelproxy"
+	// ownName names the statement and the portal that the proxy uses for a moment.
+	ownName = "accelproxy"
 	// abortPortal does not exist, and explains the error that this causes in the source's log.
 	abortPortal = "accelproxy: aborting after an error sent to the client"
 )
@@ -84,57 +84,57 @@ func (x *exchange) fields() ([]pgproto3.FieldDescription, error) {
 }
 
 // send queues messages whose replies go to x.
-func (h *hold) send(x *exchange, messages ...pgproto3.FrontendMessage) {
+func (it *interception) send(x *exchange, messages ...pgproto3.FrontendMessage) {
 	for _, message := range messages {
 		data := encode(nil, message)
-		h.forward(data, pending{kind: data[0], hidden: x})
+		it.forward(data, pending{kind: data[0], hidden: x})
 	}
 }
 
 // sync must not follow an error of the client's, whose skipping it would end.
-func (h *hold) sync(x *exchange) { h.forward(syncMessage, pending{kind: 'S', hidden: x}) }
+func (it *interception) sync(x *exchange) { it.forward(syncMessage, pending{kind: 'S', hidden: x}) }
 
 // An error skips a Close, so each use of a name begins with one too.
 var (
-	closeSparePortal    = &pgproto3.Close{ObjectType: 'P', Name: spare}
-	closeSpareStatement = &pgproto3.Close{ObjectType: 'S', Name: spare}
+	closeOwnPortal    = &pgproto3.Close{ObjectType: 'P', Name: ownName}
+	closeOwnStatement = &pgproto3.Close{ObjectType: 'S', Name: ownName}
 )
 
 // command queues a statement by the extended protocol, since a simple query would drop the client's unnamed one.
-func (h *hold) command(x *exchange, sql string) {
-	h.send(x, closeSparePortal, closeSpareStatement,
-		&pgproto3.Parse{Name: spare, Query: sql},
-		&pgproto3.Bind{DestinationPortal: spare, PreparedStatement: spare},
-		&pgproto3.Execute{Portal: spare},
-		closeSparePortal, closeSpareStatement)
+func (it *interception) command(x *exchange, sql string) {
+	it.send(x, closeOwnPortal, closeOwnStatement,
+		&pgproto3.Parse{Name: ownName, Query: sql},
+		&pgproto3.Bind{DestinationPortal: ownName, PreparedStatement: ownName},
+		&pgproto3.Execute{Portal: ownName},
+		closeOwnPortal, closeOwnStatement)
 }
 
 // commands runs statements, and then a Sync, so that the transaction's status is known.
-func (h *hold) commands(statements ...string) error {
+func (it *interception) commands(statements ...string) error {
 	x := &exchange{}
 	for _, sql := range statements {
-		h.command(x, sql)
+		it.command(x, sql)
 	}
-	h.sync(x)
-	return h.await(x)
+	it.sync(x)
+	return it.await(x)
 }
 
 // await returns once all replies are in.
-func (h *hold) await(x *exchange) error {
-	h.drain()
+func (it *interception) await(x *exchange) error {
+	it.drain()
 	switch {
-	case h.gone():
+	case it.gone():
 		return errGone
 	case x.err != nil:
 		return x.err
-	case h.pipeline.skipping:
+	case it.pipeline.skipping:
 		return errSkipped
 	}
 	return nil
 }
 
 // abort has the backend raise an error.
-func (h *hold) abort() {
-	h.send(&exchange{}, &pgproto3.Execute{Portal: abortPortal})
-	h.drain()
+func (it *interception) abort() {
+	it.send(&exchange{}, &pgproto3.Execute{Portal: abortPortal})
+	it.drain()
 }

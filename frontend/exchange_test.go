@@ -57,7 +57,7 @@ func TestSimpleQueries(t *testing.T) {
 		{"large messages", 2, 0, func(c *client) {
 			c.queries("SELECT /*echo*/ repeat('x', 900000)", "SELECT repeat('y', 900000)",
 				"SELECT /*echo*/ length('"+strings.Repeat("x", 900_000)+"')",
-				"SELECT /*echo*/ length('"+strings.Repeat("x", maxInspected)+"')")
+				"SELECT /*echo*/ length('"+strings.Repeat("x", maxGathered)+"')")
 		}},
 	})
 }

@@ -16,14 +16,14 @@ const (
 	whyClosed       = "its prepared statement was closed before it ran"
 )
 
-// execution is an Execute message that has been held.
+// execution is an Execute message that has been intercepted.
 type execution struct {
-	*hold
+	*interception
 	message []byte
 	name    string
 	limit   int
 	portal  *portal
-	// wanted is what Intercept said. Without it, the message is held because an answer may have begun.
+	// wanted is what Intercept said. Without it, the message is intercepted because an answer may have begun.
 	wanted bool
 	// fresh says that nothing since the Bind can have dropped the statement.
 	fresh bool
@@ -31,8 +31,8 @@ type execution struct {
 	justParsed bool
 }
 
-func (e *execution) run(h *hold) {
-	e.hold = h
+func (e *execution) run(it *interception) {
+	e.interception = it
 	answer, err := e.answer()
 	if answer != nil {
 		var last []byte
@@ -107,7 +107,7 @@ func (e *execution) describe() (*exchange, error) {
 	if untyped && !e.fresh {
 		e.drain()
 	}
-	if untyped && e.names.statements.guess([]byte(p.sourceName)) == p.source {
+	if untyped && e.names.statements.latest([]byte(p.sourceName)) == p.source {
 		e.send(x, &pgproto3.Describe{ObjectType: 'S', Name: p.sourceName})
 	}
 	e.send(x, &pgproto3.Describe{ObjectType: 'P', Name: e.name})
@@ -166,14 +166,14 @@ func (e *execution) secure() (why string, err error) {
 	case tx.status == inBlock, alone:
 		return "", nil
 	case !declares && e.plainUntilSync():
-		return "", e.borrowBlock()
+		return "", e.beginImplicitBlock()
 	}
 	return whyEarlierWork, nil
 }
 
 func (e *execution) attempt(call wire.Call) (*stream, error) {
-	backend := e.lend()
-	answer, err := e.hold.run(e.portal.source, backend, call)
+	backend := e.newBackend()
+	answer, err := e.interception.run(e.portal.source, backend, call)
 	if answer != nil || err != nil {
 		e.tell(backend.notices)
 	}

@@ -19,15 +19,15 @@ const whyFormat = "it is a portal that was bound for other formats or settings"
 
 // fetchStatement is a FETCH or a MOVE.
 type fetchStatement struct {
-	conn *conn
-	sql  string
+	state *backendState
+	sql   string
 	// node is parsed only once the connection has a portal to follow.
 	node *pg.FetchStmt
 }
 
-func (c *conn) inspectFetch(sql string) Statement {
-	s := &fetchStatement{conn: c, sql: sql}
-	if c.inspecting && s.cursorName() == "" { // Later it would be parsed on the loop.
+func (in *inspector) inspectFetch(sql string) Statement {
+	s := &fetchStatement{state: in.state, sql: sql}
+	if in.aside && s.cursorName() == "" { // Later it would be parsed on the loop.
 		return nil
 	}
 	return s
@@ -50,14 +50,14 @@ func (s *fetchStatement) cursorName() string {
 }
 
 func (s *fetchStatement) Intercept() bool {
-	portals := &s.conn.names.portals
-	if len(portals.live)+len(portals.hoped) == 0 {
+	portals := &s.state.names.portals
+	if len(portals.live)+len(portals.sent) == 0 {
 		return false
 	}
 	if s.cursorName() == "" {
 		return false
 	}
-	p := portals.guess([]byte(s.node.Portalname))
+	p := portals.latest([]byte(s.node.Portalname))
 	if p != nil && p.answer == nil {
 		p.bind = nil // Its first rows come from the source, so the others must.
 	}
@@ -82,7 +82,7 @@ func (s *fetchStatement) Run(_ context.Context, backend wire.Backend, call wire.
 	created := string(results[0].Data)
 	var p *portal
 	var styles string
-	s.conn.locked(func() { p, styles = s.conn.names.portals.live[name], s.conn.styles })
+	own(backend).locked(func() { p, styles = s.state.names.portals.live[name], s.state.parameters.styles })
 	if p == nil || p.answer == nil {
 		return nil, nil
 	}
@@ -90,7 +90,7 @@ func (s *fetchStatement) Run(_ context.Context, backend wire.Backend, call wire.
 		p.cursor = &cursor{rows: p.answer, at: p.answer.taken, created: created, styles: styles}
 	}
 	if created == "" || created != p.cursor.created {
-		s.conn.locked(func() { s.conn.names.dropPortal(name) }) // The name has passed to a cursor that the proxy did not see opened.
+		own(backend).locked(func() { s.state.names.dropPortal(name) }) // The name has passed to a cursor that the proxy did not see opened.
 		return nil, nil
 	}
 	f := &fetch{cursor: p.cursor, steps: p.cursor.plan(s.node), tag: fetchTag}

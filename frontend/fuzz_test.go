@@ -34,8 +34,8 @@ func FuzzRelay(f *testing.F) {
 		near, far := net.Pipe()
 		server := &Server{config: Config{Logger: slog.New(slog.DiscardHandler), Source: &pgconn.Config{}}, conns: map[string]*conn{}}
 		c := newConn(&login{server: server, client: link.New(near), backend: link.New(far)})
-		c.session, c.client.Broken, c.backend.Broken = watcher{}, true, true
-		c.parameters["standard_conforming_strings"] = "on"
+		c.inspector.session, c.client.Broken, c.backend.Broken = watcher{}, true, true
+		c.parameters.note([]byte("standard_conforming_strings\x00on\x00"))
 		require.NoError(t, server.register(c))
 		defer server.clients.Wait()
 		c.mu.Lock()

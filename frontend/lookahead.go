@@ -7,8 +7,8 @@ var plainKeywords = []string{"select", "with", "values", "table", "show", "inser
 
 func isPlain(sql []byte) bool { return beginsWith(sql, plainKeywords) }
 
-// plainUntilSync reports whether the rest of the client's pipeline has arrived, and could not tell a
-// borrowed block from its implicit transaction.
+// plainUntilSync reports whether the rest of the client's pipeline has arrived, and could not tell an
+// implicit block from its implicit transaction.
 func (c *conn) plainUntilSync() bool {
 	parsed, bound := map[string]bool{}, map[string]bool{}
 	for data := c.client.In.Bytes(); len(data) >= headerSize; {
@@ -26,7 +26,7 @@ func (c *conn) plainUntilSync() bool {
 				return false
 			}
 		case 'B':
-			known := c.names.statements.guess(second)
+			known := c.names.statements.latest(second)
 			bound[string(first)] = parsed[string(second)] || known != nil && known.plain
 		case 'E':
 			plain, seen := bound[string(first)]

@@ -30,27 +30,27 @@ type portal struct {
 }
 
 // registry follows the names of one kind. A pipeline uses a name before the backend has accepted it, so
-// hoped may choose what to intercept, and only live what to answer.
-type registry[T any] struct{ live, hoped map[string]*T }
+// sent may choose what to intercept, and only live what to answer.
+type registry[T any] struct{ live, sent map[string]*T }
 
-func (r *registry[T]) guess(name []byte) *T {
+func (r *registry[T]) latest(name []byte) *T {
 	name = name[:min(len(name), maxIdentifier)]
-	if object := r.hoped[string(name)]; object != nil {
+	if object := r.sent[string(name)]; object != nil {
 		return object
 	}
 	return r.live[string(name)]
 }
 
-func (r *registry[T]) hope(name string, object *T) {
-	if r.hoped == nil {
-		r.hoped = map[string]*T{}
+func (r *registry[T]) send(name string, object *T) {
+	if r.sent == nil {
+		r.sent = map[string]*T{}
 	}
-	r.hoped[name] = object
+	r.sent[name] = object
 }
 
 func (r *registry[T]) settle(name string, object *T) {
-	if r.hoped[name] == object {
-		delete(r.hoped, name)
+	if r.sent[name] == object {
+		delete(r.sent, name)
 	}
 }
 
@@ -70,12 +70,12 @@ type names struct {
 	fresh *portal
 	// preparing holds the queries of SQL's PREPAREs that are on their way.
 	preparing map[string]Statement
-	// doubted is set by a ROLLBACK that may have taken portals with it.
-	doubted bool
+	// rolledBack is set by a ROLLBACK that may have taken portals with it.
+	rolledBack bool
 	// kept holds the names of the proxy's own statements that the backend has.
 	kept map[string]bool
-	// spent are answers whose portals have gone. Closing one may block, so it is not done on the loop.
-	spent []*stream
+	// orphans are answers whose portals have gone. Closing one may block, so it is not done on the loop.
+	orphans []*stream
 }
 
 // settle applies the outcome of a message.
@@ -109,7 +109,7 @@ func (n *names) dropPortal(name string) {
 	if p := n.portals.live[name]; p != nil {
 		delete(n.portals.live, name)
 		if p.answer != nil && p.answer.rows != nil {
-			n.spent = append(n.spent, p.answer)
+			n.orphans = append(n.orphans, p.answer)
 		}
 	}
 }
@@ -133,4 +133,29 @@ func (n *names) dropUnnamed() {
 func (n *names) deallocateAll() {
 	maps.DeleteFunc(n.statements.live, func(name string, _ *prepared) bool { return name != "" })
 	n.kept = nil
+}
+
+// nameStatement describes a message that gives a name to a statement, or with nil takes it from one.
+func (n *names) nameStatement(kind byte, name []byte, statement *prepared) pending {
+	if statement == nil {
+		if n.statements.latest(name) == nil {
+			return pending{kind: kind}
+		}
+		statement = &prepared{}
+	}
+	p := pending{kind: kind, name: identifier(name), prepared: statement}
+	n.statements.send(p.name, p.prepared)
+	return p
+}
+
+func (n *names) namePortal(kind byte, name []byte, bound *portal) pending {
+	if bound == nil {
+		if n.portals.latest(name) == nil {
+			return pending{kind: kind}
+		}
+		bound = &portal{}
+	}
+	p := pending{kind: kind, name: identifier(name), portal: bound}
+	n.portals.send(p.name, bound)
+	return p
 }

@@ -51,8 +51,8 @@ func (n *names) describedCursor(body []byte) string {
 	name := body[1 : len(body)-1]
 	var source *prepared
 	if body[0] == 'S' {
-		source = n.statements.guess(name)
-	} else if p := n.portals.guess(name); p != nil && p.source != nil {
+		source = n.statements.latest(name)
+	} else if p := n.portals.latest(name); p != nil && p.source != nil {
 		source = p.source
 	} else {
 		return identifier(name)

@@ -107,7 +107,7 @@ func (p *pipeline) pop() {
 		p.queue, p.first = slices.Delete(p.queue, 0, p.first), 0
 	}
 	if next := p.head(); next.statement != nil {
-		next.since = max(next.since, p.freed) // Time spent behind other executions is not its own.
+		next.since = max(next.since, p.freed) // Time orphans behind other executions is not its own.
 	}
 }
 
@@ -125,4 +125,15 @@ func (p *pipeline) beginCopy() {
 		to++
 	}
 	p.queue = slices.Delete(p.queue, from, to)
+}
+
+// relayed reports the statement that has just ended, and moves on to the next of its Query.
+func (p *pending) relayed() {
+	if p.statement != nil {
+		p.statement.Relayed(clock() - p.since)
+		p.statement = nil
+	}
+	if len(p.later) > 0 {
+		p.statement, p.later = p.later[0], p.later[1:]
+	}
 }

@@ -21,7 +21,7 @@ const (
 	whySettings  = "TimeZone, DateStyle or IntervalStyle has changed since its literals were read; prepare it again"
 
 	// argumentsStatement gives back its parameters, so that PostgreSQL casts EXECUTE's arguments itself.
-	argumentsStatement = spare + "_arguments"
+	argumentsStatement = ownName + "_arguments"
 )
 
 func newPrepared(statement Statement, sql []byte) *prepared {
@@ -40,37 +40,25 @@ func hasLiterals(sql []byte) bool {
 	return bytes.IndexByte(sql, '\'') >= 0
 }
 
-// accepted records the settings under which the backend has just read a statement's literals.
-func (c *conn) accepted(p *prepared) {
-	if p.readAt = c.completions; !c.tx.set {
-		p.styles = c.styles
-	}
-}
-
-// readsAlike reports whether the statement's literals would mean the same if they were read now.
-func (c *conn) readsAlike(p *prepared) bool {
-	return !p.literals || p.readAt == c.completions || p.styles == c.styles
-}
-
 // prepareStatement is SQL's PREPARE, whose names are the protocol's too.
 type prepareStatement struct {
 	observed
-	conn  *conn
+	state *backendState
 	name  string
 	inner nested
 }
 
-func (c *conn) inspectPrepare(sql string) Statement {
+func (in *inspector) inspectPrepare(sql string) Statement {
 	node := parseOne(sql).GetPrepareStmt()
 	if node == nil {
 		return nil
 	}
-	s := &prepareStatement{conn: c, name: node.Name, inner: c.nest(sql, pg.Token_AS)}
+	s := &prepareStatement{state: in.state, name: node.Name, inner: in.nest(sql, pg.Token_AS)}
 	parsed := newPrepared(s.inner.Statement, []byte(s.inner.query))
 	s.observed = func() {
 		p := *parsed
-		c.accepted(&p)
-		c.names.settle(&pending{name: s.name, prepared: &p}, true)
+		in.state.accepted(&p)
+		in.state.names.settle(&pending{name: s.name, prepared: &p}, true)
 	}
 	return s
 }
@@ -78,31 +66,31 @@ func (c *conn) inspectPrepare(sql string) Statement {
 func (s *prepareStatement) SourceSQL() string { return s.inner.SourceSQL() }
 
 func (s *prepareStatement) Intercept() bool {
-	if s.conn.names.preparing == nil {
-		s.conn.names.preparing = map[string]Statement{}
+	if s.state.names.preparing == nil {
+		s.state.names.preparing = map[string]Statement{}
 	}
-	s.conn.names.preparing[s.name] = s.inner.Statement
+	s.state.names.preparing[s.name] = s.inner.Statement
 	return false
 }
 
-func (c *conn) inspectDeallocate(sql []byte) Statement {
+func (in *inspector) inspectDeallocate(sql []byte) Statement {
 	name := parseOne(string(sql)).GetDeallocateStmt().GetName()
 	if name == "" {
 		return nil
 	}
-	return observed(func() { delete(c.names.statements.live, name) })
+	return observed(func() { delete(in.state.names.statements.live, name) })
 }
 
 // executeStatement is SQL's EXECUTE.
 type executeStatement struct {
-	conn      *conn
+	state     *backendState
 	sql, name string
 	// target is the statement that Intercept was last asked about.
 	target Statement
 }
 
-func (c *conn) inspectExecute(sql, afterKeyword []byte) Statement {
-	s := &executeStatement{conn: c, sql: string(sql)}
+func (in *inspector) inspectExecute(sql, afterKeyword []byte) Statement {
+	s := &executeStatement{state: in.state, sql: string(sql)}
 	// Short statements are executed this way too, so a plain name is read without the parser.
 	word, _ := sqltext.FirstKeyword(afterKeyword)
 	if len(word) > 0 && !slices.ContainsFunc(word, func(b byte) bool { return b >= 0x80 }) {
@@ -119,9 +107,9 @@ func (c *conn) inspectExecute(sql, afterKeyword []byte) Statement {
 func (s *executeStatement) SourceSQL() string { return "" }
 
 func (s *executeStatement) Intercept() bool {
-	names := &s.conn.names
+	names := &s.state.names
 	if s.target = names.preparing[s.name]; s.target == nil {
-		if p := names.statements.guess([]byte(s.name)); p != nil {
+		if p := names.statements.latest([]byte(s.name)); p != nil {
 			s.target = p.Statement
 		}
 	}
@@ -145,9 +133,9 @@ func (s *executeStatement) RelayFailed(elapsed time.Duration, err *pgconn.PgErro
 func (s *executeStatement) Run(ctx context.Context, backend wire.Backend, call wire.Call) (Rows, error) {
 	var p *prepared
 	var alike bool
-	s.conn.locked(func() {
-		if p = s.conn.names.statements.live[s.name]; p != nil {
-			alike = s.conn.readsAlike(p) && s.conn.scannable()
+	own(backend).locked(func() {
+		if p = s.state.names.statements.live[s.name]; p != nil {
+			alike = s.state.readsAlike(p) && s.state.parameters.scannable()
 		}
 	})
 	node := parseOne(s.sql).GetExecuteStmt()
@@ -180,24 +168,24 @@ func varies(argument *pg.Node) bool {
 }
 
 // bindArguments evaluates EXECUTE's arguments, and has the backend plan its statement with them.
-func (l *loan) bindArguments(name, execute string) (params []wire.Param, err error) {
+func (b *clientBackend) bindArguments(name, execute string) (params []wire.Param, err error) {
 	x := &exchange{quiet: true}
-	if err := l.roundTrip(x, func() { l.h.send(x, &pgproto3.Describe{ObjectType: 'S', Name: name}) }); err != nil {
+	if err := b.roundTrip(x, func() { b.it.send(x, &pgproto3.Describe{ObjectType: 'S', Name: name}) }); err != nil {
 		return nil, err
 	}
-	bind := &pgproto3.Bind{DestinationPortal: spare, PreparedStatement: name, ParameterFormatCodes: []int16{pgproto3.BinaryFormat}}
+	bind := &pgproto3.Bind{DestinationPortal: ownName, PreparedStatement: name, ParameterFormatCodes: []int16{pgproto3.BinaryFormat}}
 	if len(x.types) > 0 {
-		if bind.Parameters, err = l.evaluate(execute, x.types); err != nil {
+		if bind.Parameters, err = b.evaluate(execute, x.types); err != nil {
 			return nil, err
 		}
 	}
 	for i, value := range bind.Parameters {
 		params = append(params, wire.Param{OID: x.types[i], Binary: true, Value: value})
 	}
-	return params, l.roundTrip(x, func() { l.h.send(x, bind) })
+	return params, b.roundTrip(x, func() { b.it.send(x, bind) })
 }
 
-func (l *loan) evaluate(execute string, types []uint32) (values [][]byte, err error) {
+func (b *clientBackend) evaluate(execute string, types []uint32) (values [][]byte, err error) {
 	tree, err := sqltext.Parse(execute)
 	if err != nil {
 		return nil, err
@@ -208,10 +196,10 @@ func (l *loan) evaluate(execute string, types []uint32) (values [][]byte, err er
 		return nil, err
 	}
 	x, closeArguments := &exchange{quiet: true}, &pgproto3.Close{ObjectType: 'S', Name: argumentsStatement}
-	err = l.roundTrip(x, func() {
-		l.h.send(x, closeArguments, &pgproto3.Parse{Name: argumentsStatement, Query: "SELECT " + placeholders(0, len(types)), ParameterOIDs: types})
-		l.execute(x, wire.Request{SQL: sql, Formats: []int16{pgproto3.BinaryFormat}})
-		l.h.send(x, closeArguments)
+	err = b.roundTrip(x, func() {
+		b.it.send(x, closeArguments, &pgproto3.Parse{Name: argumentsStatement, Query: "SELECT " + placeholders(0, len(types)), ParameterOIDs: types})
+		b.execute(x, wire.Request{SQL: sql, Formats: []int16{pgproto3.BinaryFormat}})
+		b.it.send(x, closeArguments)
 	})
 	if err != nil {
 		return nil, err

@@ -6,51 +6,51 @@ import (
 	"accelproxy/internal/wire"
 )
 
-// query serves a simple Query of one statement that has been held.
-func (h *hold) query(sql string, statement Statement) {
-	if h.drain(); h.pipeline.skipping {
+// query serves a simple Query of one statement that has been intercepted.
+func (it *interception) query(sql string, statement Statement) {
+	if it.drain(); it.pipeline.skipping {
 		return
 	}
 	var last []byte
 	var err error
-	if why := h.unfit(statement); why != "" {
-		err = h.decline(statement, why)
-	} else if last, err = h.answerQuery(sql, statement); last == nil && err == nil {
-		if h.tx.borrowed {
-			err = h.endBlock(true)
+	if why := it.unfit(statement); why != "" {
+		err = it.decline(statement, why)
+	} else if last, err = it.answerQuery(sql, statement); last == nil && err == nil {
+		if it.tx.implicitBlock {
+			err = it.endImplicitBlock(true)
 		}
-		if err == nil && h.pipeline.open && !h.tx.worked {
-			h.sync(&exchange{})
+		if err == nil && it.pipeline.open && !it.tx.worked {
+			it.sync(&exchange{})
 		}
 	}
 	switch {
-	case h.tx.borrowed:
-		h.endScript(last, err)
+	case it.tx.implicitBlock:
+		it.endScript(last, err)
 		return
 	case err != nil:
-		h.fail(err)
+		it.fail(err)
 	case last == nil:
-		h.forward(encode(nil, &pgproto3.Query{String: sql}), pending{kind: 'Q', statement: statement})
+		it.forward(encode(nil, &pgproto3.Query{String: sql}), pending{kind: 'Q', statement: statement})
 		return
 	}
-	h.tell(last)
-	h.forward(syncMessage, pending{kind: 'S'})
+	it.tell(last)
+	it.forward(syncMessage, pending{kind: 'S'})
 }
 
 // unfit says why a Query cannot be answered from where the transaction stands.
-func (h *hold) unfit(statement Statement) string {
+func (it *interception) unfit(statement Statement) string {
 	switch {
-	case h.tx.status == aborted && !h.tx.unsure:
+	case it.tx.status == aborted && !it.tx.unsure:
 		return whyAborted
 	case fetches(statement):
-	case h.tx.unsure, h.tx.status == idle && h.tx.worked:
+	case it.tx.unsure, it.tx.status == idle && it.tx.worked:
 		return whyEarlierWork
 	}
 	return ""
 }
 
-func (h *hold) decline(statement Statement, why string) (err error) {
-	h.unlocked(func() { err = statement.Declined(why) })
+func (it *interception) decline(statement Statement, why string) (err error) {
+	it.unlocked(func() { err = statement.Declined(why) })
 	if why == whyAborted {
 		return nil // PostgreSQL's own error comes first.
 	}
@@ -58,47 +58,47 @@ func (h *hold) decline(statement Statement, why string) (err error) {
 }
 
 // answerQuery returns the CommandComplete that the caller is to send, or nil if the source is to answer.
-func (h *hold) answerQuery(sql string, statement Statement) (last []byte, err error) {
-	backend, x := h.lend(), &exchange{quiet: true}
+func (it *interception) answerQuery(sql string, statement Statement) (last []byte, err error) {
+	backend, x := it.newBackend(), &exchange{quiet: true}
 	backend.simple = true
 	backend.save(x)
 	// A simple query drops the unnamed statement and portal anyway.
-	h.names.dropUnnamed()
-	h.send(x, &pgproto3.Parse{Query: sql})
+	it.names.dropUnnamed()
+	it.send(x, &pgproto3.Parse{Query: sql})
 	_, unplanned := statement.(Planner)
 	if unplanned {
-		h.send(x, &pgproto3.Describe{ObjectType: 'S'})
+		it.send(x, &pgproto3.Describe{ObjectType: 'S'})
 	} else {
-		h.send(x, &pgproto3.Bind{}, &pgproto3.Describe{ObjectType: 'P'})
+		it.send(x, &pgproto3.Bind{}, &pgproto3.Describe{ObjectType: 'P'})
 	}
-	h.send(x, &pgproto3.Close{ObjectType: 'P'}, &pgproto3.Close{ObjectType: 'S'})
-	if backend.err = h.await(x); backend.err != nil {
-		return nil, h.unprepared(backend)
+	it.send(x, &pgproto3.Close{ObjectType: 'P'}, &pgproto3.Close{ObjectType: 'S'})
+	if backend.err = it.await(x); backend.err != nil {
+		return nil, it.unprepared(backend)
 	}
 	fields, err := x.fields()
 	if err != nil {
 		return nil, err
 	}
-	answer, err := h.run(statement, backend, wire.Call{Fields: fields, Fresh: true, Unplanned: unplanned})
+	answer, err := it.run(statement, backend, wire.Call{Fields: fields, Fresh: true, Unplanned: unplanned})
 	if answer == nil && err == nil {
 		return nil, nil
 	}
-	h.tell(x.notices)
+	it.tell(x.notices)
 	// PostgreSQL describes a query before it runs, and anything else once that has succeeded.
 	if beginsWith([]byte(sql), queryKeywords) {
-		h.tell(x.description)
+		it.tell(x.description)
 		x.description = nil
 	}
-	if h.tell(backend.notices); err != nil {
+	if it.tell(backend.notices); err != nil {
 		return nil, err
 	}
-	return h.deliver(answer, 0, x.description)
+	return it.deliver(answer, 0, x.description)
 }
 
 // unprepared leaves it to the Query itself to give its error, unless that would mean waiting all over again.
-func (h *hold) unprepared(backend *loan) error {
+func (it *interception) unprepared(backend *clientBackend) error {
 	if err := backend.end(); err != nil {
 		return err
 	}
-	return h.interrupted(unlessRepeatable(backend.err))
+	return it.interrupted(unlessRepeatable(backend.err))
 }

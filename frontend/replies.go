@@ -1,7 +1,5 @@
 package frontend
 
-import "bytes"
-
 // takeReplies passes on the backend's messages, apart from those that answer the proxy's own.
 func (c *conn) takeReplies() {
 	data := c.backend.In.Bytes()
@@ -57,84 +55,16 @@ func (c *conn) reply(message []byte) {
 	hidden := head.hidden
 	switch {
 	case kind == 'S' && hidden != nil:
-		c.reports = append(c.reports, message...)
+		c.parameters.reports = append(c.parameters.reports, message...)
 	case hidden != nil && hidden.take(message, head.collect):
 	case kind == 'T' && len(c.names.origins) > 0:
 		c.client.Out.Append(c.names.origins.restore(message, head))
 	case kind == 'Z':
-		c.client.Out.Append(c.reports)
+		c.client.Out.Append(c.parameters.reports)
 		c.client.Out.Append(message)
-		c.reports = nil
+		c.parameters.reports = nil
 	default:
 		c.client.Out.Append(message)
 	}
-	clients := hidden == nil || hidden.shown
-	switch kind {
-	case 'S':
-		c.noteParameter(body)
-	case 'G':
-		c.pipeline.beginCopy()
-	case 'E':
-		if statement, ok := head.statement.(Failer); ok {
-			statement.RelayFailed(clock()-head.since, decodeError(body))
-		}
-		c.failed(head)
-	case 'Z':
-		c.transactionStatus(body)
-		if head.kind == 'Q' {
-			c.names.dropUnnamed()
-		}
-		if head.kind != 0 {
-			c.pipeline.pop()
-		}
-	case '1', '2', '3':
-		if kind == '2' && clients {
-			c.tx.binds++
-		}
-		if head.prepared != nil {
-			c.accepted(head.prepared)
-		}
-		if head.portal != nil {
-			head.portal.boundAt = c.completions
-		}
-		c.names.settle(head, true)
-		c.pipeline.pop()
-	case 'T', 'n':
-		if head.kind == 'D' {
-			c.pipeline.pop()
-		}
-	case 'C', 'I', 's':
-		if clients {
-			c.completed(bytes.TrimSuffix(body, nul))
-		}
-		head.relayed()
-		if head.kind == 'E' {
-			c.pipeline.pop()
-		}
-	}
-}
-
-// relayed reports the statement that has just ended, and moves on to the next of its Query.
-func (p *pending) relayed() {
-	if p.statement != nil {
-		p.statement.Relayed(clock() - p.since)
-		p.statement = nil
-	}
-	if len(p.later) > 0 {
-		p.statement, p.later = p.later[0], p.later[1:]
-	}
-}
-
-// failed drops the messages that the backend skips after an error in the extended protocol.
-func (c *conn) failed(head *pending) {
-	c.pipeline.copying = false
-	switch head.kind {
-	case 0, 'Q', 'F', 'S':
-		return
-	}
-	for ; c.pipeline.len() > 0 && head.kind != 'S'; head = c.pipeline.head() {
-		c.names.settle(head, false)
-		c.pipeline.pop()
-	}
-	c.pipeline.skipping = c.pipeline.len() == 0
+	c.follow(head, kind, body)
 }

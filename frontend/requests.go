@@ -7,18 +7,12 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 )
 
-const (
-	// maxInspected is the longest message that is gathered and read. A longer one goes to the source as it arrives.
-	maxInspected = 8 << 20
-	// gatheredCopies is how many of a gathered message there may be at once.
-	gatheredCopies = 4
-	// inspectedPerPump is how much SQL a connection may have inspected on the loop before the others are served.
-	inspectedPerPump = 8 << 10
-)
+// inspectedPerPump is how much SQL a connection may have inspected on the loop before the others are served.
+const inspectedPerPump = 8 << 10
 
-// takeRequests passes on the client's messages, until one has to be held.
+// takeRequests passes on the client's messages, until one has to be intercepted.
 func (c *conn) takeRequests() {
-	for c.held == nil && !c.closed && c.client.In.Len() > 0 && !c.overdrawn() {
+	for c.intercepting == nil && !c.closed && c.client.In.Len() > 0 && !c.overdrawn() {
 		data := c.client.In.Bytes()
 		if c.client.rest > 0 {
 			n := min(c.client.rest, len(data))
@@ -31,7 +25,7 @@ func (c *conn) takeRequests() {
 			return
 		}
 		if c.outgrowsBlock(data[0]) {
-			c.hold((*hold).leaveBlock)
+			c.intercept((*interception).leaveBlock)
 			return
 		}
 		size := messageSize(data)
@@ -41,32 +35,20 @@ func (c *conn) takeRequests() {
 			return
 		}
 		whole := size <= len(data)
-		if !whole && data[0] != 'd' && (len(data) < highWater || c.gathers(size)) {
+		if !whole && data[0] != 'd' && (len(data) < highWater || c.inspector.session != nil && c.client.gathers(size)) {
 			return
 		}
 		message := data[:min(size, len(data))]
 		c.client.rest = size - len(message)
-		if c.request(message, whole && c.session != nil); !c.inspecting {
-			c.consume(len(message))
+		if c.request(message, whole && c.inspector.session != nil); !c.inspector.aside {
+			c.client.consume(len(message))
 		}
 	}
 }
 
 // overdrawn reports that messages wait because the connection has had its share of the loop.
 func (c *conn) overdrawn() bool {
-	return c.inspected > inspectedPerPump && c.held == nil && c.client.In.Len() > 0
-}
-
-// gathers reports whether there is memory for a long message.
-func (c *conn) gathers(size int) bool {
-	c.gathering = c.gathering || c.session != nil && size <= maxInspected && c.gathered.Grow(gatheredCopies*size)
-	return c.gathering
-}
-
-func (c *conn) consume(size int) {
-	c.client.In.Discard(size)
-	c.gathered.Release()
-	c.gathering = false
+	return c.inspected > inspectedPerPump && c.intercepting == nil && c.client.In.Len() > 0
 }
 
 // request takes one message, or the start of one. What is malformed is relayed, for PostgreSQL to refuse.
@@ -96,8 +78,8 @@ func (c *conn) request(message []byte, inspect bool) {
 		c.closeName(message)
 		return
 	case 'S':
-		if c.tx.borrowed {
-			c.hold((*hold).returnBlock)
+		if c.tx.implicitBlock {
+			c.intercept((*interception).syncImplicitBlock)
 			return
 		}
 	case 'c', 'f':
@@ -136,7 +118,7 @@ func (c *conn) query(message []byte, statement Statement) {
 		return
 	}
 	text := string(message[headerSize : len(message)-1])
-	c.hold(func(h *hold) { h.query(text, statement) })
+	c.intercept(func(it *interception) { it.query(text, statement) })
 }
 
 func (c *conn) parse(message []byte, p *prepared) {
@@ -148,17 +130,17 @@ func (c *conn) parse(message []byte, p *prepared) {
 			binary.BigEndian.PutUint32(message[1:], uint32(len(message)-1))
 		}
 	}
-	c.forward(message, c.nameStatement('P', name, p))
+	c.forward(message, c.names.nameStatement('P', name, p))
 }
 
 func (c *conn) bind(message []byte, inspect bool) {
 	name, rest, _ := bytes.Cut(message[headerSize:], nul)
 	sourceName, _, _ := bytes.Cut(rest, nul)
 	c.names.fresh = nil
-	if source := c.names.statements.guess(sourceName); inspect && source != nil && source.Statement != nil {
+	if source := c.names.statements.latest(sourceName); inspect && source != nil && source.Statement != nil {
 		c.names.fresh = &portal{source: source, sourceName: identifier(sourceName), bind: bytes.Clone(message)}
 	}
-	c.forward(message, c.namePortal('B', name, c.names.fresh))
+	c.forward(message, c.names.namePortal('B', name, c.names.fresh))
 }
 
 func (c *conn) closeName(message []byte) {
@@ -166,41 +148,16 @@ func (c *conn) closeName(message []byte) {
 	p := pending{kind: 'C'}
 	if body := message[headerSize:]; len(body) > 1 {
 		if name := body[1 : len(body)-1]; body[0] == 'S' {
-			p = c.nameStatement('C', name, nil)
+			p = c.names.nameStatement('C', name, nil)
 		} else {
-			p = c.namePortal('C', name, nil)
+			p = c.names.namePortal('C', name, nil)
 		}
 	}
 	c.forward(message, p)
 }
 
-// nameStatement describes a message that gives a name to a statement, or with nil takes it from one.
-func (c *conn) nameStatement(kind byte, name []byte, statement *prepared) pending {
-	if statement == nil {
-		if c.names.statements.guess(name) == nil {
-			return pending{kind: kind}
-		}
-		statement = &prepared{}
-	}
-	p := pending{kind: kind, name: identifier(name), prepared: statement}
-	c.names.statements.hope(p.name, p.prepared)
-	return p
-}
-
-func (c *conn) namePortal(kind byte, name []byte, bound *portal) pending {
-	if bound == nil {
-		if c.names.portals.guess(name) == nil {
-			return pending{kind: kind}
-		}
-		bound = &portal{}
-	}
-	p := pending{kind: kind, name: identifier(name), portal: bound}
-	c.names.portals.hope(p.name, bound)
-	return p
-}
-
 func (c *conn) execute(message, name []byte, limit int) {
-	p, fresh := c.names.portals.guess(name), c.names.fresh
+	p, fresh := c.names.portals.latest(name), c.names.fresh
 	c.names.fresh = nil
 	if p == nil {
 		c.forward(message, pending{kind: 'E'})
@@ -214,8 +171,8 @@ func (c *conn) execute(message, name []byte, limit int) {
 		return
 	}
 	e := &execution{message: bytes.Clone(message), name: identifier(name), limit: limit, portal: p, wanted: wanted, fresh: p == fresh}
-	e.justParsed = p.source != nil && c.names.statements.hoped[p.sourceName] == p.source
-	c.hold(e.run)
+	e.justParsed = p.source != nil && c.names.statements.sent[p.sourceName] == p.source
+	c.intercept(e.run)
 }
 
 // executeOnSource leaves the portal to the backend, now and for whatever rows it has left.

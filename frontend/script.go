@@ -19,7 +19,7 @@ const whyScript = "it shares a message with COPY FROM STDIN, or with a statement
 // inertKeywords begin statements that no router answers or needs to see.
 var inertKeywords = []string{"insert", "update", "delete", "merge", "begin", "start", "savepoint", "release"}
 
-// several reports whether the text may hold more than one statement.
+// several reports whether the text may have more than one statement.
 func several(sql []byte) bool {
 	at := bytes.IndexByte(sql, ';')
 	return at >= 0 && len(bytes.TrimLeft(sql[at:], "; \t\r\n")) > 0
@@ -58,14 +58,14 @@ func split(sql string) []string {
 }
 
 // inspectScript returns nil for a text that is only to be relayed.
-func (c *conn) inspectScript(sql []byte) *script {
-	if inert(sql) || !c.scannable() {
+func (in *inspector) inspectScript(sql []byte) *script {
+	if inert(sql) || !in.state.parameters.scannable() {
 		return nil
 	}
 	s, swapped := &script{text: string(sql)}, false
 	s.texts = split(s.text)
 	for i, text := range s.texts {
-		statement := c.inspect([]byte(text))
+		statement := in.inspect([]byte(text))
 		if s.statements = append(s.statements, statement); statement != nil && statement.SourceSQL() != "" {
 			s.texts[i], swapped = statement.SourceSQL(), true
 		}
@@ -81,7 +81,7 @@ func (c *conn) script(s *script) {
 	if s.first = slices.IndexFunc(s.statements, intercepts); s.first < 0 {
 		c.relayScript(s)
 	} else {
-		c.hold(func(h *hold) { h.runScript(s) })
+		c.intercept(func(it *interception) { it.runScript(s) })
 	}
 }
 
@@ -98,7 +98,7 @@ func (c *conn) relayScript(s *script) {
 }
 
 // controls returns the transaction control among the statements. It fails if they cannot run one by one:
-// PostgreSQL runs nothing of a text with a syntax error, and COPY needs messages that are being held.
+// PostgreSQL runs nothing of a text with a syntax error, and COPY needs messages that have to wait.
 func (s *script) controls() (controls []*pg.TransactionStmt, ok bool) {
 	for _, text := range s.texts {
 		node := parseOne(text)
@@ -110,52 +110,52 @@ func (s *script) controls() (controls []*pg.TransactionStmt, ok bool) {
 	return controls, true
 }
 
-// runScript runs the statements one by one. Where PostgreSQL would have an implicit transaction, a block is borrowed.
-func (h *hold) runScript(s *script) {
+// runScript runs the statements one by one. Where PostgreSQL would have an implicit transaction, an implicit block stands for it.
+func (it *interception) runScript(s *script) {
 	if len(s.texts) == 1 {
-		h.query(s.text, s.statements[0])
+		it.query(s.text, s.statements[0])
 		return
 	}
-	if h.drain(); h.pipeline.skipping {
+	if it.drain(); it.pipeline.skipping {
 		return
 	}
 	var controls []*pg.TransactionStmt
 	var ok bool
-	h.unlocked(func() { controls, ok = s.controls() })
+	it.unlocked(func() { controls, ok = s.controls() })
 	switch {
 	case !ok:
-		h.declineScript(s, whyScript)
-	case h.tx.unsure:
-		h.declineScript(s, whyEarlierWork)
+		it.declineScript(s, whyScript)
+	case it.tx.unsure:
+		it.declineScript(s, whyEarlierWork)
 	default:
-		h.endScript(h.runEach(s, controls))
+		it.endScript(it.runEach(s, controls))
 	}
 }
 
-func (h *hold) declineScript(s *script, why string) {
+func (it *interception) declineScript(s *script, why string) {
 	for i, statement := range s.statements {
 		if !s.wants(i) {
 			continue
 		}
-		if err := h.decline(statement, why); err != nil {
-			h.fail(err)
-			h.forward(syncMessage, pending{kind: 'S'})
+		if err := it.decline(statement, why); err != nil {
+			it.fail(err)
+			it.forward(syncMessage, pending{kind: 'S'})
 			return
 		}
 	}
-	h.relayScript(s)
+	it.relayScript(s)
 }
 
 // runEach keeps back the last CommandComplete, which PostgreSQL sends only after the commit.
-func (h *hold) runEach(s *script, controls []*pg.TransactionStmt) (last []byte, err error) {
+func (it *interception) runEach(s *script, controls []*pg.TransactionStmt) (last []byte, err error) {
 	at := 0
 	for i, text := range s.texts {
-		h.tell(last)
+		it.tell(last)
 		at += max(0, strings.Index(s.text[at:], text))
 		if controls[i] != nil {
-			last, err = h.runControl(text, controls[i])
+			last, err = it.runControl(text, controls[i])
 		} else {
-			last, err = h.runStatement(s, i)
+			last, err = it.runStatement(s, i)
 		}
 		if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Position > 0 {
 			moved := *refusal
@@ -170,60 +170,60 @@ func (h *hold) runEach(s *script, controls []*pg.TransactionStmt) (last []byte, 
 	return last, nil
 }
 
-func (h *hold) runStatement(s *script, i int) (last []byte, err error) {
-	if err = h.interrupted(nil); err == nil && h.tx.status == idle {
-		err = h.borrowBlock()
+func (it *interception) runStatement(s *script, i int) (last []byte, err error) {
+	if err = it.interrupted(nil); err == nil && it.tx.status == idle {
+		err = it.beginImplicitBlock()
 	}
 	switch {
 	case err != nil || !s.wants(i):
-	case h.tx.status == aborted:
-		err = h.decline(s.statements[i], whyAborted)
+	case it.tx.status == aborted:
+		err = it.decline(s.statements[i], whyAborted)
 	default:
-		last, err = h.answerQuery(s.texts[i], s.statements[i])
+		last, err = it.answerQuery(s.texts[i], s.statements[i])
 	}
 	if last == nil && err == nil {
-		return h.relayPart(&exchange{shown: true}, s.texts[i], s.statements[i])
+		return it.relayPart(&exchange{shown: true}, s.texts[i], s.statements[i])
 	}
 	return last, err
 }
 
 // runControl lets a statement that needs a real block meet none, so that PostgreSQL gives its own warning or error.
-func (h *hold) runControl(sql string, control *pg.TransactionStmt) (last []byte, err error) {
+func (it *interception) runControl(sql string, control *pg.TransactionStmt) (last []byte, err error) {
 	x := &exchange{shown: true}
 	switch kind := control.Kind; {
-	case !h.tx.borrowed, kind == pg.TransactionStmtKind_TRANS_STMT_PREPARE:
+	case !it.tx.implicitBlock, kind == pg.TransactionStmtKind_TRANS_STMT_PREPARE:
 	case kind == pg.TransactionStmtKind_TRANS_STMT_BEGIN, kind == pg.TransactionStmtKind_TRANS_STMT_START:
 		x.quiet = true // The block becomes the client's, who has not begun it twice.
 	case kind == pg.TransactionStmtKind_TRANS_STMT_COMMIT_PREPARED, kind == pg.TransactionStmtKind_TRANS_STMT_ROLLBACK_PREPARED:
 	default:
-		if err := h.endBlock(kind == pg.TransactionStmtKind_TRANS_STMT_COMMIT && !control.Chain); err != nil {
+		if err := it.endImplicitBlock(kind == pg.TransactionStmtKind_TRANS_STMT_COMMIT && !control.Chain); err != nil {
 			return nil, err
 		}
 	}
-	if last, err = h.relayPart(x, sql, nil); err == nil {
-		h.tx.borrowed = false
+	if last, err = it.relayPart(x, sql, nil); err == nil {
+		it.tx.implicitBlock = false
 	}
 	return last, err
 }
 
-func (h *hold) relayPart(x *exchange, sql string, statement Statement) ([]byte, error) {
-	h.forward(encode(nil, &pgproto3.Query{String: sql}), pending{kind: 'Q', hidden: x, statement: statement})
-	err := h.await(x)
+func (it *interception) relayPart(x *exchange, sql string, statement Statement) ([]byte, error) {
+	it.forward(encode(nil, &pgproto3.Query{String: sql}), pending{kind: 'Q', hidden: x, statement: statement})
+	err := it.await(x)
 	return x.completion, err
 }
 
-func (h *hold) endScript(last []byte, err error) {
+func (it *interception) endScript(last []byte, err error) {
 	switch {
-	case h.tx.borrowed && err == nil:
-		err = h.endBlock(true)
-	case h.tx.borrowed:
-		_ = h.endBlock(false) // The first error is the one to report.
-	case err != nil && h.tx.status == inBlock && !h.pipeline.skipping:
-		h.abort()
+	case it.tx.implicitBlock && err == nil:
+		err = it.endImplicitBlock(true)
+	case it.tx.implicitBlock:
+		_ = it.endImplicitBlock(false) // The first error is the one to report.
+	case err != nil && it.tx.status == inBlock && !it.pipeline.skipping:
+		it.abort()
 	}
 	if err != nil {
 		last = errorResponse(err)
 	}
-	h.tell(last)
-	h.forward(syncMessage, pending{kind: 'S'})
+	it.tell(last)
+	it.forward(syncMessage, pending{kind: 'S'})
 }

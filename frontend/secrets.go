@@ -4,14 +4,14 @@ import "accelproxy/internal/wire"
 
 // sendSecrets queues the FunctionCalls of a request. One would commit an implicit transaction, with its portal,
 // its locks and its now(), so a block of our own takes that transaction's place.
-func (l *loan) sendSecrets(x *exchange, request wire.Request) {
-	h := l.h
-	if len(request.Secrets) > 0 && h.tx.status == idle && !h.tx.borrowed {
-		h.command(x, "BEGIN")
-		l.began, h.tx.borrowed, h.tx.provisional = true, true, !h.plainUntilSync()
+func (b *clientBackend) sendSecrets(x *exchange, request wire.Request) {
+	it := b.it
+	if len(request.Secrets) > 0 && it.tx.status == idle && !it.tx.implicitBlock {
+		it.command(x, "BEGIN")
+		b.began, it.tx.implicitBlock, it.tx.provisional = true, true, !it.plainUntilSync()
 	}
 	for _, call := range request.SecretCalls(true) {
-		h.send(x, call)
+		it.send(x, call)
 	}
 }
 
@@ -21,13 +21,13 @@ func (c *conn) outgrowsBlock(kind byte) bool {
 }
 
 // leaveBlock ends a provisional block, which has only read.
-func (h *hold) leaveBlock() {
-	if h.drain(); h.pipeline.skipping {
+func (it *interception) leaveBlock() {
+	if it.drain(); it.pipeline.skipping {
 		return
 	}
-	if err := h.endBlock(true); err != nil {
-		h.fail(err)
+	if err := it.endImplicitBlock(true); err != nil {
+		it.fail(err)
 	} else {
-		h.sync(&exchange{})
+		it.sync(&exchange{})
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"accelproxy/frontend/hba"
@@ -134,6 +135,7 @@ func (s *Server) Serve(ctx context.Context) error {
 		loops[i] = loop
 	}
 	defer context.AfterFunc(ctx, s.Retire)()
+	pause := &backoff.ExponentialBackOff{InitialInterval: 5 * time.Millisecond, Multiplier: 2, MaxInterval: 200 * time.Millisecond}
 	for accepted := 0; ; accepted++ {
 		socket, err := s.listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -142,9 +144,10 @@ func (s *Server) Serve(ctx context.Context) error {
 		}
 		if err != nil {
 			s.config.Logger.Warn("cannot accept a client", "error", err)
-			time.Sleep(100 * time.Millisecond) // Descriptors have run out, until a client leaves.
+			time.Sleep(pause.NextBackOff()) // Descriptors have run out, until a client leaves.
 			continue
 		}
+		pause.Reset()
 		s.clients.Go(func() { s.admit(ctx, socket, loops[accepted%len(loops)]) })
 	}
 }

@@ -100,7 +100,7 @@ func (l *login) run(ctx context.Context, loop *link.Loop) error {
 	if err != nil {
 		return err
 	}
-	if l.source.Chosen && c.parameters["in_hot_standby"] == "on" {
+	if l.source.Chosen && c.parameters.values["in_hot_standby"] == "on" {
 		l.server.source.Doubt()
 		return fatal(cannotConnectNow, "no host of accelproxy's source is a primary")
 	}
@@ -222,7 +222,7 @@ func (l *login) welcome(c *conn) (greeting []byte, err error) {
 		greeting = append(greeting, message...)
 		switch body := message[headerSize:]; message[0] {
 		case 'S':
-			c.noteParameter(body)
+			c.parameters.note(body)
 		case 'K':
 			c.cancelKey = string(body)
 		case 'Z':
@@ -240,7 +240,7 @@ func (l *login) open(c *conn) Session {
 		return nil
 	}
 	return l.settings.Router.Open(Client{
-		User: l.options["user"], Database: l.options["database"], Application: c.parameters["application_name"],
+		User: l.options["user"], Database: l.options["database"], Application: c.parameters.values["application_name"],
 		Address: l.address, PID: binary.BigEndian.Uint32([]byte(c.cancelKey)),
 	})
 }

@@ -66,45 +66,45 @@ func (s *stream) close() {
 }
 
 // run calls Run and gives the backend back. With neither an answer nor an error, the source is to answer.
-func (h *hold) run(statement Statement, backend *loan, call wire.Call) (answer *stream, err error) {
-	h.unlocked(func() { answer, err = open(h.ctx, statement, backend, call) })
-	if err = h.interrupted(err); err == nil || backend.guarded {
+func (it *interception) run(statement Statement, backend *clientBackend, call wire.Call) (answer *stream, err error) {
+	it.unlocked(func() { answer, err = open(it.ctx, statement, backend, call) })
+	if err = it.interrupted(err); err == nil || backend.guarded {
 		if ended := backend.end(); err == nil {
-			err = h.interrupted(ended)
+			err = it.interrupted(ended)
 		}
 	}
 	if err != nil && answer != nil {
-		h.unlocked(answer.close)
+		it.unlocked(answer.close)
 		return nil, err
 	}
 	return answer, err
 }
 
 // deliver sends first and the rows of one execution, and returns the message that is to end it.
-func (h *hold) deliver(s *stream, limit int, first []byte) (last []byte, err error) {
-	h.tx.worked = true
+func (it *interception) deliver(s *stream, limit int, first []byte) (last []byte, err error) {
+	it.tx.worked = true
 	if limit <= 0 || len(s.fields) == 0 {
 		limit = math.MaxInt
 	}
-	backend, sent := &loan{h: h}, 0
+	backend, sent := &clientBackend{it: it}, 0
 	for sent < limit {
 		var batch wire.Batch
-		h.unlocked(func() { batch, err = s.next(h.ctx, backend, limit-sent) })
+		it.unlocked(func() { batch, err = s.next(it.ctx, backend, limit-sent) })
 		if errors.Is(err, io.EOF) && backend.err == nil {
-			h.tell(first)
+			it.tell(first)
 			return commandComplete(s.completion(sent)), nil
 		}
 		if err == nil || errors.Is(err, io.EOF) {
 			err = backend.err
 		}
-		if err = h.interrupted(err); err != nil {
+		if err = it.interrupted(err); err != nil {
 			s.failed = true
-			h.unlocked(s.close)
+			it.unlocked(s.close)
 			return nil, err
 		}
 		sent += batch.Rows
-		h.tell(first)
-		h.write(batch.Data)
+		it.tell(first)
+		it.write(batch.Data)
 		first = nil
 	}
 	// PostgreSQL too does not look beyond the last row asked for.
@@ -122,10 +122,10 @@ func (s *stream) completion(rows int) string {
 }
 
 // write waits for a slow client. A small answer stays queued, to leave in one packet with what ends it.
-func (h *hold) write(rows []byte) {
-	h.tell(rows)
-	if h.client.Backlog() >= sendSize {
-		h.wait(func() bool { return h.client.Backlog() < highWater })
+func (it *interception) write(rows []byte) {
+	it.tell(rows)
+	if it.client.Backlog() >= sendSize {
+		it.wait(func() bool { return it.client.Backlog() < highWater })
 	}
 }
 

@@ -9,20 +9,20 @@ import (
 )
 
 // CanWrite implements wire.Writer. A provisional block would commit a write before the client's transaction ends.
-func (l *loan) CanWrite() bool {
-	l.h.mu.Lock()
-	defer l.h.mu.Unlock()
-	return l.simple || l.h.tx.status == inBlock && !l.h.tx.provisional || l.h.plainUntilSync()
+func (b *clientBackend) CanWrite() bool {
+	b.it.mu.Lock()
+	defer b.it.mu.Unlock()
+	return b.simple || b.it.tx.status == inBlock && !b.it.tx.provisional || b.it.plainUntilSync()
 }
 
 // Describe implements wire.Writer.
-func (l *loan) Describe(request wire.Request) ([]pgproto3.FieldDescription, error) {
-	return l.describe(request)
+func (b *clientBackend) Describe(request wire.Request) ([]pgproto3.FieldDescription, error) {
+	return b.describe(request)
 }
 
 // Write implements wire.Writer.
-func (l *loan) Write(request wire.Request) (rows wire.Batch, tag string, _ error) {
-	x, err := l.exec(request)
+func (b *clientBackend) Write(request wire.Request) (rows wire.Batch, tag string, _ error) {
+	x, err := b.exec(request)
 	if err != nil {
 		return rows, "", err
 	}

@@ -32,7 +32,7 @@ type aioResult struct {
 	written, _ int64
 }
 
-// batch makes the writes of one turn of a loop in one system call. Written one by one, each lets the process that
+// batch makes the writes of one iteration of a loop in one system call. Written one by one, each lets the process that
 // it wakes take the loop's core. On a socket io_submit is synchronous, and unlike io_uring, containers allow it.
 type batch struct {
 	context uintptr

@@ -98,9 +98,7 @@ func (l *Link) Fill() {
 			more, err = l.tls.Read(room[n:])
 			n += more
 		}
-		if l.buffered = err == nil; !l.buffered {
-			releaseRecords(l.tls)
-		}
+		l.buffered = err == nil
 	}
 	l.In.data = l.In.data[:len(l.In.data)+n]
 	l.In.Discard(0)
@@ -111,7 +109,7 @@ func (l *Link) Fill() {
 func (l *Link) Backlog() int { return l.Out.Len() + l.socket.sealed.Len() }
 
 // Flush writes as much of Out as the socket takes without blocking. A busy loop may do that at the end of its
-// turn instead, and then calls ready, which must Flush again.
+// iteration instead, and then calls ready, which must Flush again.
 func (l *Link) Flush() {
 	if l.Backlog() == 0 {
 		return
@@ -140,7 +138,7 @@ func (l *Link) unsent() *Buffer {
 	return &l.Out
 }
 
-// Yield has ready called again after the loop's other links have had their turn.
+// Yield has ready called again after the loop's other links have been served.
 func (l *Link) Yield() { l.watch.again(l) }
 
 // CloseWrite tells the peer that no more will come.

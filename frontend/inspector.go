@@ -14,34 +14,53 @@ import (
 	"accelproxy/internal/wire"
 )
 
+// inspector reads a client's statements and shows them to its Session. Inspecting changes nothing in the state.
+type inspector struct {
+	session Session
+	state   *backendState
+	// aside is set while it works off the loop, and the connection reads nothing.
+	aside bool
+}
+
+// inspection is what the router made of a Query or a Parse.
+type inspection struct {
+	// script is set for a Query of several statements, and statement for any other message. Both can be nil.
+	script    *script
+	statement Statement
+	// prepared is the statement of a Parse.
+	prepared *prepared
+}
+
+func (in *inspector) inspectMessage(kind byte, sql []byte) (found inspection) {
+	if kind == 'Q' && several(sql) {
+		return inspection{script: in.inspectScript(sql)}
+	}
+	if found.statement = in.inspect(sql); kind == 'P' && found.statement != nil {
+		found.prepared = newPrepared(found.statement, sql)
+	}
+	return found
+}
+
 // inspect shows the Session a statement, or the query inside one.
-func (c *conn) inspect(sql []byte) Statement {
+func (in *inspector) inspect(sql []byte) Statement {
 	word, rest := sqltext.FirstKeyword(sql)
 	switch is := sqltext.Is; {
 	case is(word, "execute"):
-		return c.inspectExecute(sql, rest)
+		return in.inspectExecute(sql, rest)
 	case is(word, "fetch"), is(word, "move"):
-		return c.inspectFetch(string(sql))
+		return in.inspectFetch(string(sql))
 	case is(word, "close"):
-		return c.inspectClose(sql)
+		return in.inspectClose(sql)
 	case is(word, "deallocate"):
-		return c.inspectDeallocate(sql)
+		return in.inspectDeallocate(sql)
 	case is(word, "declare"):
-		return c.inspectDeclare(string(sql))
+		return in.inspectDeclare(string(sql))
 	case is(word, "prepare"):
-		return c.inspectPrepare(string(sql))
+		return in.inspectPrepare(string(sql))
 	case is(word, "copy"):
-		return c.inspectCopy(string(sql))
+		return in.inspectCopy(string(sql))
 	}
-	return c.session.Inspect(sql)
-}
-
-// clientOnlyEncodings can have a quote or a backslash as the second byte of a character.
-var clientOnlyEncodings = []string{"SJIS", "SHIFT_JIS_2004", "BIG5", "GBK", "UHC", "GB18030", "JOHAB"}
-
-// scannable reports whether our scanner finds the same tokens as the backend's.
-func (c *conn) scannable() bool {
-	return c.parameters["standard_conforming_strings"] == "on" && !slices.Contains(clientOnlyEncodings, c.parameters["client_encoding"])
+	return in.session.Inspect(sql)
 }
 
 func beginsWith(sql []byte, keywords []string) bool {
@@ -66,10 +85,10 @@ type nested struct {
 }
 
 // nest inspects the query that follows the first opening token: up to its match if that is a bracket, else to the end.
-func (c *conn) nest(sql string, opening pg.Token) nested {
+func (in *inspector) nest(sql string, opening pg.Token) nested {
 	tokens, _ := sqltext.Scan(sql)
 	at := slices.IndexFunc(tokens, func(t *pg.ScanToken) bool { return t.Token == opening })
-	if at < 0 || !c.scannable() {
+	if at < 0 || !in.state.parameters.scannable() {
 		return nested{}
 	}
 	from, to := int(tokens[at].End), len(sql)
@@ -83,7 +102,7 @@ func (c *conn) nest(sql string, opening pg.Token) nested {
 			}
 		}
 	}
-	n := nested{c.session.Inspect([]byte(sql[from:to])), sql[:from], sql[from:to], sql[to:]}
+	n := nested{in.session.Inspect([]byte(sql[from:to])), sql[:from], sql[from:to], sql[to:]}
 	if n.Statement != nil && n.Statement.SourceSQL() != "" {
 		n.query = " " + n.Statement.SourceSQL() + "\n"
 	}
@@ -130,13 +149,3 @@ type noRows struct {
 func (r noRows) Next(context.Context, wire.Backend) (wire.Batch, error) { return wire.Batch{}, r.end }
 func (r noRows) Tag() string                                            { return r.tag }
 func (noRows) Close()                                                   {}
-
-// own returns the loan that the frontend gave one of its own statements.
-func own(backend wire.Backend) *loan { return backend.(*loan) }
-
-// locked is for Run, which is called without the connection's lock.
-func (c *conn) locked(call func()) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	call()
-}
