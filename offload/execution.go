@@ -11,6 +11,7 @@ import (
 	"accelproxy/eligibility/tree"
 	"accelproxy/eligibility/treecache"
 	"accelproxy/internal/replica"
+	"accelproxy/internal/sqltext"
 	"accelproxy/internal/telemetry"
 	"accelproxy/internal/wire"
 	"accelproxy/offload/ducksql"
@@ -154,6 +155,12 @@ func (x *execution) compile(query *tree.Query) (*ducksql.Plan, error) {
 
 // run takes a bound query as far as its first rows. From then on the source can no longer answer in its place.
 func (x *execution) run(ctx context.Context) (*rows, error) {
+	// Compiling takes about as much memory as parsing did.
+	memory, err := sqltext.Reserve(x.sql)
+	if err != nil {
+		return nil, eligibility.Refuse(eligibility.TooComplex, "%v", err)
+	}
+	defer memory.Release()
 	r := newRows(x)
 	attempt := func(ctx context.Context, bulky bool) error {
 		plan, err := x.prepare(ctx, bulky)
@@ -162,7 +169,7 @@ func (x *execution) run(ctx context.Context) (*rows, error) {
 		}
 		return r.open(ctx, plan)
 	}
-	err := r.attend(ctx, func(ctx context.Context) error {
+	err = r.attend(ctx, func(ctx context.Context) error {
 		ctx, cancel := x.limit(ctx)
 		defer cancel()
 		err := attempt(ctx, false)

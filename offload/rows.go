@@ -35,6 +35,7 @@ type rows struct {
 }
 
 func newRows(x *execution) *rows {
+	x.source.show(x.query.sql)
 	r := &rows{x: x, spool: spool{dir: x.session.router.SpoolDir}}
 	x.session.router.running.Add(1)
 	r.crowd = x.crowd()
@@ -115,18 +116,19 @@ func (r *rows) open(ctx context.Context, plan *ducksql.Plan) (err error) {
 
 // sort reads the whole result, and spools it in order.
 func (r *rows) sort(ctx context.Context, order *ducksql.LateSort, budget *eligibility.Budget) error {
-	var all wire.Batch
+	var all unsorted
+	defer all.memory.Release()
 	for r.cursor != nil {
 		batch, err := r.read(ctx)
 		if err != nil && !errors.Is(err, io.EOF) {
 			return err
 		}
-		if all.Extend(batch); len(all.Data) > lateSortBytes {
-			return errBulky
+		if err := all.add(batch, len(r.plan.Columns)+len(order.Keys)); err != nil {
+			return err
 		}
 	}
 	defer r.x.stage(ctx, history.Asks)()
-	sorted, err := sortLate(r.x.source, budget, order, all)
+	sorted, err := sortLate(r.x.source, budget, order, all.Batch)
 	if err == nil {
 		sorted, err = r.finish.apply(r.x.source, sorted)
 	}

@@ -3,12 +3,14 @@ package offload
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"accelproxy/eligibility/tree"
+	"accelproxy/internal/sqltext"
 	"accelproxy/internal/wire"
 )
 
@@ -20,6 +22,9 @@ type source struct {
 	// memo serves the steps before the run. evaluated lists what compiling has asked of it.
 	memo      *wire.Memo
 	evaluated []wire.Request
+
+	// shown begins each statement during the run.
+	shown string
 
 	// mutex keeps stayBusy off the backend while the query uses it.
 	mutex    sync.Mutex
@@ -77,7 +82,7 @@ func (s *source) Parameter(name string) string {
 // over evaluates a select list on each row of a batch, whose columns it knows as a1, a2 and so on.
 func (s *source) over(selectList string, formats []int16, types []*tree.Type, columns []int, rows wire.Batch) (wire.Batch, error) {
 	if len(types) == 0 {
-		return s.exec(wire.Request{SQL: "SELECT " + selectList, Params: s.params, Formats: formats})
+		return s.exec(wire.Request{SQL: s.shown + "SELECT " + selectList, Params: s.params, Formats: formats})
 	}
 	return s.within(func(given string) string { return "SELECT " + selectList + " FROM " + given }, formats, types, columns, rows)
 }
@@ -87,7 +92,16 @@ func (s *source) within(query func(given string) string, formats []int16, types 
 	values := newArrays(types, columns)
 	values.add(rows)
 	given, secrets := values.table()
-	return s.exec(wire.Request{SQL: query(given), Params: s.params, Secrets: secrets, Formats: formats})
+	return s.exec(wire.Request{SQL: s.shown + query(given), Params: s.params, Secrets: secrets, Formats: formats})
+}
+
+// show puts the client's SQL where pg_stat_activity has it, which is in the text of whatever the backend runs.
+func (s *source) show(sql string) {
+	const longest = 16 << 10
+	if len(sql) > longest {
+		sql = strings.ToValidUTF8(sql[:longest], "")
+	}
+	s.shown = sqltext.Comment(sql)
 }
 
 const (
@@ -110,7 +124,7 @@ func (s *source) stayBusy(done <-chan struct{}, cancel context.CancelCauseFunc) 
 		var err error
 		if wait = busyAfter - time.Since(s.lastUsed); wait <= 0 {
 			nap := wire.Param{OID: pgtype.Float8OID, Value: fmt.Append(nil, min(time.Since(began)/25, longestNap).Seconds())}
-			_, err = s.backend.Exec(wire.Request{SQL: "SELECT pg_catalog.pg_sleep($1) /* accelproxy: the query is in DuckDB */", Params: []wire.Param{nap}, Keep: true})
+			_, err = s.backend.Exec(wire.Request{SQL: s.shown + "SELECT pg_catalog.pg_sleep($1) /* accelproxy: the query is in DuckDB */", Params: []wire.Param{nap}})
 		}
 		s.mutex.Unlock()
 		if err != nil {
