@@ -2,6 +2,7 @@ package accelerator
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 
@@ -25,32 +26,39 @@ type Engine struct {
 	memo      *functions.Memo
 	idle      chan *duck.Conn
 	snapshots atomic.Int32
+	closed    atomic.Bool
 }
 
 // NewEngine runs queries on the copy that keeper keeps in db.
 func NewEngine(ctx context.Context, db *duck.DB, keeper replica.Keeper, queue *priority.Queue, memory *Memory) (*Engine, error) {
-	conn, err := db.Connect()
+	err := db.SetUp(func(conn *duck.Conn) error {
+		// Without this, BEGIN leaves it to the first read to fix what a transaction sees.
+		_, err := conn.Exec(ctx, "SET GLOBAL immediate_transaction_mode = true")
+		return errors.Join(err, functions.Register(conn))
+	})
 	if err != nil {
 		return nil, err
 	}
-	defer conn.Close()
-	if err := functions.Register(conn); err != nil {
-		return nil, err
-	}
-	// Without this, BEGIN leaves it to the first read to fix what a transaction sees.
-	if _, err := conn.Exec(ctx, "SET GLOBAL immediate_transaction_mode = true"); err != nil {
-		return nil, err
-	}
 	return &Engine{
-		db: db, keeper: keeper, queue: queue, memory: memory, memo: &functions.Memo{Limit: memory.forAsks()},
+		db: db, keeper: keeper, queue: queue, memory: memory, memo: memory.memo,
 		idle: make(chan *duck.Conn, idleConnections),
 	}, nil
 }
 
-// Close closes the pooled connections. Close every snapshot first.
+// Close closes the pooled connections. Each snapshot that is still open closes its own.
 func (e *Engine) Close() {
-	for len(e.idle) > 0 {
-		(<-e.idle).Close()
+	e.closed.Store(true)
+	e.closeIdle()
+}
+
+func (e *Engine) closeIdle() {
+	for {
+		select {
+		case conn := <-e.idle:
+			conn.Close()
+		default:
+			return
+		}
 	}
 }
 
@@ -83,12 +91,14 @@ func (e *Engine) Control(ctx context.Context, command replica.Command) ([]string
 }
 
 // Ping implements link.Node.
-func (e *Engine) Ping(context.Context) (load int, err error) {
-	queued, running := e.queue.Counts()
+func (e *Engine) Ping(context.Context) (load int, err error) { return loadOf(e.queue), nil }
+
+func loadOf(queue *priority.Queue) (load int) {
+	queued, running := queue.Counts()
 	for level := range queued {
 		load += queued[level] + running[level]
 	}
-	return load, nil
+	return load
 }
 
 func (e *Engine) connect() (conn *duck.Conn, err error) {
@@ -112,6 +122,9 @@ func (e *Engine) disconnect(conn *duck.Conn, reusable bool) {
 	if reusable {
 		select {
 		case e.idle <- conn:
+			if e.closed.Load() {
+				e.closeIdle()
+			}
 			return
 		default:
 		}

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/sys/unix"
 
+	"accelproxy/accelerator/functions"
 	"accelproxy/internal/replica"
 )
 
@@ -33,6 +34,7 @@ type Memory struct {
 	// total is zero if the node has no bound of its own.
 	total, working int64
 	planning       *semaphore.Weighted
+	memo           *functions.Memo
 }
 
 // NewMemory shares out a node's bytes.
@@ -41,7 +43,7 @@ func NewMemory(total int64) *Memory {
 	if total > 0 {
 		m.working = min(total/8, mostWorking)
 	}
-	m.planning = semaphore.NewWeighted(m.working)
+	m.planning, m.memo = semaphore.NewWeighted(m.working), &functions.Memo{Limit: m.forAsks()}
 	return m
 }
 

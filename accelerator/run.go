@@ -39,18 +39,27 @@ type Config struct {
 	QueueLength int
 }
 
-// OpenKeeper starts replication into db. The node calls stop before it closes db.
-type OpenKeeper func(ctx context.Context, db *duck.DB, queue *priority.Queue) (keeper replica.Keeper, stop func(), err error)
+// Copy is where one database is replicated to.
+type Copy struct {
+	link.Database
+	DB    *duck.DB
+	Queue *priority.Queue
+	// Among is how many databases share the node now.
+	Among int
+}
+
+// OpenKeeper starts replication. The node calls stop before it closes the copy.
+type OpenKeeper func(ctx context.Context, into Copy) (keeper replica.Keeper, stop func(), err error)
 
 // Run is a node's life. It serves the listener until ctx ends or DuckDB can no longer be trusted.
 func Run(ctx context.Context, config Config, listener net.Listener, open OpenKeeper, logger *slog.Logger) error {
 	// Serving comes first: replaying DuckDB's log can take longer than the supervisor waits for a ping.
-	node := &starting{ready: make(chan struct{})}
+	node := newHost(supervisor.CopyDir(config.DataDir), open, logger)
 	server := link.NewServer(node)
 	defer server.Stop()
 	go func() { _ = server.Serve(listener) }()
 
-	// The node of a proxy that was just killed may still hold the files.
+	// The node of a proxy that was just killed, or is being upgraded, may still hold the files.
 	lock := flock.New(filepath.Join(config.DataDir, "node.lock"))
 	if err := os.MkdirAll(config.DataDir, 0o700); err != nil {
 		return err
@@ -78,23 +87,9 @@ func Run(ctx context.Context, config Config, listener net.Listener, open OpenKee
 	runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + spareProcessors)
 	defer queue.Employ(config.Threads, func() priority.Worker { return db.NewWorker() })()
 	db.OnRush(queue.Rest)
-	keeper, stop, err := open(ctx, db, queue)
-	if err != nil {
-		return blame(config, err)
-	}
-	defer stop()
-	if node.engine, err = NewEngine(ctx, db, keeper, queue, memory); err != nil {
-		return blame(config, err)
-	}
-	defer node.engine.Close()
+	defer node.close()
 	defer server.Stop()
-	close(node.ready)
-	select {
-	case <-ctx.Done():
-		return nil
-	case err := <-db.Fatal():
-		return blame(config, err)
-	}
+	return blame(config, node.run(ctx, db, queue, memory))
 }
 
 // faultyPasses are the steps of DuckDB's optimizer that give wrong answers. This one drops a LIMIT above an outer join

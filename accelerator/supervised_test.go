@@ -14,10 +14,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"accelproxy/accelerator"
-	"accelproxy/accelerator/duck"
+	"accelproxy/accelerator/link"
 	"accelproxy/accelerator/supervisor"
 	"accelproxy/internal/replica"
-	"accelproxy/priority"
 )
 
 const childCommand = "child"
@@ -26,15 +25,15 @@ var quiet = slog.New(slog.DiscardHandler)
 
 func runChild() {
 	supervisor.Child(func(ctx context.Context, config accelerator.Config, listener net.Listener) error {
-		return accelerator.Run(ctx, config, listener, func(_ context.Context, db *duck.DB, _ *priority.Queue) (replica.Keeper, func(), error) {
-			return &staticKeeper{db: db}, func() {}, nil
+		return accelerator.Run(ctx, config, listener, func(_ context.Context, c accelerator.Copy) (replica.Keeper, func(), error) {
+			return &staticKeeper{db: c.DB}, func() {}, nil
 		}, quiet)
 	})
 }
 
 func supervise(t testing.TB, dir string, patience time.Duration) *supervisor.Supervisor {
 	t.Helper()
-	s, err := supervisor.Start(supervisor.Config{DataDir: dir, Args: []string{childCommand}, Patience: patience, Logger: quiet},
+	s, err := supervisor.Start(supervisor.Config{DataDir: dir, Databases: []link.Database{{}}, Args: []string{childCommand}, Patience: patience, Logger: quiet},
 		accelerator.Config{DataDir: dir})
 	require.NoError(t, err)
 	t.Cleanup(s.Close)
@@ -62,7 +61,7 @@ func TestKilledOrHungNodeRestartsWithItsCopy(t *testing.T) {
 		old := s.PID()
 		require.NoError(t, syscall.Kill(old, signal))
 		_, err = cursor.Next(t.Context())
-		require.ErrorContains(t, err, "no connection to the node")
+		require.Regexp(t, "no connection to the node|the node did not answer", err)
 		awaitTables(t, s, old, "1")
 	}
 	last := s.PID()
@@ -107,7 +106,9 @@ func TestDamagedCopyIsDiscarded(t *testing.T) {
 
 func TestSecondProxyOnAFolderIsRefused(t *testing.T) {
 	dir := t.TempDir()
-	supervise(t, dir, 0)
-	_, err := supervisor.Start(supervisor.Config{DataDir: dir}, "")
+	lock, err := supervisor.LockFolder(dir)
+	require.NoError(t, err)
+	defer lock.Close()
+	_, err = supervisor.LockFolder(dir)
 	require.ErrorContains(t, err, "another accelproxy is using the data folder")
 }

@@ -92,6 +92,13 @@ func (k *Keeper) Control(ctx context.Context, command replica.Command) ([]string
 	}
 	k.surveyor.choosing.Lock()
 	defer k.surveyor.choosing.Unlock()
+	if command.Action == replica.ConfigureTables {
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		k.choices.configured, k.catalog.stale = patterns, true
+		k.surveys.raise()
+		return nil, nil
+	}
 	var entries []source.Entry
 	if len(patterns) > 0 {
 		if entries, err = k.db.List(ctx); err != nil {

@@ -1,6 +1,7 @@
 package duck
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
 	"strconv"
@@ -24,12 +25,15 @@ type Options struct {
 	Settings map[string]string
 }
 
-// DB is an open database. Its SQL can neither reach other files nor load extensions.
+// DB is an open database. Its SQL can neither reach files outside its folder nor load extensions.
 type DB struct {
 	Raw capi.Database
 
-	fatal chan error
-	pace  *pace
+	// catalog names an attached file.
+	catalog string
+	setUp   *setUp
+	fatal   chan error
+	pace    *pace
 }
 
 // Fatal delivers an error that IsFatal, whichever connection met it.
@@ -47,16 +51,24 @@ func Open(options Options) (*DB, error) {
 			return nil, &Error{capi.ErrorTypeSettings, fmt.Sprintf("cannot set %s to %q", s[0], s[1])}
 		}
 	}
-	db := DB{fatal: make(chan error, 1)}
+	db := DB{fatal: make(chan error, 1), setUp: new(setUp)}
 	var message string
 	if capi.OpenExt(options.Path, &db.Raw, config, &message) == capi.StateError {
 		capi.Close(&db.Raw)
 		return nil, &Error{capi.ErrorTypeErrorIO, message}
 	}
+	// Only an open database takes a list of folders, which Attach needs.
+	confine := "SET enable_external_access = false"
+	if options.Path != "" {
+		confine = "SET allowed_directories = [" + literal(filepath.Dir(options.Path)) + "]; " + confine
+	}
+	if err := db.exec(confine); err != nil {
+		db.Close()
+		return nil, err
+	}
 	return &db, nil
 }
 
-// settings is ordered: the spill folder cannot be named once external access is off.
 func (o Options) settings() [][2]string {
 	spill := ""
 	if o.Path != "" {
@@ -80,8 +92,7 @@ func (o Options) settings() [][2]string {
 	return append(settings,
 		[2]string{"autoinstall_known_extensions", "false"},
 		[2]string{"autoload_known_extensions", "false"},
-		[2]string{"allow_community_extensions", "false"},
-		[2]string{"enable_external_access", "false"})
+		[2]string{"allow_community_extensions", "false"})
 }
 
 // Connect opens a connection.
@@ -89,6 +100,12 @@ func (db *DB) Connect() (*Conn, error) {
 	conn := &Conn{fatal: db.fatal, pace: db.pace, prepared: map[string]capi.PreparedStatement{}}
 	if capi.Connect(db.Raw, &conn.Raw) == capi.StateError {
 		return nil, &Error{capi.ErrorTypeFatal, "cannot connect to the database"}
+	}
+	if db.catalog != "" {
+		if _, err := conn.Exec(context.Background(), "USE "+db.catalog); err != nil {
+			conn.Close()
+			return nil, err
+		}
 	}
 	return conn, nil
 }

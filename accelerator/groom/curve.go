@@ -24,12 +24,17 @@ const (
 
 // curve gives DuckDB the function that sorts rows along a Hilbert curve. One table is groomed at a time.
 type curve struct {
+	name string
 	// lines has, for each key, the sort keys at which its stripes start.
 	lines atomic.Pointer[[][][]byte]
 }
 
+// curves numbers the functions, since the databases of a node share one set of names.
+var curves atomic.Int64
+
 func (c *curve) function() duck.Function {
-	return duck.Function{Name: "curve_position", Parameters: []capi.Type{capi.TypeBlob}, Variadic: true, Result: capi.TypeUInteger, Call: c.call}
+	c.name = fmt.Sprint("curve_position_", curves.Add(1))
+	return duck.Function{Name: c.name, Parameters: []capi.Type{capi.TypeBlob}, Variadic: true, Result: capi.TypeUInteger, Call: c.call}
 }
 
 func (c *curve) call(in duck.Chunk, out *duck.Vector) error {
@@ -66,7 +71,7 @@ func (c *curve) ordering(ctx context.Context, conn *duck.Conn, name string, keys
 	lines, err := gridLines(ctx, conn, fmt.Sprintf("SELECT %s FROM (SELECT %s FROM %s USING SAMPLE %d ROWS)",
 		strings.Join(sortKeys, ", "), strings.Join(columns, ", "), name, sampleRows))
 	c.lines.Store(&lines)
-	return "ORDER BY curve_position(" + strings.Join(sortKeys, ", ") + ")", err
+	return "ORDER BY " + c.name + "(" + strings.Join(sortKeys, ", ") + ")", err
 }
 
 func gridLines(ctx context.Context, conn *duck.Conn, sampleSQL string) ([][][]byte, error) {

@@ -55,8 +55,8 @@ func buildPlaces(ctx context.Context, conn *duck.Conn, t table.Table) (p *places
 // restorePlaces takes up the places that the database holds.
 func (s *Store) restorePlaces(conn *duck.Conn) error {
 	rows, err := conn.Strings(context.Background(), fmt.Sprintf(`SELECT table_name, estimated_size::VARCHAR,
-		string_agg(column_name, ', ' ORDER BY column_index) FROM duckdb_tables() JOIN duckdb_columns() USING (table_name)
-		WHERE starts_with(table_name, '%s') AND column_name <> '%s' GROUP BY ALL`, placesPrefix, table.PlaceColumn))
+		string_agg(column_name, ', ' ORDER BY column_index) FROM duckdb_tables() JOIN duckdb_columns() USING (database_name, table_name)
+		WHERE database_name = current_database() AND starts_with(table_name, '%s') AND column_name <> '%s' GROUP BY ALL`, placesPrefix, table.PlaceColumn))
 	for _, row := range rows {
 		sorted, _ := strconv.ParseInt(row[1], 10, 64)
 		s.setPlaces(strings.TrimPrefix(row[0], placesPrefix), &places{table.Places{Name: row[0], Rows: sorted}, row[2]})

@@ -63,7 +63,7 @@ func (g *Groomer) storedRows() map[string]int64 {
 		return nil
 	}
 	defer conn.Close()
-	rows, _ := conn.Strings(g.life, "SELECT table_name, estimated_size::VARCHAR FROM duckdb_tables()")
+	rows, _ := conn.Strings(g.life, "SELECT table_name, estimated_size::VARCHAR FROM duckdb_tables() WHERE database_name = current_database()")
 	stored := make(map[string]int64, len(rows))
 	for _, row := range rows {
 		stored[row[0]], _ = strconv.ParseInt(row[1], 10, 64)

@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/status"
 
 	"accelproxy/internal/replica"
@@ -14,9 +17,23 @@ import (
 
 // Client is a node in another process.
 type Client struct {
+	*connection
+	database string
+}
+
+type connection struct {
 	conn  *grpc.ClientConn
 	stall stall
+	// snapshots has each open *snapshot as a key.
+	snapshots sync.Map
+	// drained is set when no query may start to give rows any more.
+	drained atomic.Bool
 }
+
+// Redial is the option for a peer on this machine, which is cheap to try again soon.
+var Redial = grpc.WithConnectParams(grpc.ConnectParams{
+	Backoff: backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 2, MaxDelay: time.Second}, MinConnectTimeout: 5 * time.Second,
+})
 
 // Dial prepares one connection, which all snapshots share. It connects on first use.
 func Dial(target string, options ...grpc.DialOption) (*Client, error) {
@@ -28,7 +45,7 @@ func Dial(target string, options ...grpc.DialOption) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{conn: conn}, nil
+	return &Client{connection: &connection{conn: conn}}, nil
 }
 
 // Close fails every call that is under way.
@@ -39,14 +56,18 @@ func (c *Client) Pin(ctx context.Context, request replica.PinRequest) (replica.S
 	ctx, stop := c.stall.bound(ctx)
 	defer stop()
 	call, first, err := c.open(ctx, "Snapshot", &order{Pin: &request})
-	if err != nil {
+	if err != nil && c.drained.Load() {
+		return nil, errDrained
+	} else if err != nil {
 		return nil, err
 	}
 	if first.Pinned == nil {
 		call.cancel()
 		return nil, errOrder
 	}
-	return &snapshot{call: call, stall: &c.stall, pinned: *first.Pinned, handle: first.Handle}, nil
+	opened := &snapshot{call: call, connection: c.connection, pinned: *first.Pinned, handle: first.Handle}
+	c.snapshots.Store(opened, nil)
+	return opened, nil
 }
 
 // Status implements replica.Controller.
@@ -115,7 +136,8 @@ func (c *Client) once(ctx context.Context, method string, o *order) (reply, erro
 // open starts a call that outlives ctx, and waits for its first reply.
 func (c *Client) open(ctx context.Context, method string, first *order) (_ call, r reply, err error) {
 	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	opened := call{cancel: cancel}
+	opened := call{life: life, cancel: cancel}
+	first.Database = c.database
 	err = opened.during(ctx, func() (err error) {
 		opened.stream, err = c.conn.NewStream(life, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, "/"+service+"/"+method)
 		if err != nil {
@@ -133,6 +155,7 @@ func (c *Client) open(ctx context.Context, method string, first *order) (_ call,
 
 type call struct {
 	stream grpc.ClientStream
+	life   context.Context
 	cancel context.CancelFunc
 }
 

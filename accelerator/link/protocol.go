@@ -14,7 +14,7 @@ import (
 
 // service carries the version of the protocol and of the SQL functions, so that processes which disagree refuse
 // each other.
-const service = "accelproxy.node.v2"
+const service = "accelproxy.node.v3"
 
 const (
 	// streamWindow bounds the rows in flight to a client that has stopped reading.
@@ -25,12 +25,15 @@ const (
 	maxMessage = 1 << 30
 )
 
-// order is a message from the proxy. One field is set.
+// order is a message from the proxy. One field is set, beside Database.
 type order struct {
-	Pin     *replica.PinRequest `cbor:",omitempty"`
-	Query   *query              `cbor:",omitempty"`
-	Answer  *wire.Batch         `cbor:",omitempty"`
-	Command *replica.Command    `cbor:",omitempty"`
+	// Database is a key, in the first message of a call.
+	Database  string              `cbor:",omitempty"`
+	Databases []Database          `cbor:",omitempty"`
+	Pin       *replica.PinRequest `cbor:",omitempty"`
+	Query     *query              `cbor:",omitempty"`
+	Answer    *wire.Batch         `cbor:",omitempty"`
+	Command   *replica.Command    `cbor:",omitempty"`
 }
 
 type query struct {

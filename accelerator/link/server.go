@@ -36,21 +36,28 @@ func NewServer(node Node, options ...grpc.ServerOption) *grpc.Server {
 		grpc.WriteBufferSize(bufferSize), grpc.NumStreamWorkers(uint32(runtime.GOMAXPROCS(0))),
 	}, options...)...)
 	server.RegisterService(&grpc.ServiceDesc{ServiceName: service, Streams: []grpc.StreamDesc{
-		method("Snapshot", func(stream grpc.ServerStream, o *order) error { return serveSnapshot(node, stream, o) }),
+		method("Snapshot", func(stream grpc.ServerStream, o *order) error { return serveSnapshot(o.target(node), stream, o) }),
 		method("Ping", func(stream grpc.ServerStream, _ *order) error {
 			load, err := node.Ping(stream.Context())
 			return stream.SendMsg((&reply{Load: load}).withError(err))
 		}),
-		method("Status", func(stream grpc.ServerStream, _ *order) error {
-			status, err := node.Status(stream.Context())
+		method("Status", func(stream grpc.ServerStream, o *order) error {
+			status, err := o.target(node).Status(stream.Context())
 			return stream.SendMsg((&reply{Status: &status}).withError(err))
 		}),
 		method("Control", func(stream grpc.ServerStream, o *order) error {
 			if o.Command == nil {
 				return errOrder
 			}
-			names, err := node.Control(stream.Context(), *o.Command)
+			names, err := o.target(node).Control(stream.Context(), *o.Command)
 			return stream.SendMsg((&reply{Names: names}).withError(err))
+		}),
+		method("Configure", func(stream grpc.ServerStream, o *order) error {
+			configurable, ok := node.(Configurable)
+			if !ok {
+				return errOrder
+			}
+			return stream.SendMsg(new(reply).withError(configurable.Configure(stream.Context(), o.Databases)))
 		}),
 	}}, nil)
 	return server
@@ -71,7 +78,7 @@ func method(name string, serve func(grpc.ServerStream, *order) error) grpc.Strea
 	}
 }
 
-func serveSnapshot(node Node, stream grpc.ServerStream, first *order) error {
+func serveSnapshot(node replica.Accelerator, stream grpc.ServerStream, first *order) error {
 	if first.Pin == nil {
 		return errOrder
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"accelproxy/accelerator/link"
@@ -24,6 +25,7 @@ const (
 type member struct {
 	Node
 	ours  func(context.Context) (replica.Source, error)
+	leave context.CancelFunc
 	mutex sync.Mutex
 	news
 }
@@ -66,9 +68,9 @@ func (m *member) update(change func()) {
 }
 
 // follow keeps a connection to the node. Closing one that has gone silent fails the queries that wait on it.
-func (m *member) follow(ctx context.Context, config Config) {
+func (m *member) follow(ctx context.Context, config Config, identity *atomic.Pointer[link.Identity]) {
 	for ctx.Err() == nil {
-		client, err := config.Identity.Dial(m.Address)
+		client, err := identity.Load().Dial(m.Address)
 		if err == nil {
 			err = m.watch(ctx, client, config)
 			client.Close()

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"accelproxy/accelerator/link"
@@ -58,36 +59,68 @@ type Config struct {
 
 // Pool is a replica.Accelerator.
 type Pool struct {
-	members []*member
-	stop    context.CancelFunc
-	tasks   sync.WaitGroup
+	config   Config
+	identity atomic.Pointer[link.Identity]
+	joined   atomic.Pointer[[]*member]
+	tasks    sync.WaitGroup
+}
+
+func (p *Pool) members() []*member { return *p.joined.Load() }
+
+// Validate refuses a list of nodes that cannot be used.
+func Validate(nodes []Node) error {
+	if len(nodes) == 0 {
+		return errors.New("no nodes are named")
+	}
+	for i, node := range nodes {
+		if slices.ContainsFunc(nodes[:i], func(earlier Node) bool { return strings.EqualFold(earlier.Name, node.Name) }) {
+			return fmt.Errorf("two nodes are named %q", node.Name)
+		}
+	}
+	return nil
 }
 
 // Open does not wait for the nodes: each joins when it answers.
 func Open(config Config) (*Pool, error) {
 	config.Patience = cmp.Or(config.Patience, defaultPatience)
 	config.Logger = cmp.Or(config.Logger, slog.Default())
-	if len(config.Nodes) == 0 {
-		return nil, errors.New("no nodes are named")
+	if err := Validate(config.Nodes); err != nil {
+		return nil, err
 	}
-	p := new(Pool)
-	for _, node := range config.Nodes {
-		if slices.ContainsFunc(p.members, func(m *member) bool { return strings.EqualFold(m.Name, node.Name) }) {
-			return nil, fmt.Errorf("two nodes are named %q", node.Name)
-		}
-		p.members = append(p.members, &member{Node: node, ours: config.Source, news: news{err: node.blame(errNotYet), doubt: node.blame(errUnverified)}})
-	}
-	var ctx context.Context
-	ctx, p.stop = context.WithCancel(context.Background())
-	for _, m := range p.members {
-		p.tasks.Go(func() { m.follow(ctx, config) })
-	}
+	p := &Pool{config: config}
+	p.joined.Store(new([]*member))
+	p.Reconfigure(config.Nodes, config.Identity)
 	return p, nil
+}
+
+// Reconfigure takes a valid list. The nodes that stay keep their connections and queries, and meet the new identity
+// when they next connect. Calls must not overlap.
+func (p *Pool) Reconfigure(nodes []Node, identity link.Identity) {
+	p.identity.Store(&identity)
+	before := slices.Clone(p.members())
+	var after []*member
+	for _, node := range nodes {
+		if at := slices.IndexFunc(before, func(m *member) bool { return m.Node == node }); at >= 0 {
+			after = append(after, before[at])
+			before = slices.Delete(before, at, at+1)
+			continue
+		}
+		ctx, leave := context.WithCancel(context.Background())
+		m := &member{Node: node, ours: p.config.Source, leave: leave, news: news{err: node.blame(errNotYet), doubt: node.blame(errUnverified)}}
+		p.tasks.Go(func() { m.follow(ctx, p.config, &p.identity) })
+		after = append(after, m)
+	}
+	p.joined.Store(&after)
+	for _, m := range before {
+		m.leave()
+	}
 }
 
 // Close disconnects.
 func (p *Pool) Close() {
-	p.stop()
+	for _, m := range p.members() {
+		m.leave()
+	}
 	p.tasks.Wait()
 }
 
@@ -107,9 +140,10 @@ func (p *Pool) Pin(ctx context.Context, request replica.PinRequest) (replica.Sna
 }
 
 func (p *Pool) rank(request replica.PinRequest) []*member {
+	members := p.members()
 	// Lower is better, and an earlier figure counts for more.
-	scores := make(map[*member][]int, len(p.members))
-	for _, m := range p.members {
+	scores := make(map[*member][]int, len(members))
+	for _, m := range members {
 		now := m.read()
 		scores[m] = []int{
 			against(slices.ContainsFunc(request.Tables, func(t replica.Want) bool { return !now.ready[t.OID] })),
@@ -121,7 +155,7 @@ func (p *Pool) rank(request replica.PinRequest) []*member {
 			rand.Int(),
 		}
 	}
-	return slices.SortedFunc(slices.Values(p.members), func(a, b *member) int { return slices.Compare(scores[a], scores[b]) })
+	return slices.SortedFunc(slices.Values(members), func(a, b *member) int { return slices.Compare(scores[a], scores[b]) })
 }
 
 func against(fault bool) int {
@@ -133,8 +167,9 @@ func against(fault bool) int {
 
 // Control sends the command to every node. Its error names those that did not take it.
 func (p *Pool) Control(ctx context.Context, command replica.Command) ([]string, error) {
-	names, failures := make([][]string, len(p.members)), make([]error, len(p.members))
-	p.each(func(i int, m *member) {
+	members := p.members()
+	names, failures := make([][]string, len(members)), make([]error, len(members))
+	each(members, func(i int, m *member) {
 		now := m.read()
 		err := now.unusable()
 		if err == nil {
@@ -150,9 +185,9 @@ func (p *Pool) Control(ctx context.Context, command replica.Command) ([]string, 
 	return touched, nil
 }
 
-func (p *Pool) each(visit func(int, *member)) {
+func each(members []*member, visit func(int, *member)) {
 	var visits sync.WaitGroup
-	for i, m := range p.members {
+	for i, m := range members {
 		visits.Go(func() { visit(i, m) })
 	}
 	visits.Wait()

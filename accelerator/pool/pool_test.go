@@ -198,7 +198,7 @@ func TestSilentNodeFailsItsQueriesAndComesBack(t *testing.T) {
 	require.NoError(t, err)
 	a.silent.Store(true)
 	_, err = cursor.Next(t.Context())
-	require.ErrorContains(t, err, "no connection to the node")
+	require.Regexp(t, "no connection to the node|the node did not answer", err)
 	require.Equal(t, "b", chosen(t, p, 1, "a"))
 	awaitReachable(t, p, false, true)
 	a.silent.Store(false)

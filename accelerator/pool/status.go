@@ -15,13 +15,14 @@ var usefulness = []replica.State{replica.Ready, replica.Loading, replica.Disable
 
 // Status shows each table as its best node holds it. There is a Problem only when no node is healthy.
 func (p *Pool) Status(ctx context.Context) (replica.Status, error) {
-	p.each(func(_ int, m *member) { m.refresh(ctx) })
+	members := p.members()
+	each(members, func(_ int, m *member) { m.refresh(ctx) })
 	var total replica.Status
 	var problems []string
 	var usable, paused int
 	tables := map[uint32]replica.TableStatus{}
 	placement := map[uint32][]replica.Placement{}
-	for _, m := range p.members {
+	for _, m := range members {
 		now := m.read()
 		node := replica.NodeStatus{Name: m.Name, Address: m.Address, Reachable: now.client != nil, Pins: now.pins}
 		if err := now.unusable(); err != nil {
@@ -44,7 +45,7 @@ func (p *Pool) Status(ctx context.Context) (replica.Status, error) {
 			problems = append(problems, node.Problem)
 		}
 	}
-	if len(problems) == len(p.members) {
+	if len(problems) == len(members) {
 		total.Problem = strings.Join(problems, "; ")
 	}
 	total.Paused = paused > 0 && paused == usable

@@ -73,7 +73,7 @@ func (s *Store) strings(sql string) ([][]string, error) {
 
 // Tables implements table.Store.
 func (s *Store) Tables() ([]string, error) {
-	rows, err := s.strings("SELECT table_name FROM duckdb_tables() WHERE NOT temporary AND schema_name = 'main'")
+	rows, err := s.strings("SELECT table_name FROM duckdb_tables() WHERE database_name = current_database() AND schema_name = 'main'")
 	names := make([]string, len(rows))
 	for i, row := range rows {
 		names[i] = row[0]

@@ -47,7 +47,7 @@ func (k *Keeper) tidy(sql string) {
 func (k *Keeper) dropLeftovers() error {
 	return k.connected(func(conn *duck.Conn) error {
 		drops, err := conn.Strings(context.Background(), `SELECT 'DROP ' || replace(table_type, 'BASE ', '') || ' ' || table_name
-			FROM information_schema.tables WHERE starts_with(table_name, '`+prefix+`')`)
+			FROM information_schema.tables WHERE table_catalog = current_database() AND starts_with(table_name, '`+prefix+`')`)
 		for i := 0; err == nil && i < len(drops); i++ {
 			_, err = conn.Exec(context.Background(), drops[i][0])
 		}

@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
-	"github.com/gofrs/flock"
 
 	"accelproxy/accelerator/link"
 	"accelproxy/internal/replica"
@@ -27,12 +26,16 @@ const (
 	steadyAfter = time.Minute
 	// crashesToDiscard early crashes in a row are blamed on the copy.
 	crashesToDiscard = 3
+	// drainGrace is how long a query may go on before the source answers it instead. No node serves new ones meanwhile.
+	drainGrace = time.Second
 )
 
 // Config says how to run the node.
 type Config struct {
-	// DataDir is locked while the supervisor runs.
+	// DataDir has been locked by the caller.
 	DataDir string
+	// Databases are those to copy at first.
+	Databases []link.Database
 	// Args make this executable call Child.
 	Args []string
 	// Patience is how long the node may be silent before it is killed. Zero is 8 s.
@@ -45,12 +48,15 @@ func CopyDir(dataDir string) string { return filepath.Join(dataDir, "node") }
 
 // Supervisor is a link.Node that is restarted whenever it ends.
 type Supervisor struct {
-	config Config
-	input  []byte
-	lock   *flock.Flock
-	state  atomic.Pointer[state]
-	stop   context.CancelFunc
-	done   chan struct{}
+	// Accelerator is the first database's.
+	replica.Accelerator
+	config    Config
+	input     []byte
+	databases atomic.Pointer[[]link.Database]
+	telling   sync.Mutex
+	state     atomic.Pointer[state]
+	stop      context.CancelFunc
+	done      chan struct{}
 }
 
 // state is the running node, or why there is none.
@@ -69,37 +75,27 @@ func Start[T any](config Config, input T) (*Supervisor, error) {
 	if err != nil {
 		return nil, err
 	}
-	lock, err := LockFolder(config.DataDir)
-	if err != nil {
-		return nil, err
-	}
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Supervisor{config: config, input: encoded, lock: lock, stop: stop, done: make(chan struct{})}
+	s := &Supervisor{config: config, input: encoded, stop: stop, done: make(chan struct{})}
+	s.Accelerator = s.For("")
+	s.databases.Store(&config.Databases)
 	launched := make(chan struct{})
 	go s.run(ctx, sync.OnceFunc(func() { close(launched) }))
 	<-launched
 	return s, nil
 }
 
-// LockFolder claims a data folder for this process, until the lock is closed.
-func LockFolder(dir string) (*flock.Flock, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, fmt.Errorf("cannot create the data folder: %w", err)
+// Drain returns when the node can be stopped without failing a query, or ctx ends. New queries must go elsewhere by then.
+func (s *Supervisor) Drain(ctx context.Context) {
+	if now := s.state.Load(); now.err == nil {
+		now.client.Drain(ctx, drainGrace, s.config.DataDir)
 	}
-	lock := flock.New(filepath.Join(dir, "supervisor.lock"))
-	if ok, err := lock.TryLock(); err != nil {
-		return nil, fmt.Errorf("cannot lock the data folder: %w", err)
-	} else if !ok {
-		return nil, fmt.Errorf("another accelproxy is using the data folder %s: stop it, or choose another folder with --data", dir)
-	}
-	return lock, nil
 }
 
-// Close stops the node and unlocks the folder.
+// Close stops the node.
 func (s *Supervisor) Close() {
 	s.stop()
 	<-s.done
-	_ = s.lock.Close()
 }
 
 // PID is the node's process id, or zero while there is none.
@@ -116,6 +112,7 @@ func (s *Supervisor) run(ctx context.Context, launched func()) {
 		p, err := launch(s.config.Args, s.input)
 		if err == nil {
 			s.state.Store(&state{client: p.client, pid: p.command.Process.Pid})
+			go s.tell()
 			launched()
 			err = p.supervise(ctx, s.config.Patience)
 		}
@@ -142,36 +139,6 @@ func (s *Supervisor) run(ctx context.Context, launched func()) {
 		case <-time.After(pause.NextBackOff()):
 		}
 	}
-}
-
-// Pin implements replica.Accelerator.
-func (s *Supervisor) Pin(ctx context.Context, request replica.PinRequest) (replica.Snapshot, error) {
-	now := s.state.Load()
-	if now.err != nil {
-		return nil, now.err
-	}
-	return now.client.Pin(ctx, request)
-}
-
-// Status reports a node that is down as a Problem.
-func (s *Supervisor) Status(ctx context.Context) (status replica.Status, err error) {
-	now := s.state.Load()
-	if err = now.err; err == nil {
-		status, err = now.client.Status(ctx)
-	}
-	if err != nil && ctx.Err() == nil {
-		return replica.Status{Problem: err.Error()}, nil
-	}
-	return status, err
-}
-
-// Control implements replica.Controller.
-func (s *Supervisor) Control(ctx context.Context, command replica.Command) ([]string, error) {
-	now := s.state.Load()
-	if now.err != nil {
-		return nil, now.err
-	}
-	return now.client.Control(ctx, command)
 }
 
 // Ping implements link.Node.

@@ -5,8 +5,8 @@ import (
 	"net"
 
 	"accelproxy/accelerator"
-	"accelproxy/accelerator/duck"
 	"accelproxy/accelerator/groom"
+	"accelproxy/accelerator/link"
 	"accelproxy/accelerator/store"
 	"accelproxy/accelerator/summary"
 	"accelproxy/accelerator/supervisor"
@@ -14,7 +14,6 @@ import (
 	"accelproxy/incremental"
 	"accelproxy/internal/replica"
 	"accelproxy/offload"
-	"accelproxy/priority"
 )
 
 type nodeFlags struct {
@@ -32,9 +31,13 @@ type nodeInput struct {
 
 func (f nodeFlags) startAccelerator(replication incremental.Config, logging logFlags) (_ *supervisor.Supervisor, stop func(), _ error) {
 	node := accelerator.Config{DataDir: replication.DataDir, MemoryLimit: int64(f.Memory), Threads: f.Threads, QueueLength: f.QueueLength}
-	local, err := supervisor.Start(supervisor.Config{DataDir: node.DataDir, Args: []string{"local-node"}, Logger: logging.logger()},
+	lock, err := supervisor.LockFolder(node.DataDir)
+	if err != nil {
+		return nil, nil, err
+	}
+	local, err := supervisor.Start(supervisor.Config{DataDir: node.DataDir, Databases: []link.Database{{Tables: replication.Tables}}, Args: []string{"local-node"}, Logger: logging.logger()},
 		nodeInput{node, replication, logging})
-	return local, local.Close, err
+	return local, func() { local.Close(); _ = lock.Close() }, err
 }
 
 // childCommand is the process that startAccelerator supervises.
@@ -47,7 +50,9 @@ func (childCommand) Run() error {
 
 func runNode(ctx context.Context, in nodeInput, listener net.Listener) error {
 	logger := in.Logging.logger()
-	return accelerator.Run(ctx, in.Node, listener, func(ctx context.Context, db *duck.DB, queue *priority.Queue) (replica.Keeper, func(), error) {
+	return accelerator.Run(ctx, in.Node, listener, func(ctx context.Context, into accelerator.Copy) (replica.Keeper, func(), error) {
+		db, queue := into.DB, into.Queue
+		in.Replication.Tables = into.Tables
 		tables, err := store.New(db)
 		if err != nil {
 			return nil, nil, err

@@ -34,6 +34,8 @@ const (
 	ResumeReplication Action = "resume_replication"
 	SetOrganizingKeys Action = "set_organizing_keys"
 	GroomTables       Action = "groom_tables"
+	// ConfigureTables replaces the patterns of the configuration. It is not stored, and the other choices still outrank it.
+	ConfigureTables Action = "configure_tables"
 )
 
 // Command is an action on the tables that match schema.table patterns.
