@@ -64,14 +64,8 @@ func (e *Engine) closeIdle() {
 
 // Pin implements replica.Accelerator.
 func (e *Engine) Pin(ctx context.Context, request replica.PinRequest) (replica.Snapshot, error) {
-	conn, err := e.connect()
+	s, err := e.open(ctx, request)
 	if err != nil {
-		return nil, err
-	}
-	s := &snapshot{engine: e, conn: conn}
-	s.pinned, s.release, err = e.keeper.Pin(ctx, request, s.begin)
-	if err != nil {
-		s.end()
 		return nil, err
 	}
 	s.asker = functions.NewAsker(s.ask, e.memo)

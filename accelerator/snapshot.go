@@ -44,7 +44,6 @@ func (s *snapshot) end() {
 		_, err = s.conn.Exec(context.Background(), "ROLLBACK")
 	}
 	s.engine.disconnect(s.conn, err == nil)
-	s.conn = nil
 }
 
 func (s *snapshot) Query(query replica.Query) (replica.Cursor, error) {
@@ -80,6 +79,6 @@ func (s *snapshot) Close() {
 	}
 	s.stopQuery()
 	s.asker.Close()
-	s.end()
 	s.release()
+	s.conn = nil
 }

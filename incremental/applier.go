@@ -29,6 +29,8 @@ type applier struct {
 	store    table.Store
 	// rows counts the changes applied.
 	rows atomic.Int64
+	// keep is how long buckets keep what has been applied. mu guards it.
+	keep time.Duration
 }
 
 // errChanged means that a table is no longer what the caller took it for.
@@ -82,9 +84,9 @@ func (a *applier) plan(tables []*tracked, within *source.Snapshot) (steps []*ste
 			a.surveys.raise()
 			return nil, false, errChanged
 		}
-		cut := t.bucket.Cut(position, within.Sees)
-		if exact = exact && cut.Exact; cut.Next > 0 {
-			steps = append(steps, a.newStep(t, t.loaded.layout, cut))
+		s := a.newStep(t, t.loaded.layout, position, *within)
+		if exact = exact && s.cut.Exact; s.cut.Next > 0 {
+			steps = append(steps, s)
 		}
 	}
 	return steps, exact, nil
@@ -136,11 +138,14 @@ func (a *applier) isDue(t *tracked) bool {
 		(t.bucket.Full(a.receiver.cursor.position) || time.Since(t.appliedAt) >= latencyTarget)
 }
 
-// due lists the tables to apply, oldest first.
+// due lists the tables to apply, oldest first, and frees what the buckets need no longer keep.
 func (a *applier) due() (tables []*tracked) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, t := range a.tables {
+		if t.bucket != nil {
+			t.bucket.Forget(a.keep)
+		}
 		if a.isDue(t) {
 			tables = append(tables, t)
 		}

@@ -10,6 +10,7 @@ import (
 
 	"accelproxy/incremental/bucket"
 	"accelproxy/incremental/changelog"
+	"accelproxy/incremental/source"
 	"accelproxy/incremental/table"
 	"accelproxy/internal/replica"
 )
@@ -24,14 +25,20 @@ type step struct {
 	// copied names transactions that the first copy holds.
 	copied  func(changelog.Transaction) bool
 	witness witness
+	seen    source.Snapshot
 
 	result  *loaded
 	changes int64
 }
 
-// newStep needs mu held since the cut was made.
-func (a *applier) newStep(t *tracked, to *layout, cut bucket.Cut) *step {
-	return &step{t: t, from: t.loaded, to: to, cut: cut, witness: a.receiver.cursor.Witness}
+// newStep takes a table's transactions that commit before a position, as far as a snapshot sees them. The caller
+// holds mu.
+func (a *applier) newStep(t *tracked, to *layout, position uint64, seen source.Snapshot) *step {
+	c := &a.receiver.cursor
+	if seen.Covers(c.horizon) {
+		c.horizon = seen
+	}
+	return &step{t: t, from: t.loaded, to: to, cut: t.bucket.Cut(position, seen.Sees), witness: c.Witness, seen: seen}
 }
 
 // apply writes the step's changes and its progress. The caller holds the table's lock.
@@ -54,7 +61,11 @@ func (a *applier) apply(ctx context.Context, tx table.Tx, s *step) error {
 	if err := s.cut.Apply(target, a.space); err != nil {
 		return err
 	}
-	s.result, s.changes = newLoaded(s.to, progress{max(s.from.Next, s.cut.Next), target.Rows, target.Bounds, s.witness}), target.Changes
+	p := progress{max(s.from.Next, s.cut.Next), target.Rows, target.Bounds, s.witness, s.seen, s.from.Migrations}
+	if s.to != s.from.layout {
+		p.Migrations++
+	}
+	s.result, s.changes = newLoaded(s.to, p), target.Changes
 	return save(tx, s.to.Table.Name, s.result.progress)
 }
 
@@ -62,7 +73,7 @@ func (a *applier) apply(ctx context.Context, tx table.Tx, s *step) error {
 func (a *applier) install(s *step) {
 	s.t.loaded, s.t.failures, s.t.trouble, s.t.appliedAt = s.result, 0, "", time.Now()
 	s.t.pauses.Reset()
-	s.t.bucket.Remove(s.cut)
+	s.t.bucket.Remove(s.cut, a.keep)
 	a.rows.Add(s.changes)
 }
 

@@ -150,7 +150,7 @@ func (ld *loader) planMigration(ctx context.Context, t *tracked, first *firstCop
 	if ctx.Err() != nil || fingerprints[0] != to.Source.Fingerprint {
 		return nil, errChanged
 	}
-	s := ld.applier.newStep(t, to, t.bucket.Cut(position, snapshot.Sees))
+	s := ld.applier.newStep(t, to, position, snapshot)
 	if s.cut.Left < floor {
 		return nil, errNotShown
 	}

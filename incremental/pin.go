@@ -16,6 +16,8 @@ const leastWait = 50 * time.Millisecond
 
 var errBehind = &replica.Refusal{Cause: replica.Behind, Detail: "the copy did not catch up in the time allowed"}
 
+var errPaused = &replica.Refusal{Cause: replica.Behind, Detail: "replication is paused", Advice: resumeAdvice}
+
 // pin is one call of Pin.
 type pin struct {
 	*Keeper
@@ -190,7 +192,7 @@ func (p *pin) align(ctx context.Context) (aligned bool, err error) {
 	case current && !p.request.Export:
 		return true, nil
 	case paused:
-		return false, &replica.Refusal{Cause: replica.Behind, Detail: "replication is paused", Advice: resumeAdvice}
+		return false, errPaused
 	case p.request.Export:
 		p.release()
 		if p.export, err = p.db.Export(ctx); err != nil {

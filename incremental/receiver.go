@@ -33,6 +33,8 @@ type cursor struct {
 	history
 	// restarts counts the histories that have been given up.
 	restarts int
+	// horizon sees every transaction that has been applied, or is about to be.
+	horizon source.Snapshot
 	// proved is unset until the log, which may start again from an earlier place, has reached the witness's end.
 	proved bool
 	// position is where every earlier commit is in its tables' buckets.

@@ -69,6 +69,10 @@ type progress struct {
 	Bounds []replica.Column
 	// Witness covers the applied transactions, which the checkpoint's may not.
 	Witness witness
+	// Seen sees all of them.
+	Seen source.Snapshot
+	// Migrations counts the changes of layout.
+	Migrations int
 }
 
 func newLoaded(l *layout, p progress) *loaded {

@@ -1,16 +1,14 @@
 package priority
 
-// Level is the priority of work on the accelerator. A greater level goes first.
-type Level int8
+import "accelproxy/internal/replica"
 
-// The levels, as IDAA names them.
+// Level is the priority of work on the accelerator, which is part of the node's contract.
+type Level = replica.Priority
+
+// The levels.
 const (
-	Low Level = iota
-	Normal
-	High
-	Critical
+	Low      = replica.Low
+	Normal   = replica.Normal
+	High     = replica.High
+	Critical = replica.Critical
 )
-
-func (l Level) String() string {
-	return [...]string{"LOW", "NORMAL", "HIGH", "CRITICAL"}[l]
-}

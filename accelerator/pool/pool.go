@@ -9,10 +9,13 @@ import (
 	"math/rand/v2"
 	"net"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/cespare/xxhash/v2"
 
 	"accelproxy/accelerator/link"
 	"accelproxy/internal/replica"
@@ -151,11 +154,20 @@ func (p *Pool) rank(request replica.PinRequest) []*member {
 			against(time.Since(now.heard) > slowAfter),
 			against(now.status.Problem != "" || now.status.Paused || now.status.Lag > max(currentLag, request.MaxAge)),
 			against(!strings.EqualFold(m.Name, request.Node)),
+			m.affinity(request.Transaction),
 			now.open + now.others,
 			rand.Int(),
 		}
 	}
 	return slices.SortedFunc(slices.Values(members), func(a, b *member) int { return slices.Compare(scores[a], scores[b]) })
+}
+
+// affinity sends a session's transactions to one node, which keeps their snapshot, and spreads the sessions.
+func (m *member) affinity(t *replica.Transaction) int {
+	if t == nil || t.Session == 0 {
+		return 0
+	}
+	return int(xxhash.Sum64String(m.Name+strconv.FormatUint(t.Session, 10)) >> 33)
 }
 
 func against(fault bool) int {

@@ -26,14 +26,17 @@ func (x *tx) DeleteInto(t table.Table, rows []table.Deletion, log table.Table) (
 	return x.delete(t, rows, func(sql string) (int64, error) { return x.conn.ExecInto(x.ctx, sql+returning, appender) })
 }
 
+func deletions(rows []table.Deletion) keyList {
+	return keyList{len(rows), func(i int) (table.Row, int) { return rows[i].Key, rows[i].Count }}
+}
+
 func (x *tx) delete(t table.Table, rows []table.Deletion, run func(sql string) (int64, error)) (int64, error) {
 	form := "DELETE FROM %s t USING %s k WHERE %s"
 	if t.Duplicates {
 		form = `DELETE FROM %[1]s WHERE rowid IN (SELECT t.rowid FROM %[1]s t JOIN %s k ON %s
 			QUALIFY row_number() OVER (PARTITION BY k.rowid) <= k.c0)`
 	}
-	list := keyList{len(rows), func(i int) (table.Row, int) { return rows[i].Key, rows[i].Count }}
-	return x.search(t, list, func(keys, join string) (int64, error) {
+	return x.search(t, deletions(rows), func(keys, join string) (int64, error) {
 		return run(fmt.Sprintf(form, t.Name, keys, join))
 	})
 }

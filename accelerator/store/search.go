@@ -33,7 +33,7 @@ func (x *tx) search(t table.Table, list keyList, try func(keys, join string) (in
 	if err != nil {
 		return 0, err
 	}
-	join := matching(t, list)
+	join := matching(t, list.hasNaN)
 	if t.Places == nil || list.count > fewKeys {
 		return try(keys, join)
 	}
@@ -110,7 +110,7 @@ func (l keyList) hasNaN(column int) bool {
 }
 
 // matching joins the table t to the keys k.
-func matching(t table.Table, list keyList) string {
+func matching(t table.Table, hasNaN func(column int) bool) string {
 	var conditions []string
 	for i, k := range t.Key {
 		c := t.Columns[k]
@@ -119,7 +119,7 @@ func matching(t table.Table, list keyList) string {
 		case t.Duplicates && slices.Contains([]replica.Kind{replica.Float, replica.Double, replica.Interval}, kind):
 			// Equal values of these can print differently: -0 and 0, or a month and 30 days.
 			form = "t.%[1]s::VARCHAR IS NOT DISTINCT FROM k.%[1]s::VARCHAR"
-		case t.Duplicates || kind == replica.Decimal && list.hasNaN(i):
+		case t.Duplicates || kind == replica.Decimal && hasNaN(i):
 			// NaN is held as NULL. This form skips no row group.
 			form = "t.%[1]s IS NOT DISTINCT FROM k.%[1]s"
 		}

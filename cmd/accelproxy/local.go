@@ -7,6 +7,7 @@ import (
 	"accelproxy/accelerator"
 	"accelproxy/accelerator/groom"
 	"accelproxy/accelerator/link"
+	"accelproxy/accelerator/repeatable"
 	"accelproxy/accelerator/store"
 	"accelproxy/accelerator/summary"
 	"accelproxy/accelerator/supervisor"
@@ -78,6 +79,7 @@ func runNode(ctx context.Context, in nodeInput, listener net.Listener) error {
 			stop()
 			return nil, nil, err
 		}
-		return summaries, func() { summaries.Close(); groomer.Close(); stop() }, nil
+		transactions := repeatable.Open(summaries, keeper, db, logger)
+		return transactions, func() { transactions.Close(); summaries.Close(); groomer.Close(); stop() }, nil
 	}, logger)
 }

@@ -110,7 +110,7 @@ func (a *applier) change(message []byte) error {
 	default:
 		return errors.Join(ErrDiverged, changelog.ErrMalformed)
 	}
-	if a.batch.bytes += len(message); a.batch.full(a.space.batchBytes()) {
+	if a.batch.bytes += len(message); a.batch.full(a.space.BatchBytes()) {
 		return a.write()
 	}
 	return nil
@@ -208,7 +208,7 @@ func (a *applier) insertSpooled(s *spool) error {
 	err := reader.read(0, s.end, func(tuple []byte) error {
 		row := make(table.Row, len(a.Table.Columns))
 		_, _, err := changelog.CutTuple(tuple, row)
-		if rows, size = append(rows, row), size+len(tuple); err == nil && int64(size) >= a.space.batchBytes() {
+		if rows, size = append(rows, row), size+len(tuple); err == nil && int64(size) >= a.space.BatchBytes() {
 			err = a.insert(rows)
 			rows, size = nil, 0
 		}

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"sort"
+	"time"
 
 	"accelproxy/incremental/changelog"
 )
@@ -27,8 +28,16 @@ type Part struct {
 type Bucket struct {
 	spool spool
 	parts []Part
+	// applied precedes parts, and is kept for a while. All that commits before forgotten is gone.
+	applied   []appliedPart
+	forgotten uint64
 	// compacted counts the parts that Compact last left.
 	compacted int
+}
+
+type appliedPart struct {
+	Part
+	at time.Time
 }
 
 // New makes an empty bucket.
@@ -84,8 +93,12 @@ func (b *Bucket) Oldest() (Part, bool) {
 
 // Full reports that the transactions which commit before a position fill a batch.
 func (b *Bucket) Full(position uint64) bool {
-	n := sort.Search(len(b.parts), func(i int) bool { return b.parts[i].Commit >= position })
-	return b.place(n)-b.place(0) >= b.spool.space.batchBytes()
+	return b.place(b.before(position))-b.place(0) >= b.spool.space.BatchBytes()
+}
+
+// before counts the parts that begin with a commit before a position.
+func (b *Bucket) before(position uint64) int {
+	return sort.Search(len(b.parts), func(i int) bool { return b.parts[i].Commit >= position })
 }
 
 func (b *Bucket) place(part int) int64 {
@@ -101,6 +114,8 @@ type Cut struct {
 	Next uint64
 	// Left is the commit of the first transaction left behind, or the greatest position.
 	Left uint64
+	// From is set by Kept: the cut lacks transactions that commit before it.
+	From uint64
 	// Exact is false when a visible transaction is left behind one that is not visible.
 	Exact bool
 
@@ -123,17 +138,60 @@ func (b *Bucket) Cut(position uint64, visible func(xid uint32) bool) Cut {
 	return cut
 }
 
-// Remove drops a cut that has been applied.
-func (b *Bucket) Remove(cut Cut) {
-	if b.parts = b.parts[len(cut.parts):]; len(b.parts) == 0 {
+// Kept takes all that the bucket has of the transactions which commit before a position, applied or not. Unlike
+// other cuts, it can be used after the bucket has moved on; it then fails if it had spilled.
+func (b *Bucket) Kept(position uint64) Cut {
+	n := b.before(position)
+	cut := Cut{From: b.forgotten, end: b.place(n), parts: make([]Part, 0, len(b.applied)+n)}
+	for _, p := range b.applied {
+		cut.parts = append(cut.parts, p.Part)
+	}
+	if cut.parts = append(cut.parts, b.parts[:n]...); len(cut.parts) > 0 {
+		cut.reader = b.spool.reader(cut.parts[0].start, cut.end)
+	}
+	return cut
+}
+
+// Bytes is the cut's size.
+func (c *Cut) Bytes() int64 {
+	if len(c.parts) == 0 {
+		return 0
+	}
+	return c.end - c.parts[0].start
+}
+
+// Remove takes off a cut that has been applied, and keeps it for a time.
+func (b *Bucket) Remove(cut Cut, keep time.Duration) {
+	now := time.Now()
+	for _, p := range cut.parts {
+		b.applied = append(b.applied, appliedPart{p, now})
+	}
+	if b.parts, b.compacted = b.parts[len(cut.parts):], 0; len(b.parts) == 0 {
 		b.parts = nil
 	}
-	b.compacted = 0
-	b.spool.discard(cut.end)
+	b.Forget(keep)
+}
+
+// Forget frees the applied changes that have been kept for a time, or that no longer fit.
+func (b *Bucket) Forget(keep time.Duration) {
+	space, end := b.spool.space, b.place(0)
+	if space.memory.Load() > space.budget/2 {
+		keep = 0
+	}
+	since, n := time.Now().Add(-keep), 0
+	for ; n < len(b.applied) && (!b.applied[n].at.After(since) || end-b.applied[n].start > space.BatchBytes()/4); n++ {
+		b.forgotten = b.applied[n].last + 1
+	}
+	if b.applied = b.applied[n:]; len(b.applied) > 0 {
+		end = b.applied[0].start
+	} else {
+		b.applied = nil
+	}
+	b.spool.discard(end)
 }
 
 // Close frees everything. A cut that is being applied may then fail.
 func (b *Bucket) Close() {
 	b.spool.discard(b.spool.end)
-	b.parts = nil
+	b.parts, b.applied = nil, nil
 }

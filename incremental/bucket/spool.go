@@ -29,11 +29,11 @@ type Space struct {
 // NewSpace keeps about budget bytes in memory.
 func NewSpace(dir string, budget int64) *Space { return &Space{dir: dir, budget: budget} }
 
-// batchBytes is the size at which a bucket is full, and a batch is written out.
-func (s *Space) batchBytes() int64 { return s.budget / 4 }
+// BatchBytes is the size at which a bucket is full, and a batch is written out.
+func (s *Space) BatchBytes() int64 { return s.budget / 4 }
 
 // Busy reports that there is a batch's worth in memory.
-func (s *Space) Busy() bool { return s.memory.Load() >= s.batchBytes() }
+func (s *Space) Busy() bool { return s.memory.Load() >= s.BatchBytes() }
 
 // spillFile has no name, so it never outlives the process.
 type spillFile struct {

@@ -2,7 +2,10 @@ package source
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"accelproxy/internal/replica"
@@ -22,6 +25,28 @@ func (s Snapshot) Sees(xid uint32) bool {
 	}
 	_, running := slices.BinarySearch(s.Running, s.Next-uint64(back))
 	return !running
+}
+
+// Covers reports that s sees every transaction that an earlier snapshot saw.
+func (s Snapshot) Covers(earlier Snapshot) bool {
+	return s.Next >= earlier.Next && !slices.ContainsFunc(s.Running, func(xid uint64) bool {
+		_, running := slices.BinarySearch(earlier.Running, xid)
+		return xid < earlier.Next && !running
+	})
+}
+
+// ParseSnapshot reads xmin:xmax:running, as PostgreSQL prints it.
+func ParseSnapshot(text string) (Snapshot, error) {
+	fields := strings.FieldsFunc(text, func(r rune) bool { return r == ':' || r == ',' })
+	xids, err := make([]uint64, len(fields)), error(nil)
+	for i := 0; i < len(fields) && err == nil; i++ {
+		xids[i], err = strconv.ParseUint(fields[i], 10, 64)
+	}
+	if err != nil || len(xids) < 2 {
+		return Snapshot{}, fmt.Errorf("%.40q is not a snapshot", text)
+	}
+	slices.Sort(xids[2:])
+	return Snapshot{xids[1], xids[2:]}, nil
 }
 
 const snapshotSQL = `pg_snapshot_xmax(pg_current_snapshot())::text::int8,

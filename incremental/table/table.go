@@ -107,6 +107,15 @@ type Tx interface {
 	Close()
 }
 
+// Overlay is a Tx that is never committed. It leaves the store as it is, and nothing conflicts with it.
+type Overlay interface {
+	Tx
+	// Saved is what had been saved under a name when the transaction began.
+	Saved(name string) ([]byte, error)
+	// View names a relation that has a table's rows with the changes.
+	View(t Table) (string, error)
+}
+
 // Each is the fill that has Tx.Insert store some rows.
 func Each(rows []Row) func(add func(Row) error) error {
 	return func(add func(Row) error) error {

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"accelproxy/internal/wire"
-	"accelproxy/priority"
 )
 
 // Accelerator is a node, or a set of nodes, as the proxy sees it.
@@ -28,6 +27,8 @@ type PinRequest struct {
 	Wait time.Duration
 	// Export pins the copy at the exact position of a snapshot that the source exports.
 	Export bool
+	// Transaction is set for a query whose snapshot was taken before it began.
+	Transaction *Transaction
 	// Filters names, by table, the columns that the query compares with constants. Organizing keys are picked from it.
 	Filters map[uint32][]int16
 	// Node is the preferred node, if any.
@@ -82,7 +83,7 @@ type Snapshot interface {
 type Query struct {
 	SQL      string
 	Columns  []Encoding
-	Priority priority.Level
+	Priority Priority
 	// Ask serves ask_<kind>(handle, call, arguments...). It gets rows of arguments that this query has not
 	// yet asked about, and returns a row of one value for each. Both are in PostgreSQL's binary format for
 	// their Kind. It is called only within Cursor.Next, on that goroutine, and its error is Next's.

@@ -1,0 +1,36 @@
+package accelerator
+
+import (
+	"context"
+
+	"accelproxy/accelerator/duck"
+	"accelproxy/internal/replica"
+)
+
+// Transactions is a replica.Keeper that can serve a request's Transaction, on a connection of its own.
+type Transactions interface {
+	PinTransaction(ctx context.Context, request replica.PinRequest) (conn *duck.Conn, pinned replica.Pinned, release func(), err error)
+}
+
+// open gives a snapshot its connection and its tables.
+func (e *Engine) open(ctx context.Context, request replica.PinRequest) (_ *snapshot, err error) {
+	s := &snapshot{engine: e}
+	if request.Transaction != nil {
+		keeper, ok := e.keeper.(Transactions)
+		if !ok {
+			return nil, &replica.Refusal{Cause: replica.Behind, Detail: "this accelerator keeps no transaction's snapshot"}
+		}
+		s.conn, s.pinned, s.release, err = keeper.PinTransaction(ctx, request)
+		return s, err
+	}
+	if s.conn, err = e.connect(); err != nil {
+		return nil, err
+	}
+	var release func()
+	if s.pinned, release, err = e.keeper.Pin(ctx, request, s.begin); err != nil {
+		s.end()
+		return nil, err
+	}
+	s.release = func() { s.end(); release() }
+	return s, nil
+}
