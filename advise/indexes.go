@@ -9,6 +9,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 	"google.golang.org/protobuf/proto"
 
+	"accelproxy/internal/direct"
 	"accelproxy/internal/sqltext"
 )
 
@@ -21,6 +22,7 @@ type Index struct {
 	Scans      int64 `json:"scans"`
 	Statements int   `json:"statements"`
 
+	oid, tableOID uint32
 	// parts are its names in plans: one for each partition.
 	parts   [][]string
 	tables  []string
@@ -29,7 +31,7 @@ type Index struct {
 
 // indexesSQL leaves out those that a constraint, a foreign key's checks or CLUSTER needs. An index's columns are its
 // first, or all that its expressions and predicate read.
-const indexesSQL = `SELECT i.indexrelid::regclass::text, i.indrelid::regclass::text, p.bytes, p.scans, p.parts, p.tables || t.relname::text,
+const indexesSQL = `SELECT i.indexrelid, i.indrelid, p.bytes, p.scans, p.parts, p.tables || t.relname::text,
   ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = i.indrelid AND (attnum = i.indkey[0] OR (i.indkey[0] = 0 OR i.indpred IS NOT NULL)
     AND attnum IN (SELECT refobjsubid FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = i.indexrelid AND refobjid = i.indrelid)))
 FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid JOIN pg_class t ON t.oid = i.indrelid,
@@ -45,7 +47,7 @@ WHERE p.parts IS NOT NULL AND NOT (c.relispartition OR i.indisunique OR i.indise
 func spareIndexes(ctx context.Context, conn *pgx.Conn, workload []*Statement) ([]Index, error) {
 	rows, _ := conn.Query(ctx, indexesSQL)
 	all, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (x Index, err error) {
-		err = row.Scan(&x.Name, &x.Table, &x.Bytes, &x.Scans, &x.parts, &x.tables, &x.columns)
+		err = row.Scan(&x.oid, &x.tableOID, &x.Bytes, &x.Scans, &x.parts, &x.tables, &x.columns)
 		return x, err
 	})
 	users, needed, searched := map[string][]*Statement{}, map[string]bool{}, map[[2]string]bool{}
@@ -77,8 +79,23 @@ func spareIndexes(ctx context.Context, conn *pgx.Conn, workload []*Statement) ([
 			spare = append(spare, x)
 		}
 	}
+	if err == nil {
+		err = nameIndexes(ctx, conn, spare)
+	}
 	slices.SortFunc(spare, func(a, b Index) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Name, b.Name)) })
 	return spare, err
+}
+
+// nameIndexes writes the names as under the login's own search_path.
+func nameIndexes(ctx context.Context, conn *pgx.Conn, indexes []Index) error {
+	return direct.ReadOnly(ctx, conn, "", nil, func() (err error) {
+		for i := 0; i < len(indexes) && err == nil; i++ {
+			x := &indexes[i]
+			err = conn.QueryRow(ctx, "SELECT $1::pg_catalog.oid::pg_catalog.regclass::pg_catalog.text, $2::pg_catalog.oid::pg_catalog.regclass::pg_catalog.text",
+				x.oid, x.tableOID).Scan(&x.Name, &x.Table)
+		}
+		return err
+	})
 }
 
 // noteSearches pairs each table that a statement names with each column that it names outside its select list.

@@ -48,7 +48,7 @@ func readLeaves(ctx context.Context, conn *pgx.Conn, url, publication string) (m
 	entries, err := db.List(ctx)
 	for _, e := range entries {
 		l := leaves[e.OID]
-		if l.copied = e.Published; !l.copied {
+		if l.copied = e.Published && e.Member; !l.copied {
 			l.obstacle = db.Reason(e)
 		}
 		leaves[e.OID] = l

@@ -3,7 +3,6 @@ package incremental
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -15,9 +14,6 @@ import (
 
 const handoverTime = 5 * time.Minute
 
-// Finding is the result of one of Doctor's checks.
-type Finding = source.Finding
-
 func (c Config) connect() (setup, *source.DB, error) {
 	s, err := c.resolve()
 	if err != nil {
@@ -25,60 +21,6 @@ func (c Config) connect() (setup, *source.DB, error) {
 	}
 	db, err := s.server.Open(0)
 	return s, db, err
-}
-
-// Doctor checks that the source is set up, and changes nothing.
-func Doctor(ctx context.Context, config Config) ([]Finding, error) {
-	s, db, err := config.connect()
-	if err != nil {
-		return nil, err
-	}
-	defer db.Close()
-	findings, err := db.Requirements(ctx)
-	if err != nil {
-		return nil, err
-	}
-	limit, err := db.WALLimit(ctx, s.MaxRetainedWAL, s.UnboundedSlot)
-	if err != nil {
-		return nil, err
-	}
-	findings = append(findings, limit)
-	guard, err := db.Guard(ctx)
-	if err != nil {
-		return nil, err
-	}
-	trigger := Finding{Check: "event trigger", OK: true}
-	switch {
-	case guard.Functions && guard.Trigger:
-		trigger.Detail = "it is installed"
-	case guard.Superuser:
-		trigger.Detail = "it will be installed at the first start"
-	case s.PublishUnguarded:
-		trigger.Detail = "it is not installed, by choice: UPDATE and DELETE fail for a moment on a table that loses its key"
-	default:
-		trigger.OK, trigger.Detail, trigger.Fix = false, "it is not installed; a superuser runs this once", db.GuardScript()
-	}
-	entries, err := db.List(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return append(append(findings, trigger), tableFindings(db, entries, s.tables)...), nil
-}
-
-// tableFindings all pass, since a table that cannot be copied only stays on the source.
-func tableFindings(db *source.DB, entries []source.Entry, patterns source.Patterns) (findings []Finding) {
-	fit := 0
-	for _, e := range entries {
-		if !patterns.Table(e) {
-			continue
-		}
-		if reason := db.Reason(e); reason != "" {
-			findings = append(findings, Finding{Check: "table " + e.Names[0].String(), OK: true, Detail: "stays on the source: " + reason})
-		} else {
-			fit++
-		}
-	}
-	return append(findings, Finding{Check: "tables", OK: true, Detail: fmt.Sprintf("%d can be accelerated", fit)})
 }
 
 // Teardown removes from the source all that replication put there, and lists what it removed.
@@ -142,7 +84,7 @@ func Capture(ctx context.Context, config Config, logger *slog.Logger) error {
 func (u *upstream) reconcile(ctx context.Context, c *capture.Capture) error {
 	entries, err := u.db.List(ctx)
 	if err == nil {
-		_, err = c.Reconcile(ctx, entries, u.tables.Table)
+		_, err = u.publish(ctx, c, entries, u.tables.Table)
 	}
 	return err
 }

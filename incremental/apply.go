@@ -47,6 +47,11 @@ func (a *applier) apply(ctx context.Context, tx table.Tx, s *step) error {
 	for i, c := range s.to.Table.Columns {
 		target.Bounds[i] = s.from.pinned.Columns[c.Number]
 	}
+	if s.to != s.from.layout {
+		if err := s.from.alter(tx, s.to, target.Bounds); err != nil {
+			return err
+		}
+	}
 	target.Skip = func(tx changelog.Transaction) bool { return s.copied != nil && s.copied(tx) }
 	target.Complete = func(rows []table.Row) error { return a.generate(ctx, s.to, rows, target.Bounds) }
 	target.Places = func(r *changelog.Relation) ([]int, error) {
@@ -56,6 +61,7 @@ func (a *applier) apply(ctx context.Context, tx table.Tx, s *step) error {
 				target.Bounds[place].Unfit = true
 			}
 		}
+		target.Amend = s.from.amendment(s.to, places)
 		return places, err
 	}
 	if err := s.cut.Apply(target, a.space); err != nil {

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -29,6 +30,16 @@ func readCases(t *testing.T) map[string][]block {
 	return cases
 }
 
+// reloadedAt is when a schema's table t was last given up, to be copied again.
+func (r *rig) reloadedAt(schema string) (at time.Time) {
+	for _, t := range r.status().Tables {
+		if t.Schema == schema && t.Name == "t" && t.Reload != nil {
+			at = t.Reload.At
+		}
+	}
+	return at
+}
+
 func TestChanges(t *testing.T) {
 	cases := readCases(t)
 	overBothLogs(t, pgtest.New, func(r *rig) {
@@ -44,6 +55,7 @@ func TestChanges(t *testing.T) {
 				before := r.same("t")
 				for _, b := range blocks[1:] {
 					t.Log(b.sql)
+					reloaded := r.reloadedAt(name)
 					r.exec(b.sql)
 					read := r.same
 					if b.kind == "fresh" {
@@ -51,7 +63,8 @@ func TestChanges(t *testing.T) {
 					}
 					after := read("t")
 					if b.kind != "healed" {
-						require.Equal(t, before.Name, after.Name, "it was reloaded")
+						require.Equal(t, reloaded, r.reloadedAt(name), "it was reloaded")
+						require.True(t, before.Name == after.Name || strings.Contains(b.sql, "RENAME VALUE"), "it was copied anew")
 						require.Len(t, after.Columns, pgtest.Value[int](t, r.conn,
 							"SELECT count(*) FROM pg_attribute WHERE attrelid = 't'::regclass AND attnum > 0 AND NOT attisdropped"))
 					}

@@ -49,6 +49,8 @@ type Config struct {
 	CopyBytesPerSecond int64
 	// PublishUnguarded publishes tables even without the event trigger that keeps them writable.
 	PublishUnguarded bool
+	// AssignIdentity gives each chosen table that has no replica identity its best.
+	AssignIdentity bool
 }
 
 var validName = regexp.MustCompile(`^` + DefaultName + `[a-z0-9_]{0,30}$`)

@@ -8,14 +8,12 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"accelproxy/incremental/source"
 	"accelproxy/incremental/table"
 )
 
 // throttleStep is how many bytes are copied between reports, and between pauses.
 const throttleStep = 256 << 10
-
-// copyHeader is the signature, with no flags and no extension.
-const copyHeader = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00"
 
 var errCopyFormat = errors.New("the source sent a malformed COPY row")
 
@@ -33,7 +31,7 @@ type copyStream struct {
 func (s *copyStream) Write(message []byte) (int, error) {
 	data := message
 	if !s.started {
-		if data, s.started = bytes.CutPrefix(data, []byte(copyHeader)); !s.started {
+		if data, s.started = bytes.CutPrefix(data, []byte(source.CopyHeader)); !s.started {
 			return 0, errCopyFormat
 		}
 	}

@@ -36,26 +36,22 @@ func (k *Keeper) describeTable(oid uint32) ([]string, error) {
 	var columns []replica.ColumnStatus
 	for _, a := range t.loaded.Source.Attributes {
 		if !a.Dropped {
-			columns = append(columns, describeColumn(a, t.loaded.pinned))
+			columns = append(columns, describeColumn(a, t.loaded.pinned, t.loaded.Omitted[a.Number]))
 		}
 	}
 	text, err := json.Marshal(columns)
 	return []string{string(text)}, err
 }
 
-func describeColumn(a source.Attribute, table replica.Table) replica.ColumnStatus {
+func describeColumn(a source.Attribute, table replica.Table, omitted string) replica.ColumnStatus {
 	c := replica.ColumnStatus{Name: a.Name, Type: a.TypeName, Key: a.Key}
 	switch bounds, copied := table.Columns[a.Number]; {
 	case bounds.Unfit:
 		c.Obstacle = "it has held a value that the copy cannot store exactly"
 	case copied:
 		c.Storage = replica.StorageOf(a.Type, a.Modifier).String()
-	case a.Unstable:
-		c.Obstacle = "its values print names from the catalog"
-	case !a.Streamed:
-		c.Obstacle = "it is generated, and the copy cannot compute it"
 	default:
-		c.Obstacle = "it is excluded by --exclude-columns"
+		c.Obstacle = omitted
 	}
 	return c
 }

@@ -3,6 +3,7 @@ package incremental
 import (
 	"context"
 	"errors"
+	"reflect"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -68,14 +69,36 @@ func (ld *loader) heal(ctx context.Context, t *tracked, first *firstCopy) error 
 	if err != nil {
 		return err
 	}
-	if !from.keeps(to) {
-		return errReload
+	if printedOtherwise(from.Source, d) {
+		if err := ld.db.AwaitWriters(ctx, t.oid); err != nil {
+			return err
+		}
 	}
-	if first == nil && from.sameColumns(to) {
+	if err := from.keeps(to); err != nil {
+		return err
+	}
+	if first == nil && from.readsAlike(to) {
 		return ld.relabel(ctx, t, to)
 	}
+	if err := ld.survivesRewrite(ctx, from.layout, to); err != nil {
+		return err
+	}
+	if renamings := from.renamings(to); first == nil && renamings != nil {
+		return ld.rename(ctx, t, renamings)
+	} else if first != nil && !reflect.DeepEqual(renamings, first.renamed) {
+		return reloadBecause("an enum's value was renamed")
+	}
+	if err := ld.db.Mark(ctx); err != nil { // See witness.
+		return err
+	}
+	now, err := ld.db.Now(ctx)
+	if err != nil {
+		return err
+	} else if now.Origin != d.Moment.Origin || now.Started != d.Moment.Started {
+		return errChanged
+	}
 	// Past here, no change has an older layout, and none is in the first copy.
-	floor := max(d.Moment.RecordEnd(d.Moment.Insert), ld.receiver.where().position)
+	floor := max(now.RecordEnd(now.Insert), ld.receiver.where().position)
 	if err := ld.receiver.await(ctx, floor); err != nil {
 		return err
 	}
@@ -124,9 +147,6 @@ func (ld *loader) migrate(ctx context.Context, t *tracked, first *firstCopy, to 
 		return err
 	}
 	defer tx.Close()
-	if err := tx.Alter(s.from.Table, to.Table); err != nil {
-		return err
-	}
 	if err := ld.applier.apply(ctx, tx, s); err != nil {
 		return err
 	}

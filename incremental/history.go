@@ -10,8 +10,8 @@ import (
 // be compared with what we saw there.
 
 // witness says that Last is the last transaction in the log before Until. Two histories never share a
-// transaction's position, id and microsecond after their fork. Each first copy is followed by a commit of ours, so
-// that the witness covers rows which the log never held.
+// transaction's position, id and microsecond after their fork. Each first copy or migration is followed by a commit
+// of ours, so that the witness covers rows which the log never held.
 type witness struct {
 	Last  changelog.Transaction
 	Until uint64

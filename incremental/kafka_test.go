@@ -136,5 +136,5 @@ func TestExcludedColumnsStayOnTheSource(t *testing.T) {
 	require.Contains(t, string(all), "shown")
 	require.NotContains(t, string(all), "hidden")
 	r.eventually("t is unsupported", func() bool { return r.table("t").State == replica.Unsupported })
-	require.Contains(t, r.table("t").Reason, `"id" is excluded`)
+	require.Contains(t, r.table("t").Reason, `"id": it is excluded`)
 }

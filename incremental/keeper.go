@@ -30,6 +30,8 @@ type Keeper struct {
 	stop     context.CancelFunc
 }
 
+const exclusionsFile = "excluded-columns.json"
+
 // upstream is what a Keeper and a lone capture both need of the source.
 type upstream struct {
 	setup
@@ -46,7 +48,7 @@ func (c Config) open(logger *slog.Logger) (u *upstream, err error) {
 	if err = os.MkdirAll(c.DataDir, 0o700); err != nil {
 		return nil, err
 	}
-	if u.exclusions, err = source.LoadExclusions(c.ExcludeColumns, filepath.Join(c.DataDir, "excluded-columns.json")); err != nil {
+	if u.exclusions, err = source.LoadExclusions(c.ExcludeColumns, filepath.Join(c.DataDir, exclusionsFile)); err != nil {
 		return nil, err
 	}
 	u.db, err = u.server.Open(u.CopyParallelism + 1)

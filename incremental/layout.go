@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/jackc/pgx/v5/pgtype"
-
 	"accelproxy/incremental/bucket"
 	"accelproxy/incremental/changelog"
 	"accelproxy/incremental/source"
@@ -16,16 +14,14 @@ import (
 // tablePrefix starts the name of each of our tables in the store.
 const tablePrefix = "copy_"
 
-var (
-	errUnfit = errors.New("it cannot be copied")
-	// errReload ends a healing that cannot keep the rows.
-	errReload = errors.New("its rows may have changed outside the stream")
-)
+var errUnfit = errors.New("it cannot be copied")
 
 // layout ties a source table's definition to its table in the store.
 type layout struct {
 	Source source.Description
 	Table  table.Table
+	// Omitted says why each other column is not copied.
+	Omitted map[int16]string
 }
 
 func (u *upstream) layOut(d source.Description, name string) (*layout, error) {
@@ -33,18 +29,15 @@ func (u *upstream) layOut(d source.Description, name string) (*layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	missing := func(number int16) bool {
-		if number < 1 {
-			return true // A generated column may read tableoid, which the stream does not hold.
-		}
-		a := d.Attributes[number-1]
-		return a.Dropped || a.Unstable || slices.Contains(excluded, number)
-	}
-	t := table.Table{Name: name, Duplicates: d.FullIdentity}
+	return newLayout(d, name, excluded)
+}
+
+func newLayout(d source.Description, name string, excluded []int16) (*layout, error) {
+	t, omitted := table.Table{Name: name, Duplicates: d.FullIdentity}, d.Omitted(excluded)
 	for _, a := range d.Attributes {
-		if missing(a.Number) || !a.Streamed && (a.Expression == "" || slices.ContainsFunc(a.Inputs, missing)) {
+		if a.Dropped || omitted[a.Number] != "" {
 			if a.Key {
-				return nil, fmt.Errorf("%w, because its key column %q is excluded or prints a name from the catalog", errUnfit, a.Name)
+				return nil, fmt.Errorf("%w without its key column %q: %s", errUnfit, a.Name, omitted[a.Number])
 			}
 			continue
 		}
@@ -56,48 +49,12 @@ func (u *upstream) layOut(d source.Description, name string) (*layout, error) {
 	if len(t.Key) == 0 {
 		return nil, fmt.Errorf("%w, because none of its columns can", errUnfit)
 	}
-	return &layout{d, t}, nil
+	return &layout{d, t, omitted}, nil
 }
 
 // index finds a column in the store's table, or gives -1.
 func (l *layout) index(number int16) int {
 	return slices.IndexFunc(l.Table.Columns, func(c table.Column) bool { return c.Number == number })
-}
-
-// keeps reports whether the rows held under l are still right under a later layout.
-func (l *layout) keeps(next *layout) bool {
-	was, now := l.Source, next.Source
-	if was.File != now.File || was.Membership != now.Membership || was.FullIdentity != now.FullIdentity || len(now.Attributes) < len(was.Attributes) {
-		return false
-	}
-	for i, a := range now.Attributes {
-		added := i >= len(was.Attributes)
-		if a.Key != (!added && was.Attributes[i].Key) {
-			return false
-		}
-		switch {
-		case next.index(a.Number) < 0:
-		case added:
-			if a.Backfilled || !a.Streamed {
-				return false
-			}
-		case l.index(a.Number) < 0 || !sameValues(was.Attributes[i], a):
-			return false
-		}
-	}
-	return true
-}
-
-func sameValues(a, b source.Attribute) bool {
-	plainText := func(a source.Attribute) bool { return a.Type == pgtype.TextOID || a.Type == pgtype.VarcharOID }
-	sameType := a.Declared == b.Declared && a.Modifier == b.Modifier || plainText(a) && plainText(b)
-	return sameType && a.Streamed == b.Streamed && a.Versions == b.Versions
-}
-
-// sameColumns reports that no column has been added or dropped.
-func (l *layout) sameColumns(next *layout) bool {
-	return slices.Equal(l.Table.Columns, next.Table.Columns) && slices.EqualFunc(l.Source.Attributes, next.Source.Attributes,
-		func(a, b source.Attribute) bool { return a.Dropped == b.Dropped })
 }
 
 // mostUncertain bounds the search in places.

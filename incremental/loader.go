@@ -53,10 +53,12 @@ type copying struct {
 type firstCopy struct {
 	loaded *loaded
 	moment source.Moment
+	// renamed is set when it was made from an earlier copy, whose rows it holds under these labels.
+	renamed []table.Renaming
 }
 
 func (f *firstCopy) holds(tx changelog.Transaction) bool {
-	return tx.Commit < f.moment.Insert && f.moment.Sees(tx.XID)
+	return tx.Commit < f.loaded.Next || tx.Commit < f.moment.Insert && f.moment.Sees(tx.XID)
 }
 
 // load copies a table. Each transaction is either seen by the copy's snapshot or applied from the bucket, so no
@@ -66,31 +68,34 @@ func (ld *loader) load(ctx context.Context, t *tracked) (err error) {
 	if err != nil {
 		return err
 	}
-	name := fmt.Sprintf("%s%d_%08x", tablePrefix, t.oid, rand.Uint32())
+	name := newTableName(t.oid)
 	if _, err := ld.layOut(d, name); err != nil {
 		return err
 	}
 	if err := ld.openBucket(ctx, t, d); err != nil {
 		return err
 	}
-	defer func() {
-		if err != nil {
-			ld.mu.Lock()
-			defer ld.mu.Unlock()
-			ld.retired = append(ld.retired, name)
-		}
-	}()
+	defer ld.retireOnError(name, &err)
 	first, err := ld.copyTable(ctx, t, d, name)
 	if err != nil {
-		return err
-	}
-	if err := ld.db.Mark(ctx); err != nil { // See witness.
 		return err
 	}
 	ld.mu.Lock()
 	t.job.finishing = true
 	ld.mu.Unlock()
 	return ld.heal(ctx, t, first)
+}
+
+func newTableName(oid uint32) string {
+	return fmt.Sprintf("%s%d_%08x", tablePrefix, oid, rand.Uint32())
+}
+
+func (ld *loader) retireOnError(name string, err *error) {
+	if *err != nil {
+		ld.mu.Lock()
+		defer ld.mu.Unlock()
+		ld.retired = append(ld.retired, name)
+	}
 }
 
 // openBucket returns when every transaction that a new snapshot cannot see is sure to reach the table's bucket.
@@ -138,7 +143,7 @@ func (ld *loader) copyTable(ctx context.Context, t *tracked, awaited source.Desc
 		return nil, err
 	}
 	parts := int64(1)
-	for parts < d.Pages/partPages && ld.large.TryAcquire(1) {
+	for parts < d.Pages/partPages && !d.Unplannable && ld.large.TryAcquire(1) {
 		parts++
 	}
 	defer ld.large.Release(parts - 1)
@@ -146,7 +151,7 @@ func (ld *loader) copyTable(ctx context.Context, t *tracked, awaited source.Desc
 	if err := ld.copyParts(ctx, c, reader, parts); err != nil {
 		return nil, err
 	}
-	return &firstCopy{newLoaded(l, c.progress), d.Moment}, nil
+	return &firstCopy{loaded: newLoaded(l, c.progress), moment: d.Moment}, nil
 }
 
 func (ld *loader) startCopying(j *job) (end func()) {
@@ -208,7 +213,7 @@ func (ld *loader) copyRange(ctx context.Context, tx table.Tx, c *copying, reader
 	}
 	// Both run on other goroutines than the job's.
 	err := panics.Catch(ld.logger, func() error {
-		return tx.Insert(c.Table, table.Binary, bounds, func(add func(table.Row) error) error {
+		return tx.Insert(c.Table, c.Source.Format(), bounds, func(add func(table.Row) error) error {
 			return panics.Catch(ld.logger, func() error { return fill(add) })
 		})
 	})

@@ -82,6 +82,9 @@ func (p *pin) run(ctx context.Context, begin func() error) (pinned replica.Pinne
 			return pinned, context.Cause(waiting)
 		}
 	}
+	if err := p.checkViews(ctx); err != nil {
+		return pinned, err
+	}
 	if err := begin(); err != nil {
 		return pinned, err
 	}

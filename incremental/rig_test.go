@@ -46,7 +46,7 @@ func newRig(t testing.TB, db *pgtest.DB, setup ...string) *rig {
 	r.config = incremental.Config{Source: db.ServiceURL(), DataDir: t.TempDir(), Tables: []string{"*.*"}}
 	server, err := source.NewServer(r.config.Source, incremental.DefaultName)
 	require.NoError(t, err)
-	r.exec(server.GuardScript())
+	r.exec(server.GuardScript(false))
 	r.exec(setup...)
 	t.Cleanup(r.stop)
 	return r

@@ -72,7 +72,7 @@ func (s *surveyor) survey() time.Duration {
 	s.choosing.Unlock()
 	var changed bool
 	if err == nil && s.receiver.capture != nil {
-		changed, err = s.receiver.capture.Reconcile(ctx, entries, chosen.wants)
+		changed, err = s.publish(ctx, s.receiver.capture, entries, chosen.wants)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

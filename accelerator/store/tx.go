@@ -99,7 +99,7 @@ func (x *tx) Alter(from, to table.Table) error {
 	var sql strings.Builder
 	for _, c := range to.Columns {
 		if !has(from, c) {
-			fmt.Fprintf(&sql, "ALTER TABLE %s ADD COLUMN %s;", to.Name, definition(c))
+			fmt.Fprintf(&sql, "ALTER TABLE %s ADD COLUMN IF NOT EXISTS %s;", to.Name, definition(c))
 		}
 	}
 	for _, c := range from.Columns {

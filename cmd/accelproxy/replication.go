@@ -18,6 +18,7 @@ type replicationFlags struct {
 	CopyParallelism  int          `group:"Replication" default:"2" help:"The most COPY statements at once during a load."`
 	CopyRate         config.Bytes `group:"Replication" placeholder:"SIZE" help:"The most bytes a second that loads read from the source."`
 	PublishUnguarded bool         `group:"Replication" help:"Publish tables without the event trigger. A table that loses its key then refuses updates."`
+	AssignIdentity   bool         `group:"Replication" help:"Give each chosen table without a replica identity, now and later, a usable unique index as one, else FULL."`
 
 	Kafka         []string `group:"Kafka" placeholder:"HOST:PORT" help:"Carry the changes over these brokers."`
 	KafkaTopic    string   `group:"Kafka" placeholder:"NAME" help:"The topic; by default it is named after the slot and the source."`
@@ -34,7 +35,7 @@ func (f replicationFlags) replication() incremental.Config {
 	return incremental.Config{
 		Source: f.Source, DataDir: f.Data, Name: f.ReplicationName, Tables: f.Tables, ExcludeColumns: f.ExcludeColumns,
 		MaxRetainedWAL: int64(f.MaxRetainedWAL), CopyParallelism: f.CopyParallelism, CopyBytesPerSecond: int64(f.CopyRate),
-		PublishUnguarded: f.PublishUnguarded, UnboundedSlot: f.UnboundedSlot,
+		PublishUnguarded: f.PublishUnguarded, AssignIdentity: f.AssignIdentity, UnboundedSlot: f.UnboundedSlot,
 		Kafka: incremental.Kafka{
 			Brokers: f.Kafka, Topic: f.KafkaTopic, TLS: f.KafkaTLS, CAFile: f.KafkaCA, CertFile: f.KafkaCert, KeyFile: f.KafkaKey,
 			SASL: f.KafkaSASL, User: f.KafkaUser, Password: f.KafkaPassword,

@@ -24,6 +24,8 @@ type Target struct {
 	Skip func(changelog.Transaction) bool
 	// Places gives the index in Table of each of a relation's columns, or -1.
 	Places func(*changelog.Relation) ([]int, error)
+	// Amend, if Places has set it, brings each of that relation's rows to the form of Table.
+	Amend func(table.Row) error
 	// Complete fills in the columns that the stream omits.
 	Complete func([]table.Row) error
 }
@@ -90,6 +92,11 @@ func (a *applier) change(message []byte) error {
 		for i, place := range a.places {
 			if place >= 0 {
 				placed[place] = a.values[i]
+			}
+		}
+		if a.Amend != nil {
+			if err := a.Amend(placed); err != nil {
+				return err
 			}
 		}
 		if tuples = rest; tag == changelog.TagNew {

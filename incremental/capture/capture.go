@@ -42,9 +42,6 @@ type Status struct {
 // ErrSlotInUse is the problem of a capture that waits for another's slot.
 var ErrSlotInUse = errors.New("another process is using it. Stop that one, or give this one its own replication name")
 
-var errUnguarded = errors.New("the event trigger that keeps published tables writable is not installed. " +
-	"To fix: run the script that `accelproxy doctor` prints, as a superuser")
-
 // errAgain ends a session that the next should follow at once.
 var errAgain = errors.New("reconnecting")
 
@@ -154,14 +151,6 @@ func (c *Capture) session(ctx context.Context) error {
 	}
 	if s.slot.Temporary {
 		c.reserve(ctx, s.slot)
-	}
-	return err
-}
-
-func (c *Capture) guard(ctx context.Context) error {
-	guarded, err := c.DB.EnsureGuard(ctx, c.Unguarded)
-	if err == nil && !guarded {
-		err = errUnguarded
 	}
 	return err
 }

@@ -23,13 +23,14 @@ func (c *Capture) Reconcile(ctx context.Context, tables []source.Entry, wanted f
 	if !c.Status().Streaming {
 		return false, nil
 	}
-	unguarded := c.guard(ctx)
-	if unguarded != nil && !errors.Is(unguarded, errUnguarded) {
+	unguarded := c.DB.EnsureGuard(ctx, c.Unguarded)
+	guarded := unguarded == nil || errors.Is(unguarded, source.ErrGuardOutdated)
+	if !guarded && !errors.Is(unguarded, source.ErrUnguarded) {
 		return false, unguarded
 	}
 	var add, remove []uint32
 	for _, t := range tables {
-		if keep := unguarded == nil && t.Obstacle == "" && wanted(t); keep && !t.Published {
+		if keep := guarded && t.Obstacle == "" && wanted(t); keep && !t.Published && unguarded == nil {
 			add = append(add, t.OID)
 		} else if !keep && t.Member {
 			remove = append(remove, t.OID)

@@ -88,7 +88,7 @@ func (c *Capture) prepare(ctx context.Context) (slot source.Slot, err error) {
 		slot.Exists, slot.Failover = false, false
 	}
 	c.unusable = false
-	if err = c.guard(ctx); err != nil {
+	if err = c.DB.EnsureGuard(ctx, c.Unguarded); err != nil && !errors.Is(err, source.ErrGuardOutdated) {
 		return slot, err
 	}
 	if err = c.Log.Ready(ctx, Identity(slot)); err != nil || slot.Exists {

@@ -18,18 +18,25 @@ type Reader struct {
 	tx pgx.Tx
 }
 
+var errRenamed = errors.New("it was renamed")
+
 var readerOptions = pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}
 
 // Read takes a snapshot for a table's first copy, and describes the table in it. The lock comes first, because
-// a table that is rewritten after a snapshot reads as empty.
+// a table that is rewritten after a snapshot reads as empty. A materialized view cannot be locked so, but a refresh
+// since the snapshot shows in its Membership before the copy is used.
 func (db *DB) Read(ctx context.Context, e Entry) (*Reader, Description, error) {
-	r, err := db.begin(ctx, "LOCK TABLE ONLY "+e.Names[0].SQL()+" IN ACCESS SHARE MODE")
+	lock := "LOCK TABLE ONLY " + e.Names[0].SQL() + " IN ACCESS SHARE MODE"
+	if e.Materialized {
+		lock = "SELECT"
+	}
+	r, err := db.begin(ctx, lock)
 	if err != nil {
 		return nil, Description{}, err
 	}
 	d, err := db.describe(ctx, r.tx, e.OID)
 	if err == nil && d.Names[0] != e.Names[0] {
-		err = errors.New("it was renamed")
+		err = errRenamed
 	}
 	if err == nil {
 		err = r.tx.QueryRow(ctx, pagesSQL, e.OID).Scan(&d.Pages)
@@ -51,7 +58,7 @@ func (db *DB) Pages(ctx context.Context, oid uint32) (pages int64, err error) {
 
 // Join starts another reader of an exported snapshot.
 func (db *DB) Join(ctx context.Context, exported string) (*Reader, error) {
-	return db.begin(ctx, "SET TRANSACTION SNAPSHOT '"+strings.ReplaceAll(exported, "'", "''")+"'")
+	return db.begin(ctx, "SET TRANSACTION SNAPSHOT "+literal(exported))
 }
 
 func (db *DB) begin(ctx context.Context, first string) (*Reader, error) {
@@ -80,27 +87,52 @@ func (r *Reader) Close() {
 	_ = r.tx.Rollback(ctx) // A failure closes the connection, which ends the transaction too.
 }
 
-// Copy writes the rows on some pages in COPY's binary format. An end of zero is the table's end.
+// printed is a column's output text. A cast to text could be a user's, and differs from that for some types.
+func printed(column string) string {
+	return fmt.Sprintf("CASE WHEN num_nulls(%s) = 0 THEN concat(%[1]s) END", column)
+}
+
+// Format is that of the values that Copy writes.
+func (d Description) Format() table.Format {
+	if d.Unplannable {
+		return table.Text
+	}
+	return table.Binary
+}
+
+// Copy writes the rows on some pages, framed as in COPY's binary format. An end of zero is the table's end.
+// An Unplannable table is copied whole, by the form of COPY that makes no plan.
 func (r *Reader) Copy(ctx context.Context, w io.Writer, d Description, columns []table.Column, start, end int64) error {
-	list := make([]string, len(columns))
+	name, list := d.Names[0].SQL(), make([]string, len(columns))
 	for i, c := range columns {
 		list[i] = pgx.Identifier{d.Attributes[c.Number-1].Name}.Sanitize()
-		if c.Storage().Kind == replica.Varchar && !c.IsText() {
-			// A cast to text would differ from the output function for some types.
-			list[i] = fmt.Sprintf("CASE WHEN num_nulls(%s) = 0 THEN concat(%[1]s) END", list[i])
+		if c.Storage().Kind == replica.Varchar && !c.IsText() && !d.Unplannable {
+			list[i] = printed(list[i])
 		}
 	}
-	query := "SELECT " + strings.Join(list, ", ") + " FROM ONLY " + d.Names[0].SQL() + " WHERE true"
+	query := "SELECT " + strings.Join(list, ", ") + " FROM ONLY " + name + " WHERE true"
 	if start > 0 {
 		query += fmt.Sprintf(" AND ctid >= '(%d,0)'", start)
 	}
 	if end > 0 {
 		query += fmt.Sprintf(" AND ctid < '(%d,0)'", end)
 	}
+	statement := "COPY (" + query + ") TO STDOUT (FORMAT binary)"
+	if d.Unplannable {
+		statement, w = "COPY "+name+" ("+strings.Join(list, ", ")+") TO STDOUT", &reframer{w, []byte(CopyHeader)}
+	}
 	if _, err := r.tx.Exec(ctx, "SET LOCAL enable_seqscan = on"); err != nil {
 		return err
 	}
-	_, err := r.tx.Conn().PgConn().CopyTo(ctx, w, "COPY ("+query+") TO STDOUT (FORMAT binary)")
+	if _, err := r.tx.Conn().PgConn().CopyTo(ctx, w, statement); err != nil {
+		return err
+	}
+	// No lock keeps a schema from being renamed, and another from taking its name.
+	var same bool
+	err := r.tx.QueryRow(ctx, `SELECT to_regclass($1)::oid IS NOT DISTINCT FROM $2::oid`, name, d.OID).Scan(&same)
+	if err == nil && !same {
+		err = errRenamed
+	}
 	return err
 }
 

@@ -30,17 +30,22 @@ func (db *DB) Requirements(ctx context.Context) ([]Finding, error) {
 	if err != nil {
 		return nil, err
 	}
-	raise := func(setting string, value int) string {
-		return fmt.Sprintf("ALTER SYSTEM SET %s = %d; -- then restart PostgreSQL", setting, value+4)
+	host, err := db.service(ctx)
+	if err != nil {
+		return nil, err
 	}
+	raise := func(setting string, value int) string { return fmt.Sprintf(host.setting, setting, value+4) }
 	findings := []Finding{
 		{"version", version >= 14, fmt.Sprintf("the source is PostgreSQL %d", version), "upgrade to PostgreSQL 14 or later"},
 		{"primary", !standby, fmt.Sprintf("pg_is_in_recovery() is %t", standby), "point the source URL at the primary"},
 		{"encoding", encoding == "UTF8", "the database's encoding is " + encoding, "use a UTF8 database"},
-		{"wal_level", level == "logical", "wal_level is " + level, "ALTER SYSTEM SET wal_level = logical; -- then restart PostgreSQL"},
-		{"replication right", replicates, fmt.Sprintf("REPLICATION for %s is %t", db.role(), replicates), "ALTER ROLE " + db.role() + " REPLICATION;"},
+		{"wal_level", level == "logical", "wal_level is " + level, host.logical},
+		{"replication right", replicates, fmt.Sprintf("REPLICATION for %s is %t", db.role(), replicates), fmt.Sprintf(host.replicate, db.role())},
 		{"replication slots", freeSlots > 0, fmt.Sprintf("%d of %d replication slots are free", freeSlots, slots), raise("max_replication_slots", slots)},
 		{"WAL senders", freeSenders > 0, fmt.Sprintf("%d of %d WAL senders are free", freeSenders, senders), raise("max_wal_senders", senders)},
+	}
+	if host.name != "" {
+		findings = append(findings, Finding{"service", true, host.name + "; run this script as a member of " + host.admin, ""})
 	}
 	for i := range findings {
 		if findings[i].OK {
@@ -48,6 +53,30 @@ func (db *DB) Requirements(ctx context.Context) ([]Finding, error) {
 		}
 	}
 	return findings, nil
+}
+
+// GuardFinding checks the guard. unguarded accepts its absence, and identify needs the right to set identities.
+func (db *DB) GuardFinding(ctx context.Context, unguarded, identify bool) (Finding, error) {
+	g, err := db.Guard(ctx)
+	f, script := Finding{Check: "event trigger"}, db.GuardScript(identify)
+	switch whole := g.Current() && g.Triggers; {
+	case g.TriggersOff && !unguarded:
+		f.Detail, f.Fix = "event_triggers is off, so the guard would not run", "reset event_triggers for the server and the database"
+	case whole && (g.Identify || !identify):
+		f.Detail = "it is installed"
+	case whole:
+		f.Detail, f.Fix = "it does not let "+db.role()+" assign replica identities; a superuser runs this once", script
+	case g.Privileged:
+		f.Detail = "it will be installed at the next start"
+	case g.Outdated() && !g.Ours:
+		f.Detail, f.Fix = "it is an older release's, which lets any role run code as a superuser; a superuser replaces it with this", script
+	case unguarded:
+		f.Detail = "it is not installed, by choice: UPDATE and DELETE fail for a moment on a table that loses its key"
+	default:
+		f.Detail, f.Fix = "it is not installed; a superuser runs this once", script
+	}
+	f.OK = f.Fix == ""
+	return f, err
 }
 
 // Check returns an error for each requirement that is not met.

@@ -45,11 +45,26 @@ func (x *Exclusions) Names(e Entry, column string) bool {
 	return slices.ContainsFunc(x.patterns, func(p Patterns) bool { return p.Column(e, column) })
 }
 
-// Of returns the numbers of a table's excluded columns.
+// Of returns the numbers of a table's excluded columns, and remembers them.
 func (x *Exclusions) Of(d Description) (numbers []int16, err error) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	grown := false
+	numbers, grown := x.match(d)
+	if grown {
+		err = statefile.Save(x.path, x.matched)
+	}
+	return numbers, err
+}
+
+// Peek is Of without writing the file.
+func (x *Exclusions) Peek(d Description) []int16 {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	numbers, _ := x.match(d)
+	return numbers
+}
+
+func (x *Exclusions) match(d Description) (numbers []int16, grown bool) {
 	for i, text := range x.texts {
 		matched := x.matched[text]
 		for _, a := range d.Attributes {
@@ -59,8 +74,5 @@ func (x *Exclusions) Of(d Description) (numbers []int16, err error) {
 		}
 		numbers = append(numbers, matched[d.OID]...)
 	}
-	if grown {
-		err = statefile.Save(x.path, x.matched)
-	}
-	return numbers, err
+	return numbers, grown
 }

@@ -2,152 +2,162 @@ package source
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 )
 
-// guardVersion changes with functionsSQL, so that an older installation is replaced.
-const guardVersion = "accelproxy guard 3"
+// guardFormat changes with the guard's SQL. An older guard is replaced. A newer one is used as it is, so the functions
+// that replication calls must keep their meaning.
+const guardFormat = 2
 
-// functionsSQL installs what manages the publications. The functions run as their owner, because only a
-// table's owner may publish it, and any role's DDL may have to unpublish it.
-const functionsSQL = `CREATE SCHEMA IF NOT EXISTS accelproxy_guard;
-ALTER SCHEMA accelproxy_guard OWNER TO CURRENT_USER;
-COMMENT ON SCHEMA accelproxy_guard IS '` + guardVersion + `';
-DROP FUNCTION IF EXISTS accelproxy_guard.keep_writable(), accelproxy_guard.note_unlogged(), accelproxy_guard.hand_over() CASCADE;
-DROP FUNCTION IF EXISTS accelproxy_guard.publish(name, oid[], boolean), accelproxy_guard.invalidate();
+// The guard's state, where it keeps tables from being published.
+var (
+	ErrUnguarded = errors.New("the event triggers that keep published tables writable are not installed. " +
+		"To fix: run the script that `accelproxy doctor` prints, as a superuser or your service's administrator")
+	ErrGuardOutdated = errors.New("the guard on the source is an older release's, which lets any role run code as a superuser. " +
+		"No more tables are published until it is replaced. " +
+		"To fix: run the script that `accelproxy doctor` prints, as a superuser or your service's administrator")
+	errTriggersOff = fmt.Errorf("event_triggers is off for this database or server; switch it on. Until then %w", ErrUnguarded)
+)
 
-CREATE FUNCTION accelproxy_guard.publish(publication name, tables oid[], wanted boolean) RETURNS void
-LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $body$
-DECLARE
-  rel regclass;
-  options text := 'publish = ''insert, update, delete, truncate'', publish_via_partition_root = false' ||
-    CASE WHEN current_setting('server_version_num')::int >= 180000 THEN ', publish_generated_columns = stored' ELSE '' END;
+// installSQL makes the guard anew, and keeps the rights that roles had on it. Nothing else of the old schema is
+// kept, since anyone may have made one of that name.
+func installSQL(triggers string) string {
+	return mutedSQL(`DECLARE
+  grants text;
 BEGIN
-  IF NOT starts_with(publication, 'accelproxy') THEN
-    RAISE 'publication % is not accelproxy''s', publication;
-  ELSIF NOT EXISTS (SELECT FROM pg_publication WHERE pubname = publication) THEN
-    EXECUTE format('CREATE PUBLICATION %I WITH (%s)', publication, options);
-  ELSIF NOT EXISTS (SELECT FROM pg_publication p WHERE pubname = publication AND ` + soundSQL + `) THEN
-    EXECUTE format('ALTER PUBLICATION %I SET (%s)', publication, options);
-  END IF;
-  FOR rel IN SELECT oid FROM pg_class WHERE oid = ANY (tables) AND relkind = 'r' LOOP
-    IF EXISTS (SELECT FROM pg_publication_rel r JOIN pg_publication p ON p.oid = prpubid WHERE prrelid = rel AND pubname = publication) THEN
-      EXECUTE format('ALTER PUBLICATION %I DROP TABLE ONLY %s', publication, rel);
-    END IF;
-    CONTINUE WHEN NOT wanted OR NOT has_table_privilege(session_user, rel, 'SELECT');
-    PERFORM pg_advisory_xact_lock(` + claimKey + `, rel::oid::int4) FROM pg_class WHERE oid = rel AND relreplident = 'i';
-    EXECUTE format('LOCK TABLE ONLY %s IN SHARE UPDATE EXCLUSIVE MODE', rel);
-    IF (SELECT coalesce(` + obstacleSQL + `, 'none') = 'none' FROM pg_class c WHERE c.oid = rel) THEN
-      EXECUTE format('ALTER PUBLICATION %I ADD TABLE ONLY %s', publication, rel);
-    END IF;
-  END LOOP;
-END $body$;
+PERFORM pg_advisory_xact_lock(` + claimKey + `, 1);
+SELECT string_agg(format('GRANT USAGE ON SCHEMA accelproxy_guard TO %1$s; GRANT EXECUTE ON FUNCTION accelproxy_guard.%2$I TO %1$s;',
+  granted.grantee::regrole, p.proname), '') INTO grants
+FROM pg_namespace n JOIN pg_proc p ON p.pronamespace = n.oid, aclexplode(p.proacl) granted
+WHERE n.nspname = 'accelproxy_guard' AND ` + privilegedSQL("n.nspowner") + ` AND p.proname IN ('publish', 'invalidate', 'identify')
+AND granted.grantee NOT IN (0, p.proowner);
+DROP SCHEMA IF EXISTS accelproxy_guard CASCADE;
+CREATE SCHEMA accelproxy_guard;
+COMMENT ON SCHEMA accelproxy_guard IS 'accelproxy guard, format ` + fmt.Sprint(guardFormat) + `';
 
-CREATE FUNCTION accelproxy_guard.invalidate() RETURNS void
-LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $body$
-BEGIN
-  EXECUTE format('CREATE PUBLICATION accelproxy_touch_%1$s; DROP PUBLICATION accelproxy_touch_%1$s', pg_backend_pid());
-END $body$;
+` + publishSQL + "\n" + keepWritableSQL + "\n" + resolveSQL + "\n" + beforeAlterSQL + "\n" + handoverSQL + `
+-- Default privileges may have let other roles in.
+EXECUTE (SELECT format('REVOKE ALL ON SCHEMA accelproxy_guard FROM %1$s; REVOKE ALL ON ALL FUNCTIONS IN SCHEMA accelproxy_guard FROM %1$s',
+  concat_ws(', ', 'PUBLIC', string_agg(DISTINCT granted.grantee::regrole::text, ', ')))
+  FROM pg_default_acl, aclexplode(defaclacl) granted WHERE granted.grantee NOT IN (0, ` + publisherSQL + `));
+EXECUTE coalesce(grants, '');
+` + triggers + `END;`)
+}
 
-CREATE FUNCTION accelproxy_guard.keep_writable() RETURNS event_trigger
-LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $body$
-DECLARE
-  unfit record;
-  suspects oid[];
-BEGIN
-  IF tg_event = 'ddl_command_start' THEN
-    suspects := nullif(current_setting('accelproxy.unlogged', true), '');
-  ELSE
-    suspects := ARRAY(SELECT relation FROM pg_locks WHERE pid = pg_backend_pid());
-  END IF;
-  FOR unfit IN
-    SELECT p.pubname, c.oid::regclass AS rel
-    FROM pg_class c JOIN pg_publication_rel r ON r.prrelid = c.oid JOIN pg_publication p ON p.oid = r.prpubid
-    WHERE starts_with(p.pubname, 'accelproxy') AND c.oid = ANY (suspects)
-    AND CASE tg_event WHEN 'ddl_command_start' THEN pg_has_role(session_user, c.relowner, 'MEMBER')
-      ELSE ` + obstacleSQL + ` <> 'none' END
-  LOOP
-    EXECUTE format('ALTER PUBLICATION %I DROP TABLE ONLY %s', unfit.pubname, unfit.rel);
-  END LOOP;
-EXCEPTION WHEN OTHERS THEN
-  RAISE LOG 'accelproxy could not check its publication: %', SQLERRM;
-END $body$;
-
--- SET UNLOGGED is refused on a published table before any trigger learns its name, so this guesses from the text.
--- A wrong guess costs a reload. It runs as the caller, to resolve the name as the statement will.
-CREATE FUNCTION accelproxy_guard.note_unlogged() RETURNS event_trigger LANGUAGE plpgsql AS $body$
-DECLARE
-  callers text;
-BEGIN
-  GET DIAGNOSTICS callers = PG_CONTEXT;
-  PERFORM pg_catalog.set_config('accelproxy.unlogged', ARRAY(
-    SELECT pg_catalog.to_regclass(m[1])::oid FROM pg_catalog.regexp_matches(pg_catalog.concat(callers, ';', pg_catalog.current_query()),
-      $re$alter\s+table\s+(?:if\s+exists\s+)?(?:only\s+)?((?:"[^"]*"|[^\s";%])+)\s[^;]*\mset\s+unlogged\M$re$, 'gi') m)::text, true);
-EXCEPTION WHEN OTHERS THEN
-  NULL;
-END $body$;
-
-` + handoverSQL + `
-REVOKE ALL ON ALL FUNCTIONS IN SCHEMA accelproxy_guard FROM PUBLIC;
-`
-
-// triggerSQL needs a superuser. The list of tags keeps it from the many statements that cannot touch an identity.
-const triggerSQL = `CREATE EVENT TRIGGER accelproxy_guard ON ddl_command_end
-  WHEN TAG IN ('ALTER TABLE', 'ALTER INDEX', 'ALTER TYPE', 'ALTER DOMAIN', 'DROP INDEX', 'DROP TABLE', 'DROP TYPE', 'DROP DOMAIN',
-    'DROP FUNCTION', 'DROP ROUTINE', 'DROP COLLATION', 'DROP OPERATOR', 'DROP OPERATOR CLASS', 'DROP OPERATOR FAMILY',
-    'DROP ACCESS METHOD', 'DROP EXTENSION', 'DROP SCHEMA', 'DROP OWNED', 'DROP VIEW', 'DROP MATERIALIZED VIEW')
-  EXECUTE FUNCTION accelproxy_guard.keep_writable();
-CREATE EVENT TRIGGER accelproxy_guard_1 ON ddl_command_start WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION accelproxy_guard.note_unlogged();
-CREATE EVENT TRIGGER accelproxy_guard_2 ON ddl_command_start WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION accelproxy_guard.keep_writable();
-CREATE EVENT TRIGGER accelproxy_guard_3 ON ddl_command_start WHEN TAG IN ('DROP INDEX') EXECUTE FUNCTION accelproxy_guard.hand_over();
-ALTER EVENT TRIGGER accelproxy_guard ENABLE ALWAYS;
-ALTER EVENT TRIGGER accelproxy_guard_1 ENABLE ALWAYS;
-ALTER EVENT TRIGGER accelproxy_guard_2 ENABLE ALWAYS;
-ALTER EVENT TRIGGER accelproxy_guard_3 ENABLE ALWAYS;
-`
-
-// GuardScript is what a superuser runs once, so that replication can run as another role.
-func (s *Server) GuardScript() string {
-	return "BEGIN;\n" + functionsSQL + triggerSQL + fmt.Sprintf(`GRANT USAGE ON SCHEMA accelproxy_guard TO %[1]s;
-GRANT EXECUTE ON FUNCTION accelproxy_guard.publish(name, oid[], boolean), accelproxy_guard.invalidate() TO %[1]s;
-COMMIT;`, s.role())
+// GuardScript is what a superuser runs once, so that replication can run as another role. With identify, that role
+// may also set replica identities.
+func (s *Server) GuardScript(identify bool) string {
+	functions := "accelproxy_guard.publish, accelproxy_guard.invalidate"
+	if identify {
+		functions += ", accelproxy_guard.identify"
+	}
+	return "BEGIN;\nSET LOCAL search_path = pg_catalog, pg_temp;\nSET LOCAL client_min_messages = warning;\n" + installSQL(triggersSQL) +
+		fmt.Sprintf("SELECT accelproxy_guard.run(%s);\nCOMMIT;", literal(
+			fmt.Sprintf("GRANT USAGE ON SCHEMA accelproxy_guard TO %[1]s; GRANT EXECUTE ON FUNCTION %[2]s TO %[1]s", s.role(), functions)))
 }
 
 func (s *Server) role() string { return pgx.Identifier{s.config.ConnConfig.User}.Sanitize() }
 
 // Guard is the state of what GuardScript installs.
 type Guard struct {
-	// Functions is set when they are current, callable, and owned by this role or a superuser.
-	Functions, Trigger bool
-	Superuser          bool
+	// Schema is set when there is one of the guard's name, and Ours when this role owns it.
+	Schema, Ours bool
+	format       int
+	// Functions is set when they are callable, and their owner is this role or one that may create event triggers.
+	Functions, Triggers bool
+	// Identify is set when this role may set replica identities through it.
+	Identify bool
+	// Privileged is set when this role may create event triggers, and TriggersOff when none would fire.
+	Privileged, TriggersOff bool
 }
 
-// Guard reads the guard's state.
+// Current reports a guard that needs no replacing, if it is whole.
+func (g Guard) Current() bool { return g.Functions && g.format >= guardFormat }
+
+// Outdated reports a guard of an earlier format.
+func (g Guard) Outdated() bool { return g.format > 0 && g.format < guardFormat }
+
+// Guard reads the guard's state. Format 1 called itself "accelproxy guard 3", and had four triggers.
 func (db *DB) Guard(ctx context.Context) (g Guard, err error) {
-	err = db.pool.QueryRow(ctx, `SELECT
-		(SELECT count(*) = 2 FROM pg_namespace n JOIN pg_proc p ON p.pronamespace = n.oid AND p.proname IN ('publish', 'invalidate')
-		 JOIN pg_roles o ON o.oid = n.nspowner AND o.oid = p.proowner
-		 WHERE n.nspname = 'accelproxy_guard' AND obj_description(n.oid, 'pg_namespace') = $1 AND (o.rolsuper OR o.rolname = current_user)
-		 AND has_schema_privilege(n.oid, 'USAGE') AND has_function_privilege(p.oid, 'EXECUTE')),
-		EXISTS (SELECT FROM pg_event_trigger WHERE evtname = 'accelproxy_guard' AND evtenabled = 'A'),
-		current_setting('is_superuser')::bool`, guardVersion).Scan(&g.Functions, &g.Trigger, &g.Superuser)
+	var triggers int
+	var callable, trusted bool
+	err = db.pool.QueryRow(ctx, `SELECT n.oid IS NOT NULL, coalesce(pg_get_userbyid(n.nspowner) = current_user, false),
+		CASE WHEN note = 'accelproxy guard 3' THEN 1 ELSE coalesce(substring(note FROM '^accelproxy guard, format (\d{1,4})$')::int, 0) END,
+		coalesce(callable @> '{publish,invalidate}', false), coalesce(callable @> '{identify}', false), `+privilegedSQL("n.nspowner")+`,
+		(SELECT count(*) FROM pg_event_trigger e JOIN pg_proc p ON p.oid = e.evtfoid
+		 WHERE p.pronamespace = n.oid AND p.proowner = n.nspowner AND e.evtenabled = 'A'),
+		`+privilegedSQL("(SELECT oid FROM pg_roles WHERE rolname = current_user)")+`, current_setting('event_triggers', true) IS NOT DISTINCT FROM 'off'
+		FROM (SELECT) one LEFT JOIN pg_namespace n ON n.nspname = 'accelproxy_guard', obj_description(n.oid, 'pg_namespace') note,
+		LATERAL (SELECT array_agg(proname) FROM pg_proc WHERE proname IN ('publish', 'invalidate', 'identify') AND pronamespace = n.oid
+		  AND proowner = n.nspowner AND prosecdef AND has_schema_privilege(n.oid, 'USAGE') AND has_function_privilege(oid, 'EXECUTE')) f(callable)`).
+		Scan(&g.Schema, &g.Ours, &g.format, &callable, &g.Identify, &trusted, &triggers, &g.Privileged, &g.TriggersOff)
+	g.Triggers = triggers >= 5 || triggers == 4 && g.format == 1
+	g.Functions = callable && g.format > 0 && (g.Ours || trusted || g.Triggers)
 	return g, err
 }
 
-// EnsureGuard installs what this role may. It reports whether tables may be published.
-func (db *DB) EnsureGuard(ctx context.Context, unguarded bool) (bool, error) {
+// EnsureGuard installs what this role may. It returns nil if tables may be published.
+func (db *DB) EnsureGuard(ctx context.Context, unguarded bool) error {
 	g, err := db.Guard(ctx)
 	switch {
 	case err != nil:
-	case g.Functions && (g.Trigger || unguarded && !g.Superuser):
-	case g.Superuser:
-		_, err = db.pool.Exec(ctx, functionsSQL+triggerSQL)
-	case unguarded:
-		_, err = db.pool.Exec(ctx, functionsSQL)
-	default:
-		return false, nil
+		return err
+	case g.TriggersOff && !unguarded:
+		return errTriggersOff
+	case g.Current() && (g.Triggers || unguarded && !g.Privileged):
+		return nil
 	}
-	return err == nil, err
+	if err := db.awaitNoRestore(ctx, g.Schema && !g.Triggers); err != nil {
+		return err
+	}
+	// A managed service may refuse its administrator all the same.
+	if g.Privileged {
+		if _, err := db.pool.Exec(ctx, installSQL(triggersSQL)); !HasCode(err, insufficientPrivilege) {
+			return err
+		}
+	}
+	switch {
+	case unguarded && g.Current():
+		return nil
+	case unguarded && (!g.Schema || g.Ours):
+		_, err = db.pool.Exec(ctx, installSQL(""))
+		return err
+	case g.Outdated() && g.Functions && (g.Triggers || unguarded):
+		return ErrGuardOutdated
+	}
+	return ErrUnguarded
+}
+
+// awaitNoRestore fails while a dump is being restored, which may bring its own guard and publication. A parallel
+// restore has no connection for a moment after it has made the guard's schema, so in that state we look twice.
+func (db *DB) awaitNoRestore(ctx context.Context, partial bool) error {
+	if err := db.Restoring(ctx); err != nil || !partial {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(500 * time.Millisecond):
+		return db.Restoring(ctx)
+	}
+}
+
+// ErrRestoring is what Restoring finds.
+var ErrRestoring = errors.New("waiting for the restore of a dump to end")
+
+// Restoring returns an error while pg_restore is connected, or psql is running the kind of statement that a dump holds.
+func (db *DB) Restoring(ctx context.Context) error {
+	var pid int
+	err := db.pool.QueryRow(ctx, `SELECT coalesce(min(pid), 0) FROM pg_stat_activity WHERE datname = current_database()
+		AND (`+privilegedSQL("usesysid")+` OR pg_has_role(usesysid, (SELECT datdba FROM pg_database WHERE oid = datid), 'USAGE'))
+		AND (application_name = 'pg_restore' OR application_name = 'psql' AND (state = 'active' OR state_change > now() - interval '3 s')
+		  AND query ~ '^\s*(CREATE|ALTER|DROP|COPY|INSERT INTO|COMMENT|GRANT|REVOKE|SET|SECURITY|REFRESH|SELECT (\* FROM )?pg_catalog)\M')`).Scan(&pid)
+	if err == nil && pid != 0 {
+		err = fmt.Errorf("%w (process %d)", ErrRestoring, pid)
+	}
+	return err
 }

@@ -16,6 +16,8 @@ const (
 	UndefinedObject  = "42704"
 	NotInState       = "55000"
 	InUse            = "55006"
+
+	insufficientPrivilege = "42501"
 )
 
 // HasCode reports whether PostgreSQL raised err with one of the SQLSTATEs.
@@ -29,8 +31,18 @@ func HasCode(err error, codes ...string) bool {
 func (db *DB) Publish(ctx context.Context, oids []uint32, wanted bool, patience time.Duration) error {
 	var batch pgx.Batch
 	batch.Queue(`SELECT set_config('lock_timeout', $1::int8::text, true)`, patience.Milliseconds())
-	batch.Queue(`SELECT accelproxy_guard.publish($1, $2, $3)`, db.Name, oids, wanted)
+	batch.Queue(`SELECT accelproxy_guard.publish($1::name, $2::oid[], $3::bool)`, db.Name, oids, wanted)
 	return db.pool.SendBatch(ctx, &batch).Close()
+}
+
+// AssignIdentity gives a table that has no replica identity, or FULL, the best that it can have, and returns that.
+// It needs an exclusive lock, for which it waits so briefly that hardly anyone queues behind it.
+func (db *DB) AssignIdentity(ctx context.Context, oid uint32) (identity string, err error) {
+	var batch pgx.Batch
+	batch.Queue(`SELECT set_config('lock_timeout', '20ms', true)`)
+	batch.Queue(`SELECT concat(accelproxy_guard.identify($1::oid))`, oid).QueryRow(func(row pgx.Row) error { return row.Scan(&identity) })
+	err = db.pool.SendBatch(ctx, &batch).Close()
+	return identity, err
 }
 
 // HasPublication reports whether the publication exists.
@@ -98,7 +110,7 @@ func (db *DB) Teardown(ctx context.Context) (done []string, err error) {
 		{`SELECT EXISTS (SELECT FROM pg_publication WHERE pubname = $1)`,
 			`DROP PUBLICATION ` + pgx.Identifier{db.Name}.Sanitize(), "dropped the publication " + db.Name},
 		{`SELECT to_regnamespace('accelproxy_guard') IS NOT NULL AND NOT EXISTS (SELECT FROM pg_publication WHERE starts_with(pubname, 'accelproxy') OR pubname = $1)`,
-			`DROP SCHEMA accelproxy_guard CASCADE`, "dropped the event trigger and the schema accelproxy_guard"},
+			`DROP SCHEMA accelproxy_guard CASCADE`, "dropped the event triggers and the schema accelproxy_guard"},
 	} {
 		var needed bool
 		if err := db.pool.QueryRow(ctx, step.when, db.Name).Scan(&needed); err != nil {
@@ -107,7 +119,7 @@ func (db *DB) Teardown(ctx context.Context) (done []string, err error) {
 		if !needed {
 			continue
 		}
-		if _, err := db.pool.Exec(ctx, step.statement); err != nil {
+		if _, err := db.pool.Exec(ctx, mutedSQL(step.statement+";")); err != nil {
 			return done, errors.Join(err, errors.New("as a superuser, run: "+step.statement))
 		}
 		done = append(done, step.done)

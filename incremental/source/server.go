@@ -5,25 +5,12 @@ package source
 import (
 	"context"
 	"fmt"
-	"maps"
-	"strings"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
 const connectTimeout = 10 * time.Second
-
-// sessionSettings fix how values are printed, and undo any role's or database's setting that would break a
-// long copy. Our own commits never wait for a standby.
-var sessionSettings = map[string]string{
-	"client_encoding": "UTF8", "DateStyle": "ISO, MDY", "IntervalStyle": "postgres", "TimeZone": "UTC",
-	"bytea_output": "hex", "extra_float_digits": "3", "standard_conforming_strings": "on",
-	"search_path": "pg_catalog, pg_temp", "row_security": "off", "jit": "off", "synchronous_commit": "local",
-	"statement_timeout": "0", "idle_in_transaction_session_timeout": "0", "idle_session_timeout": "0",
-	"lock_timeout": "2s", "default_transaction_isolation": "read committed", "default_transaction_read_only": "off",
-}
 
 // Server is how to reach the source.
 type Server struct {
@@ -39,30 +26,13 @@ func NewServer(url, name string) (*Server, error) {
 		return nil, fmt.Errorf("source URL: %w", err)
 	}
 	conn := config.ConnConfig
-	for setting := range conn.RuntimeParams {
-		for ours := range sessionSettings {
-			if strings.EqualFold(setting, ours) {
-				delete(conn.RuntimeParams, setting)
-			}
-		}
-	}
-	maps.Copy(conn.RuntimeParams, sessionSettings)
+	isolate(&conn.Config)
 	conn.RuntimeParams["application_name"] = name
 	if conn.ConnectTimeout == 0 {
 		conn.ConnectTimeout = connectTimeout
 	}
 	config.MaxConnIdleTime = time.Minute
-	config.AfterConnect = prepareSession
 	return &Server{name, config}, nil
-}
-
-// prepareSession has our catalog queries planned once, and with indexes even while the catalogs are still small.
-func prepareSession(ctx context.Context, conn *pgx.Conn) error {
-	_, err := conn.Exec(ctx, `SELECT set_config('plan_cache_mode', 'force_generic_plan', false),
-		set_config('enable_seqscan', 'off', false),
-		set_config('max_parallel_workers_per_gather', '0', false),
-		(SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'transaction_timeout')`)
-	return err
 }
 
 // DB is two small pools of connections. What queries and the stream wait for goes through quick, so that it never

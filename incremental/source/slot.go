@@ -76,6 +76,9 @@ func (db *DB) WALLimit(ctx context.Context, limit int64, accepted bool) (Finding
 		f.OK, f.Detail = false, f.Detail+", so the slot is temporary, and each restart of accelproxy or the source copies every table again"
 		f.Fix = fmt.Sprintf("ALTER SYSTEM SET max_slot_wal_keep_size = '%dMB'; -- or what the WAL's disk can spare; it bounds every slot\n"+
 			"SELECT pg_reload_conf();", max(limit>>20, 1))
+		if host, _ := db.service(ctx); host.name != "" {
+			f.Fix = fmt.Sprintf(host.setting, "max_slot_wal_keep_size", max(limit>>20, 1)) + " (in MB); where the service does not allow that, use --unbounded-slot"
+		}
 	}
 	return f, err
 }

@@ -3,6 +3,7 @@ package table
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 
 	"github.com/jackc/pgx/v5/pgtype"
@@ -70,6 +71,19 @@ type Deletion struct {
 	Count int
 }
 
+// Renaming maps the old labels of an enum column to the new. In an Array they are spelled as its items.
+type Renaming struct {
+	Column int16
+	Array  bool
+	Labels map[string]string
+}
+
+// ArrayItem is a regular expression for the pieces of an array's text: items, bounds and punctuation.
+const ArrayItem = `"(?:[^"\\]|\\.)*"|(?:\[-?\d+:-?\d+\])+=\{|[^{},"]+|[{},]`
+
+// ErrNoDefault is Backfill's for a value that the store cannot give as a default.
+var ErrNoDefault = errors.New("a new column's default has no exact form in the copy")
+
 // Store holds the copy.
 type Store interface {
 	// Saved returns all that Tx.Save has stored, by name.
@@ -87,7 +101,11 @@ type Tx interface {
 	Create(t Table) error
 	// Drop removes a table, if it exists, and what is saved under its name, with or without a suffix after a dot.
 	Drop(name string) error
-	// Alter adds and drops columns.
+	// Backfill adds a last column in which every row has a Text value or NULL, and widens its bounds.
+	Backfill(t Table, c Column, value []byte, bounds *replica.Column) error
+	// Derive makes another table of the same rows, with some labels renamed.
+	Derive(from Table, name string, renamings []Renaming) error
+	// Alter drops columns, and adds those that Backfill has not.
 	Alter(from, to Table) error
 	Truncate(t Table) error
 	// Insert stores the rows that fill passes to add, which keeps none of them. It widens bounds, which

@@ -98,7 +98,7 @@ ROLLBACK TO s;
 INSERT INTO t SELECT i, i FROM generate_series(101, 40000) i;
 UPDATE t SET v = -v WHERE id % 3 = 0;
 COMMIT;
--- healed
+-- kept
 INSERT INTO t VALUES (0, 0);
 TRUNCATE t;
 INSERT INTO t VALUES (2, 2);
@@ -153,13 +153,92 @@ ALTER TABLE u RENAME TO t;
 UPDATE t SET a = 5 WHERE id = 1;
 ALTER TABLE t DROP a, ADD a int;
 UPDATE t SET a = 6 WHERE id = 2;
--- healed
+-- kept
 ALTER TABLE t ADD d int DEFAULT 7;
 ALTER TABLE t ALTER d DROP DEFAULT;
 -- healed
 ALTER TABLE t ALTER d TYPE int USING d * id;
 -- healed
 ALTER TABLE t ALTER d TYPE numeric(6, 1);
+
+-- case defaults
+CREATE TABLE t (id int, v int);
+ALTER TABLE t REPLICA IDENTITY FULL;
+CREATE TYPE mood AS ENUM ('low', 'high');
+INSERT INTO t SELECT i, i FROM generate_series(1, 10) i;
+-- kept
+INSERT INTO t VALUES (11, 11);
+DELETE FROM t WHERE id = 1;
+ALTER TABLE t ADD b bool NOT NULL DEFAULT false, ADD i8 int8 DEFAULT -9223372036854775808, ADD f4 float4 DEFAULT 0.1, ADD f8 float8 DEFAULT '-0',
+  ADD nan float8 DEFAULT 'NaN', ADD n numeric(8, 3) DEFAULT -0.5, ADD wide numeric DEFAULT 1.50, ADD d date DEFAULT '0044-03-15 BC',
+  ADD tm time DEFAULT '24:00', ADD tz timestamptz DEFAULT now(), ADD ts timestamp DEFAULT '-infinity', ADD iv interval DEFAULT '-1 mon 2 days 3.5 s',
+  ADD u uuid DEFAULT 'ffffffff-0000-0000-0000-000000000001', ADD s text DEFAULT E'it''s \\', ADD e text DEFAULT '', ADD c char(4) DEFAULT 'a',
+  ADD j jsonb DEFAULT '{}', ADD a int[] DEFAULT '{{1},{NULL}}', ADD m mood DEFAULT 'high', ADD none int;
+UPDATE t SET b = true, s = NULL WHERE id = 2;
+DELETE FROM t WHERE id = 11;
+ALTER TABLE t ALTER s SET DEFAULT 'later';
+INSERT INTO t VALUES (12, 12);
+-- fresh
+DELETE FROM t WHERE id = 3;
+-- healed
+ALTER TABLE t ADD r float8 DEFAULT random();
+-- healed
+ALTER TABLE t ADD serial int GENERATED ALWAYS AS IDENTITY;
+
+-- case rewrites
+CREATE TABLE t (id int PRIMARY KEY, v int);
+INSERT INTO t SELECT i, i FROM generate_series(1, 10) i;
+-- kept
+VACUUM FULL t;
+-- kept
+ALTER TABLE t ADD d int DEFAULT 7;
+ALTER TABLE t ALTER d DROP DEFAULT;
+-- kept
+UPDATE t SET v = 0 WHERE id = 1;
+ALTER TABLE t ADD e text DEFAULT 'x', ADD f int;
+CLUSTER t USING t_pkey;
+UPDATE t SET v = 0 WHERE id = 2;
+-- healed
+ALTER TABLE t ALTER d TYPE int USING d + id;
+CLUSTER t;
+-- healed
+ALTER TABLE t ADD g int DEFAULT 1;
+ALTER TABLE t ALTER g TYPE int USING id;
+-- healed
+ALTER TABLE t ALTER e TYPE text USING e || id;
+-- kept
+TRUNCATE t;
+-- kept
+INSERT INTO t VALUES (1, 1);
+TRUNCATE t;
+INSERT INTO t VALUES (2, 2);
+
+-- case enums
+CREATE TYPE mood AS ENUM ('low', 'high', 'NULL', 'a "b", {c}');
+CREATE DOMAIN feeling AS mood;
+CREATE TABLE t (m mood, id int, f feeling, ms mood[], PRIMARY KEY (m, id));
+INSERT INTO t VALUES ('low', 1, 'high', '{low,NULL,"NULL"}'), ('high', 2, NULL, '[0:0][1:2]={{high,"a \"b\", {c}"}}'), ('low', 3, 'low', '{}'), ('NULL', 4, NULL, NULL);
+-- kept
+ALTER TYPE mood ADD VALUE 'calm' BEFORE 'high';
+-- kept
+UPDATE t SET f = 'calm' WHERE id = 1;
+-- kept
+UPDATE t SET id = 5, ms = '{low,calm}' WHERE id = 3;
+ALTER TYPE mood RENAME VALUE 'low' TO 'it''s low';
+UPDATE t SET f = 'it''s low' WHERE id = 5;
+-- kept
+ALTER TYPE mood RENAME VALUE 'NULL' TO 'none';
+ALTER TYPE mood RENAME VALUE 'a "b", {c}' TO '';
+-- kept
+ALTER TYPE mood RENAME VALUE 'high' TO 'spare';
+ALTER TYPE mood RENAME VALUE 'calm' TO 'high';
+ALTER TYPE mood RENAME VALUE 'spare' TO 'calm';
+-- healed
+ALTER TYPE mood RENAME VALUE 'high' TO 'spare';
+ALTER TYPE mood RENAME VALUE 'calm' TO 'high';
+INSERT INTO t VALUES ('high', 6, 'high', '{high}');
+ALTER TYPE mood RENAME VALUE 'high' TO 'calm';
+ALTER TYPE mood RENAME VALUE 'spare' TO 'high';
 
 -- case types_change
 CREATE TYPE mood AS ENUM ('low', 'high');

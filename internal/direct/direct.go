@@ -20,7 +20,11 @@ const (
 	cancelTimeout  = 2 * time.Second
 )
 
+const sessionSQL = `SET search_path = pg_catalog, pg_temp; SET idle_session_timeout = 0;
+	SELECT set_config('transaction_timeout', '0', false) WHERE current_setting('transaction_timeout', true) IS NOT NULL`
+
 // Connect opens a UTF-8 connection on which the end of a context cancels the statement at the server too.
+// Outside ReadOnly its search_path is fixed, so that no user's overload runs in place of what our SQL names.
 func Connect(ctx context.Context, url, application string) (*pgx.Conn, error) {
 	config, err := pgx.ParseConfig(url)
 	if err != nil {
@@ -34,18 +38,20 @@ func Connect(ctx context.Context, url, application string) (*pgx.Conn, error) {
 	config.BuildContextWatcherHandler = func(conn *pgconn.PgConn) ctxwatch.Handler {
 		return &pgconn.CancelRequestContextWatcherHandler{Conn: conn, DeadlineDelay: cancelTimeout}
 	}
+	config.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error { return conn.Exec(ctx, sessionSQL).Close() }
 	return pgx.ConnectConfig(ctx, config)
 }
 
 // ReadOnly runs settings and then work in a read-only transaction, and rolls it back. It joins an exported snapshot
 // if one is named. Together with Send, which takes one statement, it keeps a user's SQL from changing data.
+// The search_path is the login's own there.
 func ReadOnly(ctx context.Context, conn *pgx.Conn, snapshot string, settings []wire.Request, work func() error) error {
 	begin := "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY"
 	if snapshot != "" {
 		begin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT '" + strings.ReplaceAll(snapshot, "'", "''") + "'"
 	}
 	// The connection is idle while the accelerator works. The SELECT fixes the transaction as read-only.
-	_, err := conn.Exec(ctx, begin+"; SET LOCAL idle_in_transaction_session_timeout = 0; SELECT")
+	_, err := conn.Exec(ctx, begin+"; SET LOCAL search_path TO DEFAULT; SET LOCAL idle_in_transaction_session_timeout = 0; SELECT")
 	if err == nil {
 		_, err = Backend(ctx, conn).Exec(settings...)
 	}

@@ -6,9 +6,15 @@ package replica
 // It is made of row versions, so that a change and its reversal both count: the file, the columns, the labels
 // of enums and the fields of composites, and the publication. A type that wraps another user's type (an array,
 // a range, a composite) depends on all enums and composites, which is cheaper than finding out which.
+// Either kind of refresh writes a materialized view's row. Security labels, wherever they are, and a dependency on an
+// extension, which Citus records for a table that it distributes, can change what reading the table returns.
 // The server's start time is there because positions mean nothing after a failover, and the database because
 // one that is made from a template has all the same row versions.
 const FingerprintSQL = `pg_catalog.hashtextextended(pg_catalog.concat(c.relfilenode, c.relreplident,
+  CASE WHEN c.relkind OPERATOR(pg_catalog.=) 'm' THEN c.xmin END,
+  ARRAY(SELECT l.xmin FROM pg_catalog.pg_seclabel l WHERE l.classoid OPERATOR(pg_catalog.=) 1259::pg_catalog.oid ORDER BY l.objoid, l.objsubid, l.provider),
+  EXISTS (SELECT FROM pg_catalog.pg_depend d WHERE d.classid OPERATOR(pg_catalog.=) 1259::pg_catalog.oid AND d.objid OPERATOR(pg_catalog.=) c.oid
+    AND d.refclassid OPERATOR(pg_catalog.=) 3079::pg_catalog.oid OFFSET 0),
   EXTRACT(epoch FROM pg_catalog.pg_postmaster_start_time()), '/', pg_catalog.current_database(), '/',
   ARRAY(SELECT pg_catalog.concat(a.xmin, CASE WHEN a.atttypid OPERATOR(pg_catalog.>=) 16384::pg_catalog.oid THEN (
       SELECT CASE
