@@ -1,8 +1,9 @@
-// Package console serves the read-only web page, the metrics and the health checks.
+// Package console serves the read-only web pages, the metrics and the health checks.
 package console
 
 import (
 	"bytes"
+	"context"
 	"embed"
 	"fmt"
 	"html/template"
@@ -10,16 +11,15 @@ import (
 
 	"accelproxy/control/history"
 	"accelproxy/control/monitor"
-	"accelproxy/internal/replica"
 	"accelproxy/validate"
 )
 
 var (
 	//go:embed assets
 	assets embed.FS
-	//go:embed page.html
-	pageSource   string
-	pageTemplate = template.Must(template.New("page").Funcs(formats).Parse(pageSource))
+	//go:embed pages
+	pageFiles embed.FS
+	pages     = template.Must(template.New("").Funcs(formats).ParseFS(pageFiles, "pages/*.html"))
 )
 
 // Config says what the console shows.
@@ -35,9 +35,6 @@ type Config struct {
 	Password, Token string
 }
 
-// Node is one accelerator.
-type Node = replica.NodeStatus
-
 // Database is one that is accelerated.
 type Database struct {
 	// Source is its server's address, without credentials.
@@ -51,7 +48,16 @@ type Database struct {
 // Handler serves everything. The health checks need no login, and tell nothing but their verdict.
 func Handler(cfg Config) http.Handler {
 	private := http.NewServeMux()
-	private.HandleFunc("GET /{$}", cfg.servePage)
+	private.Handle("GET /{$}", serve(cfg, overviewSection, "overview", overviewOf))
+	private.Handle("GET /queries", serve(cfg, queriesSection, "queries", queriesOf))
+	private.Handle("GET /query", serve(cfg, queriesSection, "query", queryOf))
+	private.Handle("GET /running", serve(cfg, runningSection, "running", runningOf))
+	private.Handle("GET /tables", serve(cfg, tablesSection, "tables", tablesOf))
+	private.Handle("GET /table", serve(cfg, tablesSection, "table", tableOf))
+	private.Handle("GET /summaries", serve(cfg, summariesSection, "summaries", summariesOf))
+	private.Handle("GET /validations", serve(cfg, validationsSection, "validations", validationsOf))
+	private.Handle("GET /validation", serve(cfg, validationsSection, "validation", validationOf))
+	private.Handle("GET /cluster", serve(cfg, clusterSection, "cluster", clusterOf))
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
@@ -92,13 +98,27 @@ func (cfg Config) worstState() monitor.State {
 	return state
 }
 
-func (cfg Config) servePage(w http.ResponseWriter, _ *http.Request) {
-	render(w, http.StatusOK, "page", cfg.Databases()[0].page(cfg.Version))
+type page[Body any] struct {
+	frame
+	Body Body
+}
+
+// serve answers with the template of that name, over what body finds.
+func serve[Body any](cfg Config, in section, name string, body func(context.Context, frame) (_ Body, found bool)) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if f, known := cfg.frame(r, in); !known {
+			render(w, http.StatusNotFound, "no database", f)
+		} else if content, found := body(r.Context(), f); !found {
+			render(w, http.StatusNotFound, "missing", f)
+		} else {
+			render(w, http.StatusOK, name, page[Body]{f, content})
+		}
+	})
 }
 
 func render[Page any](w http.ResponseWriter, status int, name string, page Page) {
 	var html bytes.Buffer
-	if err := pageTemplate.ExecuteTemplate(&html, name, page); err != nil {
+	if err := pages.ExecuteTemplate(&html, name, page); err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}

@@ -1,127 +1,177 @@
 package console
 
 import (
-	"context"
 	"errors"
 	"flag"
 	"fmt"
+	"html"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"sync/atomic"
+	"regexp"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"accelproxy/control/history"
 	"accelproxy/control/monitor"
-	"accelproxy/internal/replica"
 	"accelproxy/validate"
 )
 
-var screenshots = flag.String("screenshots", "", "a folder for pictures of the page")
+var screenshots = flag.String("screenshots", "", "a folder for pictures of the pages")
 
-const markup = `<img src=x onerror="document.title='broken'">`
+var tags = regexp.MustCompile(`(\s*<[^>]*>)+\s*`)
 
-type fixedCopy struct {
-	replica.Controller
-	status replica.Status
-	err    error
+// read gives a page's status and its words.
+func read(handler http.Handler, path string) string {
+	response := get(handler, http.MethodGet, "localhost", path, token)
+	return fmt.Sprint(response.Code, html.UnescapeString(tags.ReplaceAllString(response.Body.String(), " ")))
 }
 
-func (f *fixedCopy) Status(context.Context) (replica.Status, error) { return f.status, f.err }
-
-func configOf(copy *fixedCopy) Config {
-	h := history.New()
-	m := monitor.New(copy, h)
-	m.Sample(context.Background(), time.Now().Add(-10*time.Minute))
-	return Config{Version: "test", Token: token, Databases: func() []Database {
-		return []Database{{Name: "shop", Source: "db.example:5432", Monitor: m, History: h}}
-	},
-		Metrics: http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}), Ready: func() error { return copy.err }}
-}
-
-func busy() Config {
-	copy := &fixedCopy{status: replica.Status{RetainedWAL: 48 << 20, Queued: [4]int{5, 1}, Running: [4]int{1, 0, 0, 1}, Tables: []replica.TableStatus{
-		{Schema: "public", Name: "orders", State: replica.Ready, Rows: 15e6, Bytes: 4e8, Lag: 30 * time.Millisecond},
-		{Schema: "public", Name: "order_lines", State: replica.Loading, Progress: 0.42, Rows: 25e6, Bytes: 7e8},
-		{Schema: "public", Name: markup, State: replica.Unsupported, Reason: "it has no primary key"},
-	}}}
-	all := configOf(copy)
-	cfg := all.Databases()[0]
-	for i := range 300 {
-		copy.status.Lag = time.Duration(20+i*7%40) * time.Millisecond
-		copy.status.AppliedRows += int64(4000 + i*37%1500)
-		for n := range 4 + i%5 {
-			cfg.History.Record(history.Execution{Shape: uint64(n), Accelerated: n != 1, Elapsed: 80 * time.Millisecond, Estimate: time.Second,
-				SQL:    fmt.Sprintf(`SELECT region, sum(total) AS "<b>%d</b>" FROM orders JOIN customers USING (customer_id) WHERE placed > '2024-01-01' GROUP BY 1`, n),
-				Reason: "table_not_accelerated", Advice: "Add public.customers with accel.add_tables."})
-		}
-		cfg.Monitor.Sample(context.Background(), time.Now().Add(time.Duration(i-299)*2*time.Second))
+func pathsOf(db Database) map[string]string {
+	paths := map[string]string{"overview": "/", "query": "/query?shape=abc", "long": "/query?shape=def", "table": "/table?oid=1", "keyless": "/table?oid=3",
+		"validation": "/validation?run=" + runID(db.Validations()[21])}
+	for _, name := range []string{"queries", "running", "tables", "summaries", "validations", "cluster"} {
+		paths[name] = "/" + name
 	}
-	cfg.Validations = func() []validate.Run {
-		return []validate.Run{{At: time.Now(), Items: []validate.Item{{Name: "public.orders", Grade: validate.ProbablyNotOK, Differences: []string{"id = 4711"}}}}}
-	}
-	all.Databases = func() []Database { return []Database{cfg} }
-	return all
+	return paths
 }
 
-func TestRateSkipsARestart(t *testing.T) {
-	at := func(s int64) time.Time { return time.Unix(s, 0) }
-	run := []monitor.Point{{At: at(0), AppliedRows: 100}, {At: at(1), AppliedRows: 140}, {At: at(2), Down: true},
-		{At: at(3), AppliedRows: 140}, {At: at(4), AppliedRows: 180}}
-	require.InDelta(t, 20, rate(func(p monitor.Point) int64 { return p.AppliedRows })(run), 0)
-}
-
-func chromium(t *testing.T, url string, args ...string) string {
-	args = append(args, "--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking", "--disable-component-update",
-		"--disable-sync", "--disable-quic", "--hide-scrollbars", "--user-data-dir="+t.TempDir(), url)
-	if os.Geteuid() == 0 {
-		args = append(args, "--no-sandbox")
-	}
-	out, err := exec.CommandContext(t.Context(), "chromium", args...).Output()
-	require.NoError(t, err)
-	return string(out)
-}
-
-func TestBrowserRefreshesAndShowsNamesAsText(t *testing.T) {
-	empty, later := Handler(configOf(&fixedCopy{})), Handler(busy())
-	var loads atomic.Int32
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/" && loads.Add(1) <= 2 {
-			empty.ServeHTTP(w, r)
-			return
-		}
-		later.ServeHTTP(w, r)
-	}))
-	defer server.Close()
-	dom := chromium(t, server.URL+"/?token="+token, "--dump-dom", "--virtual-time-budget=3000")
-	for _, want := range []string{"<title>loading · accelproxy", "public.&lt;img src=x", "&lt;b&gt;1&lt;/b&gt;", "table_not_accelerated", "42%", "id = 4711"} {
-		require.Contains(t, dom, want)
-	}
-	require.NotContains(t, dom, "2024-01-01")
-	require.NotContains(t, dom, "<img src=\"x\"")
-}
-
-func TestEveryStateRenders(t *testing.T) {
-	for name, c := range map[string]struct {
-		Config
-		want string
-	}{
-		"empty": {configOf(&fixedCopy{}), "No tables yet"},
-		"busy":  {busy(), "1 of 3 tables ready"},
-		"down":  {configOf(&fixedCopy{err: errors.New("the node is restarting")}), "the node is restarting"},
+func TestPagesTellTheTruth(t *testing.T) {
+	db, _ := busy(t)
+	handler := Handler(consoleOf(db, database("billing", &fixedCopy{err: errors.New("the node is restarting")}), database("new", &fixedCopy{})))
+	for path, wants := range map[string][]string{
+		"/": {"1,998 of 2,000 tables ready", `The nightly validation of .* did not finish The connection failed`, "nightly did not finish",
+			"Database billing is down", "by time saved .* WITH monthly .* Costliest queries still on the source .* WITH monthly"},
+		"/?db=billing":                        {"The node is restarting|the node is restarting", "restarts by itself", "Replication lag unknown"},
+		"/?db=new":                            {"No tables yet", "No run yet"},
+		"/?db=gone":                           {"^404"},
+		"/query?shape=abc":                    {"no_accelerator Check accel.status", "wait .* 11 ms", "revenue_by_day summary", `payload ->> \$1`, "1 timed out", "analyst .* dashboard"},
+		"/query?shape=def":                    {"the_last_column FROM events"},
+		"/query?shape=nonsense":               {"^404"},
+		"/queries?show=unfinished":            {"1 to 1 of 1 "},
+		"/queries?q=DASHBOARD+monthly":        {"1 to 1 of 1 "},
+		"/queries?range=10m&q=no_accelerator": {"Nothing matches"},
+		"/queries?page=99&sort=x&order=y":     {"51 to 72 of 72"},
+		"/tables?show=unsupported":            {"add a primary key unsupported – – –"},
+		"/tables?sort=rows&page=-1":           {"Lag public.orders ready 15,000,000 .* tenant_0.events_2000"},
+		"/tables?sort=name&order=descending":  {"Lag tenant_9.events_1969"},
+		"/table?oid=1":                        {"Rows are found by id", "placed_at 97%", "west loading", "outside the stream", "excluded", "WITH monthly"},
+		"/table?oid=0":                        {"^404"},
+		"/validations?show=nightly":           {"did not finish .* 1 difference"},
+		"/running":                            {"WITH monthly .* 4242"},
+		"/summaries":                          {"revenue_by_day .* auto_3f9a"},
+		"/cluster":                            {"east.example:7432 serving 1,998", "billing .* down"},
 	} {
-		require.Contains(t, get(Handler(c.Config), "GET", "localhost", "/", token).Body.String(), c.want)
-		if *screenshots != "" {
-			server := httptest.NewServer(Handler(c.Config))
-			for size, window := range map[string]string{"wide": "1400,1100", "narrow": "500,2300"} {
-				chromium(t, server.URL, "--window-size="+window, "--screenshot="+filepath.Join(*screenshots, name+"-"+size+".png"))
-			}
-			server.Close()
+		page := read(handler, path)
+		for _, want := range wants {
+			assert.Regexp(t, "(?s)"+want, page, path)
 		}
+		assert.NotRegexp(t, "secret|2024-01-01", page, path)
 	}
+	for _, path := range pathsOf(db) {
+		assert.Regexp(t, "^200", read(handler, path), path)
+		assert.NotRegexp(t, `<img src=x|<b>\d+</b>"|NaN|ZgotmplZ`, get(handler, http.MethodGet, "localhost", path, token).Body.String(), path)
+	}
+}
+
+func TestOnlyAFinishedRunIsGreen(t *testing.T) {
+	fine, cancelled := validate.Item{Grade: validate.OK}, validate.Item{Grade: validate.NotAccelerated, Interrupted: true}
+	db := frame{}
+	assert.Equal(t, good, runRowOf(db, validate.Run{Items: []validate.Item{fine, {Grade: validate.NotAccelerated}}}).Tone)
+	assert.Equal(t, bad, runRowOf(db, validate.Run{Items: []validate.Item{fine, cancelled}}).Tone)
+	assert.Equal(t, idle, runRowOf(db, validate.Run{}).Tone)
+}
+
+func TestLagHasAGapWhileTheNodeIsDown(t *testing.T) {
+	now := time.Now().Truncate(5 * time.Second)
+	var slots []history.Slot[monitor.Samples]
+	for i, up := range []time.Duration{1, 1, 0, 0, 1} {
+		slots = append(slots, history.Slot[monitor.Samples]{Start: now.Unix() + int64(5*(i-5)), Value: monitor.Samples{Time: 1, Up: up, Lag: up * 5e7}})
+	}
+	lag := overviewCharts(frame{Now: now}, slots)[0]
+	assert.Regexp(t, `^M\S+ 50.0h0L\S+ 50.0M\S+ 50.0h0$`, lag.Lines[0].Path)
+	assert.True(t, lag.Bands[2].Marked)
+}
+
+func TestLayoutChangesOnlySpace(t *testing.T) {
+	var text strings.Builder
+	for _, p := range layOut(`SELECT left(a, $1), extract(day FROM b), t.from FROM t LEFT OUTER JOIN (SELECT "x  y" FROM u) v ON c BETWEEN $2 AND $3 ` +
+		`AND d IS DISTINCT FROM e WHERE CASE WHEN f AND g THEN true END ORDER BY 1`) {
+		text.WriteString(p.Text)
+	}
+	assert.Equal(t, `SELECT left(a, $1), extract(day FROM b), t.from
+FROM t
+LEFT OUTER JOIN (
+    SELECT "x  y"
+    FROM u) v ON c BETWEEN $2 AND $3
+  AND d IS DISTINCT FROM e
+WHERE CASE WHEN f AND g THEN true END
+ORDER BY 1`, text.String())
+}
+
+func TestInABrowser(t *testing.T) {
+	db, copy := busy(t)
+	server := httptest.NewServer(Handler(consoleOf(db, database("billing", &fixedCopy{}))))
+	defer server.Close()
+	b := launch(t)
+
+	// A shared address asks for the token, and then shows its page.
+	b.open(server.URL + "/query?shape=def")
+	b.await("document.activeElement.name == 'token'")
+	b.write(token)
+	b.press("Enter")
+	b.shows("#sql", "the_last_column")
+	require.Equal(t, server.URL+"/query?shape=def", b.value("location.href"))
+	b.choose("Copy")
+	b.shows("button", "Copied")
+	require.Equal(t, longStatement, b.value("navigator.clipboard.readText()"))
+
+	// The keyboard is enough.
+	b.choose("Tables")
+	b.shows("#list", "1 to 50 of 2,000")
+	b.choose("Next")
+	b.shows("#list", "51 to 100 of 2,000")
+	b.press("/")
+	b.write("EVENTS_123")
+	b.shows("#list", "1 to 10 of 10")
+	require.Equal(t, "search", b.value("document.activeElement.id"))
+	b.choose("Name")
+	b.shows("#list th[aria-sort]", "Name")
+	b.choose("events_1234")
+	b.shows("h1", "tenant_34.events_1234")
+	b.choose("shop")
+	b.choose("billing")
+	b.shows("#list", "No tables yet")
+
+	// A selection lasts, and holds nothing up, even when its row moves.
+	b.open(server.URL + "/")
+	selected := b.value("getSelection().selectAllChildren(document.querySelector('#stay-def .sql')); getSelection().toString()")
+	require.Contains(t, selected, "a_column_with_a_long_name")
+	db.History.Record(history.Execution{Shape: longShape, Role: markup, Reason: "too_complex", Elapsed: time.Minute})
+	copy.status.Paused = true
+	db.Monitor.Sample(t.Context(), time.Now())
+	b.shows("#state", "paused")
+	b.shows("#alerts", "accel.resume_replication")
+	require.Equal(t, "stay-def", b.value("document.querySelector('#on-source tbody tr').id"))
+	require.Equal(t, selected, b.value("getSelection().toString()"))
+	copy.status.Paused = false
+	db.Monitor.Sample(t.Context(), time.Now())
+
+	for name, path := range pathsOf(db) {
+		b.open(server.URL + path)
+		for _, width := range []int{360, 1360} {
+			b.resize(width)
+			assert.EqualValues(t, width, b.value("document.documentElement.scrollWidth"), "%s does not fit", name)
+			if *screenshots != "" {
+				b.screenshot(*screenshots, fmt.Sprint(name, "-", width))
+			}
+		}
+		assert.NotEqual(t, "broken", b.value("document.title"), name)
+	}
+
+	server.Close()
+	b.shows("#lost:not([hidden])", "does not answer")
 }

@@ -33,7 +33,7 @@ func TestAccess(t *testing.T) {
 		want                         int
 	}{
 		{usual, "GET", "localhost:8432", "/", "", 401}, {usual, "GET", "localhost", "/?token=", "", 401}, {unset, "GET", "localhost", "/?token=", "", 401},
-		{usual, "GET", "localhost", "/?token=" + token[1:], "", 401}, {usual, "GET", "localhost", "/assets/%2e%2e/page.html", "", 404},
+		{usual, "GET", "localhost", "/?token=" + token[1:], "", 401}, {usual, "GET", "localhost", "/assets/%2e%2e/pages/frame.html", "", 404},
 		{usual, "GET", "localhost", "/?token=" + token, "", 200}, {usual, "GET", "localhost", "/", token, 200},
 		{usual, "GET", "[::1]:8432", "/metrics", "", 200}, {usual, "GET", "127.0.0.1.example", "/metrics", "", 401},
 		{usual, "POST", "localhost", "/", token, 405},

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 
 	"github.com/google/renameio/v2"
 )
@@ -42,6 +43,14 @@ func Open(path string) (*History, error) {
 	}
 	h.choices.Store(&c)
 	return h, err
+}
+
+// Dir is the folder of the file that it was opened from, or "".
+func (h *History) Dir() string {
+	if h.path == "" {
+		return ""
+	}
+	return filepath.Dir(h.path)
 }
 
 // Off reports whether all acceleration is switched off.

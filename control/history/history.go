@@ -9,67 +9,30 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 )
 
-// MaxShapes is how many shapes are remembered; the one unused for longest goes first.
-const MaxShapes = 5000
-
-// Side is the work that one engine has done.
-type Side struct {
-	Calls int64
-	Time  time.Duration
-}
-
-// Mean is the time of one call, or zero.
-func (s Side) Mean() time.Duration { return s.Time / time.Duration(max(s.Calls, 1)) }
-
-// Totals count executions since the proxy started.
-type Totals struct {
-	Accelerator, Source Side
-	// Saved estimates how much longer the source would have taken. It can be negative.
-	Saved time.Duration
-}
-
-func (t *Totals) add(e *Execution, saved time.Duration) {
-	side := &t.Source
-	if e.Accelerated {
-		side = &t.Accelerator
-	}
-	side.Calls++
-	side.Time += e.Elapsed
-	t.Saved += saved
-}
-
-// Query is what is known of one shape as one role ran it. Accelerated and the reason tell of its latest run.
-type Query struct {
-	Shape                  uint64
-	Text, Role             string
-	Accelerated            bool
-	Reason, Detail, Advice string
-	Last                   time.Time
-	Totals
-
-	text func() string
-}
-
-// Route names the engine of the latest run.
-func (q Query) Route() string { return Route(q.Accelerated) }
-
-// Route names an engine.
-func Route(accelerated bool) string {
-	if accelerated {
-		return "accelerator"
-	}
-	return "source"
-}
+const (
+	// MaxShapes is how many shapes are remembered; the one unused for longest goes first.
+	MaxShapes = 5000
+	// longBudget bounds the bytes of the statements that are longer than maxText. They push out only each other.
+	longBudget = 8 << 20
+)
 
 type key struct {
 	shape uint64
 	role  string
 }
 
+type entry struct {
+	Profile
+	text func() string
+	// long is the statement's size if it counts against longBudget.
+	long int
+}
+
 // History is made by New or Open.
 type History struct {
 	mu        sync.Mutex
-	queries   *simplelru.LRU[key, *Query]
+	queries   *simplelru.LRU[key, *entry]
+	long      int
 	totals    Totals
 	running   map[*run]struct{}
 	observers []func(Execution)
@@ -82,7 +45,7 @@ type History struct {
 // New returns a history whose choices last as long as the process.
 func New() *History {
 	h := &History{running: map[*run]struct{}{}}
-	h.queries, _ = simplelru.NewLRU[key, *Query](MaxShapes, nil) // fails only for a size below 1
+	h.queries, _ = simplelru.NewLRU(MaxShapes, func(_ key, e *entry) { h.long -= e.long }) // fails only for a size below 1
 	h.choices.Store(&choices{Version: formatVersion})
 	return h
 }
@@ -95,26 +58,20 @@ func (h *History) Observe(observer func(Execution)) {
 }
 
 // Record notes an execution. It runs on the relay's event loop, so it never parses.
-func (h *History) Record(e Execution) {
+func (h *History) Record(e Execution) { h.RecordAt(e, time.Now()) }
+
+// RecordAt is Record for an execution that ended at a given time.
+func (h *History) RecordAt(e Execution, now time.Time) {
 	if e.Own {
 		return
 	}
 	h.mu.Lock()
 	q, known := h.queries.Get(key{e.Shape, e.Role})
 	if !known {
-		q = &Query{Shape: e.Shape, Role: strings.Clone(e.Role), text: lazyText(e.SQL)}
-		h.queries.Add(key{q.Shape, q.Role}, q)
+		q = &entry{Profile: Profile{Query: Query{Shape: e.Shape, Role: strings.Clone(e.Role), First: now}}, text: lazyText(e.SQL)}
+		h.admit(q, len(e.SQL))
 	}
-	var saved time.Duration
-	switch {
-	case e.Accelerated && q.Source.Calls > 0:
-		saved = q.Source.Mean() - e.Elapsed
-	case e.Accelerated && e.Estimate > 0:
-		saved = e.Estimate - e.Elapsed
-	}
-	q.add(&e, saved)
-	h.totals.add(&e, saved)
-	q.Accelerated, q.Reason, q.Detail, q.Advice, q.Last = e.Accelerated, e.Reason, e.Detail, e.Advice, time.Now()
+	h.totals.Add(q.add(&e, now), 1)
 	observers := h.observers
 	h.mu.Unlock()
 	for _, observe := range observers {
@@ -122,21 +79,82 @@ func (h *History) Record(e Execution) {
 	}
 }
 
-// Queries lists the remembered shapes, the most recently run last.
-func (h *History) Queries() []Query {
+// admit adds a shape whose statement has so many bytes. The caller holds mu.
+func (h *History) admit(q *entry, size int) {
+	if size > maxText && size <= maxSQL {
+		q.long, h.long = size, h.long+size
+	}
+	if h.long > longBudget {
+		for _, old := range h.queries.Values() {
+			if old.long > 0 && h.long > longBudget*3/4 { // Some room spares the next few this search.
+				h.queries.Remove(key{old.Shape, old.Role})
+			}
+		}
+	}
+	h.queries.Add(key{q.Shape, q.Role}, q)
+}
+
+// Queries lists the shapes that have run in the last week, the most recently run last.
+func (h *History) Queries() []Query { return h.QueriesOver(Week) }
+
+// QueriesOver lists those that have run in a range, with their totals for it.
+func (h *History) QueriesOver(r Range) (queries []Query) {
+	var texts []func() string
+	now := time.Now()
 	h.mu.Lock()
-	queries := make([]Query, 0, h.queries.Len())
-	for _, q := range h.queries.Values() {
-		queries = append(queries, *q)
+	for _, e := range h.queries.Values() {
+		if q := e.over(r, now); q.Recent.Calls() > 0 {
+			queries, texts = append(queries, q), append(texts, e.text)
+		}
 	}
 	h.mu.Unlock()
-	for i := range queries {
-		queries[i].Text = queries[i].text()
+	for i, text := range texts {
+		queries[i].Text = cut(text())
 	}
 	return queries
 }
 
-// Totals also counts the shapes that have been forgotten.
+// Profiles returns one shape's, a role at a time, with their totals for a range. The most recently run comes last.
+func (h *History) Profiles(shape uint64, r Range) []Profile {
+	return h.profiles(r, func(q *Query) bool { return q.Shape == shape })
+}
+
+// Export returns the profiles of the last week, for Import.
+func (h *History) Export() []Profile {
+	return h.profiles(Week, func(q *Query) bool { return time.Since(q.Last) < Week.Length() })
+}
+
+// profiles takes the lock for one at a time, since the relay waits for it.
+func (h *History) profiles(r Range, wanted func(*Query) bool) (profiles []Profile) {
+	h.mu.Lock()
+	entries := h.queries.Values()
+	h.mu.Unlock()
+	for _, e := range entries {
+		h.mu.Lock()
+		if !wanted(&e.Query) {
+			h.mu.Unlock()
+			continue
+		}
+		p := e.clone()
+		h.mu.Unlock()
+		p.Query, p.FullText = p.over(r, time.Now()), e.text()
+		profiles = append(profiles, p)
+	}
+	return profiles
+}
+
+// Import takes up the profiles of an earlier process, before any is recorded. They do not count in Totals.
+func (h *History) Import(profiles []Profile) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, p := range profiles {
+		if !h.queries.Contains(key{p.Shape, p.Role}) {
+			h.admit(&entry{Profile: p, text: func() string { return p.FullText }}, min(len(p.FullText), maxSQL))
+		}
+	}
+}
+
+// Totals count since the proxy started, with the shapes that have been forgotten.
 func (h *History) Totals() Totals {
 	h.mu.Lock()
 	defer h.mu.Unlock()

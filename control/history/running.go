@@ -2,11 +2,14 @@ package history
 
 import (
 	"context"
+	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"accelproxy/internal/sqltext"
 	"accelproxy/priority"
 )
 
@@ -19,20 +22,23 @@ type Running struct {
 	PID       uint32
 	Role, SQL string
 	Priority  priority.Level
-	// Started is set by Start.
+	// Started is set by Start, and Shape by Running.
+	Shape   uint64
 	Started time.Time
 }
 
 type run struct {
 	Running
 	cancel context.CancelCauseFunc
+	// describe is worked out once, however often a long query is listed.
+	describe func() (shape uint64, text string)
 }
 
 // Start lists a query until done is called. Cancel and done end the returned context.
 func (h *History) Start(ctx context.Context, query Running) (_ context.Context, done func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	query.Started = time.Now()
-	r := &run{query, cancel}
+	r := &run{query, cancel, sync.OnceValues(func() (uint64, string) { return sqltext.Shape([]byte(query.SQL)), Text(query.SQL) })}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.running[r] = struct{}{}
@@ -46,14 +52,14 @@ func (h *History) Start(ctx context.Context, query Running) (_ context.Context, 
 
 // Running lists the queries on the accelerator, oldest first and without literals.
 func (h *History) Running() []Running {
-	var queries []Running
 	h.mu.Lock()
-	for r := range h.running {
-		queries = append(queries, r.Running)
-	}
+	runs := slices.Collect(maps.Keys(h.running))
 	h.mu.Unlock()
-	for i := range queries {
-		queries[i].SQL = Text(queries[i].SQL)
+	var queries []Running
+	for _, r := range runs {
+		query := r.Running
+		query.Shape, query.SQL = r.describe()
+		queries = append(queries, query)
 	}
 	slices.SortFunc(queries, func(a, b Running) int { return a.Started.Compare(b.Started) })
 	return queries

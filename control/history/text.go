@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	maxSQL     = 32 << 10
+	// maxSQL is the longest statement whose text is kept, and maxText is where a list cuts it.
+	maxSQL     = 256 << 10
 	maxText    = 8 << 10
 	unreadable = "(not shown: too long, or not valid SQL)"
 )
@@ -22,11 +23,24 @@ func lazyText(sql string) func() string {
 		return func() string { return unreadable }
 	}
 	own := strings.Clone(sql)
-	return sync.OnceValue(func() string { return Text(own) })
+	return sync.OnceValue(func() string { return fullText(own) })
 }
 
 // Text puts parameters in place of literals, and drops comments, which can hold data too.
-func Text(sql string) string {
+// It cuts a long statement.
+func Text(sql string) string { return cut(fullText(sql)) }
+
+func cut(text string) string {
+	if len(text) <= maxText {
+		return text
+	}
+	return strings.ToValidUTF8(text[:maxText], "") + "…"
+}
+
+func fullText(sql string) string {
+	if len(sql) > maxSQL {
+		return unreadable
+	}
 	normal, err := sqltext.Normalize(sql)
 	if err != nil {
 		return unreadable
@@ -48,9 +62,6 @@ func Text(sql string) string {
 		}
 		if t.Start > end && text.Len() > 0 {
 			text.WriteByte(' ')
-		}
-		if text.Len()+len(word) > maxText {
-			return text.String() + "…"
 		}
 		text.WriteString(word)
 		end = t.End
