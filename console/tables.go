@@ -44,7 +44,7 @@ func tablesOf(_ context.Context, f frame) (list[tableRow], bool) {
 		columns: []column[tableRow]{
 			textColumn("Name", "grow", func(t tableRow) string { return t.Title }),
 			{title: "State", compare: func(a, b tableRow) int { return a.urgency() - b.urgency() }},
-			numberColumn("Rows", "", func(t tableRow) int64 { return t.Rows }),
+			numberColumn("Rows", "wide", func(t tableRow) int64 { return t.Rows }),
 			numberColumn("Size", "wide", func(t tableRow) int64 { return t.Bytes }),
 			numberColumn("Lag", "wide", func(t tableRow) time.Duration { return t.Lag }),
 		},
