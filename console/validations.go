@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"accelproxy/validate"
 )
@@ -20,7 +21,10 @@ type runRow struct {
 	Href, Tone, Verdict string
 }
 
-func runID(run validate.Run) string { return strconv.FormatInt(run.At.UnixNano(), 36) }
+// runID can be worked out from accel.validations, whose times are rounded to microseconds.
+func runID(run validate.Run) string {
+	return strconv.FormatInt(run.At.Round(time.Microsecond).UnixMilli(), 10)
+}
 
 func (f frame) runLink(run validate.Run, pairs ...string) string {
 	return f.To("validation", append(pairs, "run", runID(run))...)

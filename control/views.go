@@ -55,7 +55,9 @@ func (r *Router) tables(ctx context.Context, viewer *Viewer) (rows []tableRow, e
 			if t.Keys != "" {
 				row.Keys, row.Ordered = t.Keys, &t.Ordered
 			}
-			row.Rows = &t.Rows
+			if t.State != replica.Unsupported {
+				row.Rows = &t.Rows
+			}
 		}
 		if access[t.OID].Listed {
 			rows = append(rows, row)
@@ -109,6 +111,9 @@ type queryRow struct {
 	Total            Interval  `json:"total_time" sql:"interval"`
 	Saved            Interval  `json:"time_saved" sql:"interval"`
 	Last             time.Time `json:"last_run" sql:"timestamptz"`
+	Errors           int64     `json:"errors" sql:"int8"`
+	Cancels          int64     `json:"cancels" sql:"int8"`
+	Timeouts         int64     `json:"timeouts" sql:"int8"`
 }
 
 func (r *Router) queries(_ context.Context, viewer *Viewer) (rows []queryRow, _ error) {
@@ -116,9 +121,10 @@ func (r *Router) queries(_ context.Context, viewer *Viewer) (rows []queryRow, _ 
 		if viewer.SeesQueriesOf(q.Role) {
 			rows = append(rows, queryRow{
 				Shape: history.ShapeName(q.Shape), Query: q.Text, Role: q.Role, Route: q.Route(), Reason: q.Reason, Detail: q.Detail, Advice: q.Advice,
-				Calls: q.Accelerator.Calls + q.Source.Calls, Total: Interval(q.Accelerator.Time + q.Source.Time),
+				Calls: q.Calls(), Total: Interval(q.Accelerator.Time + q.Source.Time),
 				AcceleratorCalls: q.Accelerator.Calls, AcceleratorMean: Interval(q.Accelerator.Mean()),
 				SourceCalls: q.Source.Calls, SourceMean: Interval(q.Source.Mean()), Saved: Interval(q.Saved), Last: q.Last,
+				Errors: q.Outcomes[history.Failed], Cancels: q.Outcomes[history.Cancelled], Timeouts: q.Outcomes[history.TimedOut],
 			})
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"accelproxy/control/history"
 	"accelproxy/frontend"
@@ -147,6 +148,14 @@ func take(backend wire.Backend, sql string, params []wire.Param) *sample {
 		}
 	}
 	return nil
+}
+
+// RelayFailed implements frontend.Failer. What fails is not compared.
+func (q *sampledQuery) RelayFailed(elapsed time.Duration, err *pgconn.PgError) {
+	if inner, listens := q.Statement.(frontend.Failer); listens {
+		inner.RelayFailed(elapsed, err)
+	}
+	q.taken = nil
 }
 
 func (q *sampledQuery) Relayed(elapsed time.Duration) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -179,7 +180,10 @@ func (c *call) receive() (r reply, err error) {
 	return r, r.err()
 }
 
+// wrapping is what gRPC puts around a cause, which is all that a DBA needs.
+var wrapping = regexp.MustCompile(`(connection error|rpc error): (code = \w+ )?desc = "?|transport: |Error while dialing: |error reading from server: |"$`)
+
 // lost drops the error's identity: an io.EOF here must not read as the end of a result.
 func lost(err error) error {
-	return errors.New("no connection to the node: " + status.Convert(err).Message())
+	return errors.New("no connection to the node: " + wrapping.ReplaceAllString(status.Convert(err).Message(), ""))
 }

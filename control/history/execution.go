@@ -33,9 +33,9 @@ type Execution struct {
 	Own bool
 }
 
-// IsOwn reports whether a client with this application_name is validate or advise.
+// IsOwn reports whether a client with this application_name is validate or advise, which lists the tables as replication does.
 func IsOwn(application string) bool {
-	return application == ValidateApplication || application == AdviseApplication
+	return application == ValidateApplication || application == AdviseApplication || application == "accelproxy"
 }
 
 // The names under which our own commands connect.

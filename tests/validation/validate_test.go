@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
+	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -52,7 +55,8 @@ func TestDamageIsFoundNamedAndHealed(t *testing.T) {
 	assert.Empty(t, pgtest.Value[string](t, pgtest.Connect(t, as(t, p.URL, "watcher")), keys))
 	assert.Zero(t, pgtest.Value[int](t, pgtest.Connect(t, as(t, p.URL, "stranger")), "SELECT count(*) FROM accel.validations"))
 
-	page, err := http.Get(p.Login(t))
+	first := pgtest.Value[time.Time](t, pgtest.Connect(t, p.URL), "SELECT min(at) FROM accel.validations")
+	page, err := http.Get(strings.Replace(p.Login(t), "/?", "/validation?run="+strconv.FormatInt(first.UnixMilli(), 10)+"&", 1))
 	require.NoError(t, err)
 	defer page.Body.Close()
 	html, err := io.ReadAll(page.Body)
