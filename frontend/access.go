@@ -62,12 +62,10 @@ func (l *login) connection(ctx context.Context, address netip.Addr, secure bool)
 	}
 }
 
-// bySourceRules places a connection as the source would see it, if that is on another machine.
+// bySourceRules tells the source's rules where their machine is.
 func (l *login) bySourceRules(c hba.Connection) hba.Connection {
-	if source := l.source; source.Proxy.IsValid() && !source.Proxy.IsLoopback() {
-		if c.Server = source.Server; c.Address.IsLoopback() {
-			c.Address = source.Proxy
-		}
+	if l.source.Remote() {
+		c.Server = l.source.Server
 	}
 	return c
 }
@@ -75,7 +73,8 @@ func (l *login) bySourceRules(c hba.Connection) hba.Connection {
 // authorize finds the rule for the client's own address and encryption, before the source hears of the client.
 func (l *login) authorize(ctx context.Context) (err error) {
 	rules, client := l.settings.HBA, l.connection(ctx, l.address, l.client.TLS() != nil)
-	if rules == nil {
+	// To a source elsewhere, a client on loopback is this machine's, and its only leg on the network is the proxy's own.
+	if rules == nil && (!l.address.IsLoopback() || !l.source.Remote()) {
 		rules, client = l.source.Rules, l.bySourceRules(client)
 	}
 	switch {

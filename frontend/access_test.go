@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"accelproxy/frontend/hba"
+	"accelproxy/frontend/link"
 	"accelproxy/internal/scratch"
 	"accelproxy/internal/testkit/pgtest"
 )
@@ -155,6 +156,18 @@ func TestAccess(t *testing.T) {
 			assert.Contains(t, g.attempt(t, p.address, "127.0.0.2", "user=ann", ""), "no pg_hba.conf entry")
 			assert.Equal(t, "ok", local(p, "ann"))
 		}
+	})
+
+	t.Run("a source that sees another address judges loopback clients itself", func(t *testing.T) {
+		g.judgeBy(t, "hostssl all all all scram-sha-256")
+		p := serve(t, g.overTCP("sees"))
+		l := &login{server: p.server, settings: p.server.settings.Load(), client: link.New(nil), source: p.server.source.State(t.Context()),
+			address: netip.MustParseAddr("127.0.0.1"), options: map[string]string{"user": "ann"}}
+		require.ErrorContains(t, l.authorize(t.Context()), "no pg_hba.conf entry")
+		l.source.Proxy = netip.MustParseAddr("192.0.2.1")
+		require.NoError(t, l.authorize(t.Context()))
+		l.address = netip.MustParseAddr("192.0.2.2")
+		require.ErrorContains(t, l.authorize(t.Context()), "no pg_hba.conf entry")
 	})
 
 	balancer := func(c *Config) { c.Balancers = []netip.Prefix{netip.MustParsePrefix("127.0.0.2/32")} }

@@ -88,6 +88,9 @@ func TestLongStatements(t *testing.T) {
 			c.queries(long, "PREPARE p AS "+long, padded("EXECUTE p", sqltext.Short), "COPY ("+long+") TO STDOUT", "SELECT 1; "+long)
 			c.say(steps("BEGIN", long, padded("SELECT 1 / 0", sqltext.Short), long), syncMessage)
 		}},
+		{"a name that changes hands in a text too long to read", 1, 0, func(c *client) {
+			c.queries("PREPARE p AS SELECT /*echo*/ 1", "EXECUTE p", padded("DEALLOCATE p; PREPARE p AS SELECT 2", sqltext.MaxBytes), "EXECUTE p")
+		}},
 		{"many short ones at once", 0, 0, func(c *client) {
 			c.say(steps(slices.Repeat([]string{padded("SELECT 1", 1000)}, 500)...), syncMessage)
 		}},

@@ -51,7 +51,7 @@ func (s *backendState) follow(head *pending, kind byte, body []byte) {
 		}
 	case 'C', 'I', 's':
 		if clients {
-			s.completed(bytes.TrimSuffix(body, nul))
+			s.completed(bytes.TrimSuffix(body, nul), head.statement != nil)
 		}
 		head.relayed()
 		if head.kind == 'E' {
@@ -87,7 +87,7 @@ func (s *backendState) transactionStatus(body []byte) {
 }
 
 // completed follows the command tags of the client's statements.
-func (s *backendState) completed(tag []byte) {
+func (s *backendState) completed(tag []byte, inspected bool) {
 	s.completions++
 	switch string(tag) {
 	case "BEGIN", "START TRANSACTION":
@@ -108,7 +108,9 @@ func (s *backendState) completed(tag []byte) {
 	case "SET", "RESET":
 		s.tx.set = true
 	case "DEALLOCATE":
-		s.names.kept = nil
+		if s.names.kept = nil; !inspected {
+			s.names.deallocateAll() // Any name may now stand for another statement.
+		}
 	case "CLOSE CURSOR ALL":
 		s.names.origins = nil
 		s.names.dropPortals()

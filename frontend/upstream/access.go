@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net"
 	"net/netip"
 	"slices"
@@ -27,6 +26,9 @@ type Access struct {
 	// Loopback says that the source listens there.
 	Loopback bool
 }
+
+// Remote reports whether the proxy reaches the source over a network.
+func (a Access) Remote() bool { return a.Proxy.IsValid() && !a.Proxy.IsLoopback() }
 
 const (
 	factsSQL = `SELECT pg_catalog.json_build_object(
@@ -81,13 +83,12 @@ func (w *Watcher) readAccess(ctx context.Context) error {
 	return nil
 }
 
-// report logs a problem once.
+// report logs the first failure in a row.
 func (w *Watcher) report(err error) {
-	problem := fmt.Sprint(err)
-	if err != nil && problem != w.problem {
-		w.logger.Error("cannot use the source's access rules; the last good ones stay in force", "error", err)
+	if err != nil && !w.failing {
+		w.logger.Error("cannot read the source's access rules; the last good ones stay in force", "error", err)
 	}
-	w.problem = problem
+	w.failing = err != nil
 }
 
 // Roles returns the roles that a user is a member of, itself included.

@@ -53,8 +53,8 @@ type Watcher struct {
 	state   State
 	// validUntil is the latest arrival that state answers.
 	validUntil time.Time
-	// problem is the latest that was logged.
-	problem string
+	// failing is set while the rules cannot be read.
+	failing bool
 }
 
 // NewWatcher connects only when it is asked.
@@ -125,6 +125,9 @@ func (w *Watcher) refresh(ctx context.Context) error {
 		}
 	}
 	err := errors.Join(failures...)
+	if w.state.Rules != nil {
+		w.report(err)
+	}
 	w.state.Routes, w.state.Chosen, w.state.Unready = possible, len(w.hosts) > 1, nil
 	if possible == nil {
 		w.state.Routes, w.state.Unready = all, fmt.Errorf("the source has no primary that takes connections: %w", err)
