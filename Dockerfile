@@ -13,6 +13,7 @@ RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates
 COPY --from=build /accelproxy /usr/local/bin/accelproxy
 USER 6432
 # The console stays on the container's loopback until ACCELPROXY_HTTP and ACCELPROXY_HTTP_PASSWORD are set.
+# Clients need access rules: set ACCELPROXY_HBA, or let the service role read pg_hba_file_rules.
 ENV ACCELPROXY_DATA=/data ACCELPROXY_LISTEN=0.0.0.0:6432
 VOLUME /data
 EXPOSE 6432 8432

@@ -60,7 +60,7 @@ func TestClients(t *testing.T) {
 	}
 	for _, mode := range []string{"session", "transaction"} {
 		t.Run("PgBouncer in "+mode+" mode", func(t *testing.T) {
-			requireAccelerated(t, psql(db.URL), psql(pgbouncer(t, proxy.Address, db.Name, mode).url))
+			requireAccelerated(t, psql(db.URL), psql(pgbouncer(t, proxy.Address, db.Name, mode, false).url))
 		})
 	}
 	t.Run("pg_dump", func(t *testing.T) {
@@ -116,10 +116,11 @@ func testCancelBackend(t *testing.T, proxy *e2e.Proxy) {
 	_, err := conn.Exec(t.Context(), "SET CURRENT QUERY ACCELERATION ALL")
 	require.NoError(t, err)
 	pid := conn.PgConn().PID()
-	running := conn.PgConn().Exec(t.Context(), "SELECT sum((a.id + b.id + c.id) % 7) FROM sales a, sales b, sales c")
-	// While DuckDB works, the backend sleeps.
+	const endless = "SELECT sum((a.id + b.id + c.id) % 7) FROM sales a, sales b, sales c /* app='x' */"
+	running := conn.PgConn().Exec(t.Context(), endless)
+	// While DuckDB works, the backend sleeps, and shows the client's SQL.
 	require.Eventually(t, func() bool {
-		return pgtest.Value[bool](t, admin, "SELECT coalesce(bool_or(pg_cancel_backend(pid)), false) FROM pg_stat_activity WHERE pid = $1 AND wait_event = 'PgSleep'", pid)
+		return pgtest.Value[bool](t, admin, "SELECT coalesce(bool_or(pg_cancel_backend(pid)), false) FROM pg_stat_activity WHERE pid = $1 AND wait_event = 'PgSleep' AND starts_with(query, '/* ' || $2)", pid, endless)
 	}, e2e.Patience, 10*time.Millisecond)
 	require.ErrorContains(t, running.Close(), "canceling statement due to user request")
 	require.Equal(t, "accelerator", e2e.Route(t, conn))

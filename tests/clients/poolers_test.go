@@ -38,7 +38,7 @@ func write(tb testing.TB, dir, name, content string) string {
 }
 
 // launch starts a pooler that is stopped with the test, and waits until it lets a client in.
-func launch(tb testing.TB, name string, port int, database string, cmd *exec.Cmd) endpoint {
+func launch(tb testing.TB, name string, port int, database, sslmode string, cmd *exec.Cmd) endpoint {
 	log, err := os.Create(filepath.Join(tb.TempDir(), "log"))
 	require.NoError(tb, err)
 	defer log.Close()
@@ -53,7 +53,7 @@ func launch(tb testing.TB, name string, port int, database string, cmd *exec.Cmd
 			tb.Logf("%s:\n%s", name, text)
 		}
 	})
-	url := fmt.Sprintf("postgres://postgres@127.0.0.1:%d/%s?sslmode=disable", port, database)
+	url := fmt.Sprintf("postgres://postgres@127.0.0.1:%d/%s?sslmode=%s", port, database, sslmode)
 	require.Eventually(tb, func() bool {
 		conn, err := pgconn.Connect(context.Background(), url)
 		return err == nil && conn.Close(context.Background()) == nil
@@ -61,10 +61,13 @@ func launch(tb testing.TB, name string, port int, database string, cmd *exec.Cmd
 	return endpoint{name, url}
 }
 
-func pgbouncer(tb testing.TB, address, database, mode string) endpoint {
+func pgbouncer(tb testing.TB, address, database, mode string, secure bool) endpoint {
 	host, target, err := net.SplitHostPort(address)
 	require.NoError(tb, err)
-	port := freePort(tb)
+	port, sslmode, extra := freePort(tb), "disable", ""
+	if secure {
+		sslmode, extra = "require", pgbouncerTLS(tb)
+	}
 	args := []string{write(tb, tb.TempDir(), "pgbouncer.ini", fmt.Sprintf(`[databases]
 %s = host=%s port=%s user=postgres password=%s
 [pgbouncer]
@@ -76,11 +79,25 @@ pool_mode = %s
 max_client_conn = 300
 default_pool_size = 210
 server_idle_timeout = 1
-`, database, host, target, scratch.DefaultPassword, port, mode))}
+%s`, database, host, target, scratch.DefaultPassword, port, mode, extra))}
 	if os.Geteuid() == 0 {
 		args = append(args, "--user", "nobody")
 	}
-	return launch(tb, "PgBouncer", port, database, exec.Command("pgbouncer", args...))
+	return launch(tb, "PgBouncer", port, database, sslmode, exec.Command("pgbouncer", args...))
+}
+
+// pgbouncerTLS returns the settings for TLS on both legs. PgBouncer reads its key after it has left root.
+func pgbouncerTLS(tb testing.TB) string {
+	dir, err := os.MkdirTemp("", "pgbouncer")
+	require.NoError(tb, err)
+	tb.Cleanup(func() { _ = os.RemoveAll(dir) })
+	flags, err := scratch.ProxyTLS(dir)
+	require.NoError(tb, err)
+	certificate, key := flags[1], flags[3]
+	for _, path := range []string{dir, certificate, key} {
+		require.NoError(tb, os.Chmod(path, 0o755))
+	}
+	return fmt.Sprintf("client_tls_sslmode = require\nclient_tls_cert_file = %s\nclient_tls_key_file = %s\nserver_tls_sslmode = require\n", certificate, key)
 }
 
 func pgpool(tb testing.TB, target int, database string) endpoint {
@@ -103,5 +120,5 @@ sr_check_period = 0
 num_init_children = 210
 connection_cache = off
 `, port, freePort(tb), dir, strconv.Itoa(target)))
-	return launch(tb, "Pgpool-II", port, database, exec.Command("pgpool", "-n", "-f", config, "-F", write(tb, dir, "pcp.conf", "")))
+	return launch(tb, "Pgpool-II", port, database, "disable", exec.Command("pgpool", "-n", "-f", config, "-F", write(tb, dir, "pcp.conf", "")))
 }

@@ -21,6 +21,7 @@ import (
 var (
 	seconds = flag.Int("seconds", 5, "length of each run of pgbench")
 	rounds  = flag.Int("rounds", 3, "runs of each endpoint; the median of the rounds' ratios counts")
+	scale   = flag.Int("scale", 10, "pgbench's scale")
 	tables  = flag.String("tables", "", "tables to accelerate meanwhile, whose replication loads every endpoint's runs alike")
 
 	tpsLine = regexp.MustCompile(`tps = ([0-9.]+)`)
@@ -41,8 +42,14 @@ func tool(db *pgtest.DB, name string, args ...string) *exec.Cmd {
 // BenchmarkRelay takes the endpoints in turn within each round, so that they meet the same noise, and
 // each round starts with another.
 func BenchmarkRelay(b *testing.B) {
-	db := pgtest.Own(b, scratch.Options{Plain: true, Settings: map[string]string{"max_connections": "700", "shared_buffers": "512MB", "max_wal_size": "8GB"}})
-	run(b, tool(db, "pgbench", "-iq", "-s", "10", db.URL))
+	b.Run("plain", func(b *testing.B) { benchmarkRelay(b, false) })
+	b.Run("tls", func(b *testing.B) { benchmarkRelay(b, true) })
+}
+
+// benchmarkRelay uses TLS on both legs, or on neither.
+func benchmarkRelay(b *testing.B, secure bool) {
+	db := pgtest.Own(b, scratch.Options{Plain: !secure, Settings: map[string]string{"max_connections": "700", "shared_buffers": "512MB", "max_wal_size": "8GB"}})
+	run(b, tool(db, "pgbench", "-iq", "-s", strconv.Itoa(*scale), db.URL))
 	var proxy *e2e.Proxy
 	if *tables == "" {
 		proxy = e2e.Start(b, db)
@@ -50,9 +57,14 @@ func BenchmarkRelay(b *testing.B) {
 		proxy = e2e.Start(b, db, "--tables", *tables)
 		proxy.WaitLoaded(b)
 	}
-	endpoints := []endpoint{
-		{"accelproxy", proxy.URL + "?sslmode=disable"}, {"direct", db.URL},
-		pgbouncer(b, db.Server.Address(), db.Name, "session"), pgpool(b, db.Server.Port, db.Name),
+	mode := map[bool]string{false: "?sslmode=disable", true: "?sslmode=require"}[secure]
+	endpoints := []endpoint{{"accelproxy", proxy.URL + mode}, {"direct", db.URL + mode}, pgbouncer(b, db.Server.Address(), db.Name, "session", secure)}
+	if _, missing := exec.LookPath("pgpool"); !secure && missing == nil {
+		endpoints = append(endpoints, pgpool(b, db.Server.Port, db.Name))
+	}
+	for _, e := range endpoints {
+		encrypted := run(b, tool(db, "psql", "-XAt", "-c", "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()", e.url))
+		require.Equal(b, secure, encrypted == "t\n", "TLS from %s to PostgreSQL", e.name)
 	}
 	for _, script := range []string{"select-simple", "select-prepared", "tpcb-simple", "tpcb-prepared"} {
 		builtin, protocol, _ := strings.Cut(script, "-")
