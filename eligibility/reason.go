@@ -46,7 +46,7 @@ var Reasons = []Guidance{
 	{ModeNone, 2, "Set accel.mode to another value."},
 	{NoGain, 3, "Nothing to do: the source is as fast. Set accel.min_cost to 0 to skip this test."},
 	{NotReadOnly, 4, "Leave out FOR UPDATE, INTO and statements that write."},
-	{Transaction, 0, "Run the query in a READ COMMITTED transaction that has not written."},
+	{Transaction, 0, "Run the query in a transaction that has not written its tables. A SERIALIZABLE one must be READ ONLY DEFERRABLE."},
 	{Cursor, 6, "Send the query without DECLARE, or have it sort or aggregate to under 32 MiB."},
 	{Unsupported, 11, "Rewrite the query without that construct."},
 	{NotAccelerated, 12, "See accel.tables, and add the table with CALL accel.add_tables."},

@@ -38,7 +38,7 @@ func (x *execution) admit() error {
 	if x.state.obstacle != nil {
 		return x.state.obstacle
 	}
-	return nil
+	return x.checkSafeSnapshot()
 }
 
 func (x *execution) weigh(top planNode) (err error) {

@@ -79,6 +79,9 @@ func (x *execution) pinRequest(tables []*tree.Table) replica.PinRequest {
 	if service := x.session.router.Summaries; service == nil || !service.Serves(x.shape.Hash) {
 		request.Filters = x.bound.Filters()
 	}
+	if transaction := x.transaction(x.state.snapshot); transaction != nil {
+		request.Transaction, request.Fence = transaction, x.state.fence
+	}
 	return request
 }
 

@@ -25,7 +25,11 @@ type backendState struct {
 	timeout time.Duration
 	// zoneKey names the settings on which time zone conversions depend.
 	zoneKey string
+	// own is the id of a transaction that has written.
+	own     string
 	written bool
+	// repeatable is set when all of the transaction's queries share the snapshot.
+	repeatable, serializable bool
 	// obstacle is why nothing can be accelerated now.
 	obstacle *eligibility.Refusal
 }
@@ -37,7 +41,6 @@ var requirements = []struct {
 	reason eligibility.Reason
 	good   []string
 }{
-	{"transaction_isolation", eligibility.Transaction, []string{"read committed", "read uncommitted"}},
 	{"client_encoding", eligibility.Setting, []string{"UTF8"}},
 	{"server_encoding", eligibility.Setting, []string{"UTF8"}},
 	{"standard_conforming_strings", eligibility.Setting, []string{"on"}},
@@ -52,10 +55,11 @@ const momentSQL = "SELECT pg_catalog.pg_current_snapshot(), " +
 
 var probeRequest = func() wire.Request {
 	names := append([]string{"statement_timeout", "timezone_abbreviations"}, settings.Names[:]...)
+	names = append(names, isolationSettings...)
 	for _, r := range requirements {
 		names = append(names, r.name)
 	}
-	return wire.Request{SQL: momentSQL + ", pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL, " + currentSettings(names), Keep: true}
+	return wire.Request{SQL: momentSQL + ", pg_catalog.pg_current_xact_id_if_assigned(), " + currentSettings(names), Keep: true}
 }()
 
 func currentSettings(names []string) string {
@@ -112,11 +116,13 @@ func readProbe(batch wire.Batch, backend wire.Backend) (p backendState) {
 	if p.fence, err = strconv.ParseUint(next(), 10, 64); err != nil {
 		p.obstacle = eligibility.Refuse(eligibility.NoAccelerator, "the source is a standby")
 	}
-	p.written = next() == "t"
+	p.own = next()
+	p.written = p.own != ""
 	p.timeout, p.zoneKey = milliseconds(next()), next()+" "+backend.Parameter("TimeZone")
 	for i := range p.raw {
 		p.raw[i] = next()
 	}
+	p.readIsolation(next(), next(), next())
 	for _, r := range requirements {
 		if value := next(); !slices.Contains(r.good, value) {
 			p.obstacle = eligibility.Refuse(r.reason, "%s is %s", r.name, value)

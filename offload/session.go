@@ -15,6 +15,8 @@ import (
 // session follows one client.
 type session struct {
 	router *Router
+	// id tells the nodes whose snapshot they keep.
+	id     uint64
 	client frontend.Client
 	class  priority.Class
 	// settings are those of the latest probe. Short statements are routed by them alone, so stale is set by

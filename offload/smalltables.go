@@ -42,7 +42,7 @@ func (x *execution) pinWithSmallTables(ctx context.Context, held func(tree.Leaf)
 			}
 		}
 		request := x.pinRequest(copied)
-		request.MaxAge = 0
+		request.MaxAge, request.Transaction = 0, x.transaction(before[0][0])
 		if request.Fence, err = strconv.ParseUint(before[len(small)+1][1], 10, 64); err != nil {
 			return nil, err
 		}
@@ -59,7 +59,7 @@ func (x *execution) pinWithSmallTables(ctx context.Context, held func(tree.Leaf)
 
 // unchanged reads the small tables again. The first and the last request are momentSQL.
 func (x *execution) unchanged(requests []wire.Request, before [][]string) (bool, error) {
-	if x.engine.Capabilities().SourceSnapshot {
+	if x.engine.Capabilities().SourceSnapshot || x.state.repeatable {
 		return true, nil
 	}
 	after, err := x.source.firstRows(requests)

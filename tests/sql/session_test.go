@@ -87,7 +87,7 @@ func transactions(t *testing.T, pair e2e.Pair) {
 	requireReason(t, "transaction_state", pair.Same(t, report))
 	pair.Both(t, "RESET accel.min_cost")
 	requireReason(t, "no_gain", pair.Same(t, "SELECT g FROM e WHERE id = 1"))
-	pair.Both(t, "ROLLBACK; BEGIN ISOLATION LEVEL REPEATABLE READ")
+	pair.Both(t, "ROLLBACK; BEGIN ISOLATION LEVEL SERIALIZABLE")
 	requireReason(t, "transaction_state", pair.Same(t, report))
 }
 

@@ -1,0 +1,59 @@
+package offload
+
+import (
+	"math/rand/v2"
+	"strconv"
+	"strings"
+
+	"accelproxy/eligibility"
+	"accelproxy/internal/replica"
+	"accelproxy/internal/wire"
+)
+
+// isolationSettings are read by each probe.
+var isolationSettings = []string{"transaction_isolation", "transaction_read_only", "transaction_deferrable"}
+
+// errSerializable holds because PostgreSQL must see each read of such a transaction, to find its conflicts.
+var errSerializable = eligibility.Refuse(eligibility.Transaction, "the transaction is serializable, and not READ ONLY DEFERRABLE")
+
+// readIsolation takes the values of isolationSettings.
+func (p *backendState) readIsolation(level, readOnly, deferrable string) {
+	p.serializable = level == "serializable"
+	p.repeatable = p.serializable || level == "repeatable read"
+	if p.serializable && (readOnly != "on" || deferrable != "on" || p.written) {
+		p.obstacle = errSerializable
+	}
+}
+
+// trackedSQL finds a transaction that became READ ONLY only after it had read, and so did not wait for a safe snapshot.
+const trackedSQL = `SELECT FROM pg_catalog.pg_lock_status()
+  WHERE pid OPERATOR(pg_catalog.=) pg_catalog.pg_backend_pid() AND mode OPERATOR(pg_catalog.=) 'SIReadLock' LIMIT 1`
+
+func (x *execution) checkSafeSnapshot() error {
+	if !x.state.serializable {
+		return nil
+	}
+	batches, err := x.source.Exec(wire.Request{SQL: trackedSQL, Keep: true})
+	if err == nil && batches[0].Rows > 0 {
+		return errSerializable
+	}
+	return err
+}
+
+// transaction is what the engine needs to show a snapshot of the client's; nil if each query has its own.
+func (x *execution) transaction(snapshot string) *replica.Transaction {
+	if !x.state.repeatable || x.engine.Capabilities().SourceSnapshot {
+		return nil
+	}
+	// A snapshot leaves out its own transaction, and could so read the same as one taken after the commit.
+	if own, err := strconv.ParseUint(x.state.own, 10, 64); err == nil && own < x.state.next {
+		if !strings.HasSuffix(snapshot, ":") {
+			snapshot += ","
+		}
+		snapshot += x.state.own
+	}
+	for x.session.id == 0 {
+		x.session.id = rand.Uint64()
+	}
+	return &replica.Transaction{Session: x.session.id, Snapshot: snapshot}
+}
