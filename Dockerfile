@@ -7,7 +7,8 @@ ARG VERSION=devel
 RUN go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -o /accelproxy ./cmd/accelproxy
 
 FROM debian:bookworm-slim
-RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates libstdc++6 tzdata \
+# With the locales and ICU, the node orders text itself where the source runs on the same Debian release.
+RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates libicu72 libstdc++6 locales-all tzdata \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --system --uid 6432 accelproxy && install -d -o accelproxy /data
 COPY --from=build /accelproxy /usr/local/bin/accelproxy

@@ -88,7 +88,9 @@ type tie struct {
 // refine sorts each tie by a key, and returns the ties that are left.
 func (s sorter) refine(ties []tie, key ducksql.LateKey, column int) (left []tie, _ error) {
 	compare := func(a, b sortedRow) int { return bytes.Compare(a.values[column], b.values[column]) }
-	if key.Order != "" {
+	if key.Collation != nil {
+		compare = func(a, b sortedRow) int { return key.Compare(a.values[column], b.values[column]) }
+	} else if key.Order != "" {
 		compare = func(a, b sortedRow) int { return cmp.Compare(a.rank, b.rank) }
 		if err := s.rank(ties, key, column); err != nil {
 			return nil, err

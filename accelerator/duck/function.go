@@ -22,6 +22,8 @@ type Function struct {
 	Parameters []capi.Type
 	// Variadic accepts further arguments of any type, and NULLs even where they are constants.
 	Variadic bool
+	// Volatile has DuckDB call it once for each row, where the query says.
+	Volatile bool
 	// Result is the type of the result, or with List set, of its elements.
 	Result capi.Type
 	List   bool
@@ -67,6 +69,9 @@ func (c *Conn) Register(f Function) error {
 	if f.Variadic {
 		declare(raw, capi.TypeAny, capi.ScalarFunctionSetVarargs)
 		capi.ScalarFunctionSetSpecialHandling(raw)
+	}
+	if f.Volatile {
+		capi.ScalarFunctionSetVolatile(raw)
 	}
 	result := f.resultType()
 	defer capi.DestroyLogicalType(&result)

@@ -133,6 +133,16 @@ func List[T any](v *Vector, row int) []T {
 	return Values[T](&elements, int(entry.Offset+entry.Length))[entry.Offset:]
 }
 
+// Texts gives the elements of one row's list of texts, without copying them.
+func Texts(v *Vector, row int) [][]byte {
+	entry, elements := At[ListEntry](v, row), Vector{data: capi.VectorGetData(capi.ListVectorGetChild(v.Raw))}
+	texts := make([][]byte, entry.Length)
+	for i := range texts {
+		texts[i] = elements.Bytes(int(entry.Offset) + i)
+	}
+	return texts
+}
+
 // Field gives one of a struct's fields.
 func (v *Vector) Field(i int) Vector {
 	raw := capi.StructVectorGetChild(v.Raw, capi.IdxT(i))

@@ -54,6 +54,8 @@ type Asker struct {
 	memo  map[site]map[string][]byte
 	bytes int
 	all   *Memo
+	// leaders are what collated_leads has seen of the query.
+	leaders *leaders
 }
 
 type site struct {
@@ -63,13 +65,18 @@ type site struct {
 
 // NewAsker gives out a handle. ask is called on DuckDB's threads, one call at a time.
 func NewAsker(ask func(call int, arguments wire.Batch) (wire.Batch, error), all *Memo) *Asker {
-	a := &Asker{Handle: lastHandle.Add(1), ask: ask, all: all, memo: map[site]map[string][]byte{}}
+	a := &Asker{Handle: lastHandle.Add(1), ask: ask, all: all, leaders: &leaders{}, memo: map[site]map[string][]byte{}}
 	askers.Store(a.Handle, a)
 	return a
 }
 
 // Forget makes way for another query, whose calls have the same numbers.
 func (a *Asker) Forget() {
+	a.leaders = &leaders{}
+	a.forgetAnswers()
+}
+
+func (a *Asker) forgetAnswers() {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	clear(a.memo)
@@ -102,12 +109,19 @@ type request struct {
 	key       []byte
 }
 
+func findAsker(handle int64) (*Asker, error) {
+	found, _ := askers.Load(handle)
+	if asker, ok := found.(*Asker); ok {
+		return asker, nil
+	}
+	return nil, errors.New("no open snapshot has this handle")
+}
+
 // callAsk takes the handle and the call from the first row: they are constants.
 func callAsk(in duck.Chunk, out *duck.Vector) (err error) {
-	found, _ := askers.Load(*duck.At[int64](&in.Columns[0], 0))
-	asker, ok := found.(*Asker)
-	if !ok {
-		return errors.New("no open snapshot has this handle")
+	asker, err := findAsker(*duck.At[int64](&in.Columns[0], 0))
+	if err != nil {
+		return err
 	}
 	r := request{site: site{*duck.At[int32](&in.Columns[1], 0), out.Type.ID}, arguments: in.Columns[2:], out: duck.NewWriter(out)}
 	defer r.out.Close()
@@ -198,7 +212,7 @@ func (a *Asker) learn(r *request, rows []int32) (err error) {
 
 func (a *Asker) remember(at site, fresh map[string][]byte) {
 	if a.bytes > memoBytes || a.all.bytes.Load() > a.all.Limit {
-		a.Forget()
+		a.forgetAnswers()
 	}
 	a.mutex.Lock()
 	defer a.mutex.Unlock()

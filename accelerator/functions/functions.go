@@ -12,12 +12,12 @@ import (
 // Register adds all the functions to the connection's database.
 func Register(conn *duck.Conn) error {
 	for _, f := range slices.Concat(askFunctions(), numericFunctions(), jsonbFunctions(), floatFunctions(), rangeFunctions(),
-		arrayFunctions(), inetFunctions(), []duck.Function{stepShift(), toChar(), output(), sortedItem(), joinSorted()}) {
+		arrayFunctions(), inetFunctions(), collatedFunctions(), []duck.Function{stepShift(), toChar(), output(), sortedItem(), joinSorted()}) {
 		if err := conn.Register(f); err != nil {
 			return err
 		}
 	}
-	return nil
+	return registerExtremes(conn)
 }
 
 // textFunc computes one row's text, and may append it to room. nil is NULL.

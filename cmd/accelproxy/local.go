@@ -5,6 +5,7 @@ import (
 	"net"
 
 	"accelproxy/accelerator"
+	"accelproxy/accelerator/collations"
 	"accelproxy/accelerator/groom"
 	"accelproxy/accelerator/link"
 	"accelproxy/accelerator/repeatable"
@@ -18,7 +19,8 @@ import (
 )
 
 type nodeFlags struct {
-	Memory      config.Bytes `group:"Accelerator" placeholder:"SIZE" help:"The most memory for DuckDB, such as 8GiB. Past it, queries spill to disk."`
+	Memory      config.Bytes `group:"Accelerator" placeholder:"SIZE" help:"The most memory for the accelerator, such as 8GiB. Past it, queries spill to disk."`
+	TempSpace   config.Bytes `group:"Accelerator" placeholder:"SIZE" help:"The most disk for queries that spill; by default a quarter of what is free."`
 	Threads     int          `group:"Accelerator" placeholder:"N" help:"DuckDB's threads; by default one for each core."`
 	QueueLength int          `group:"Accelerator" placeholder:"N" help:"The most queries that wait at one priority."`
 }
@@ -31,7 +33,7 @@ type nodeInput struct {
 }
 
 func (f nodeFlags) startAccelerator(replication incremental.Config, logging logFlags) (_ *supervisor.Supervisor, stop func(), _ error) {
-	node := accelerator.Config{DataDir: replication.DataDir, MemoryLimit: int64(f.Memory), Threads: f.Threads, QueueLength: f.QueueLength}
+	node := accelerator.Config{DataDir: replication.DataDir, MemoryLimit: int64(f.Memory), TempSpace: int64(f.TempSpace), Threads: f.Threads, QueueLength: f.QueueLength}
 	lock, err := supervisor.LockFolder(node.DataDir)
 	if err != nil {
 		return nil, nil, err
@@ -80,6 +82,7 @@ func runNode(ctx context.Context, in nodeInput, listener net.Listener) error {
 			return nil, nil, err
 		}
 		transactions := repeatable.Open(summaries, keeper, db, logger)
-		return transactions, func() { transactions.Close(); summaries.Close(); groomer.Close(); stop() }, nil
+		prover := collations.Start(transactions, in.Replication.Source, logger)
+		return prover, func() { prover.Close(); transactions.Close(); summaries.Close(); groomer.Close(); stop() }, nil
 	}, logger)
 }

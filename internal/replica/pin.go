@@ -31,6 +31,9 @@ type PinRequest struct {
 	Transaction *Transaction
 	// Filters names, by table, the columns that the query compares with constants. Organizing keys are picked from it.
 	Filters map[uint32][]int16
+	// Server is the value of ServerSQL on the query's backend, and Collations are those that it uses beside the default.
+	Server     string
+	Collations []uint32
 	// Node is the preferred node, if any.
 	Node string
 }
@@ -47,6 +50,8 @@ type Pinned struct {
 	Position uint64
 	// Summaries lists each table's.
 	Summaries map[uint32][]Summary
+	// Collations are those of the request's Server that the node has proved to have too, by OID.
+	Collations map[uint32]Proof
 	// Exported is the name for SET TRANSACTION SNAPSHOT, valid while the snapshot is open.
 	Exported string
 }

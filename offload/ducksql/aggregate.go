@@ -160,6 +160,9 @@ func average(g gathering) (value, bool) {
 }
 
 func extremum(g gathering) (value, bool) {
+	if v, ok := g.collatedExtremum(); ok {
+		return v, true
+	}
 	v, key := g.p.keyed(g.args[0], orderOf)
 	by := "arg_" + g.e.Func.Name
 	if v.scaleSQL != "" {

@@ -136,7 +136,7 @@ func (p *printer) selectBlock(s *tree.Select, sorted bool, items func() []string
 	limit, offset := p.count(s.Limit), p.count(s.Offset)
 	if p.cutsLate(s) {
 		p.plan.Sort.Limit, p.plan.Sort.Offset = limit, offset
-		rows, ctes := p.contenders(head+input, ctes, s.Order, limit+max(offset, 0))
+		rows, ctes := p.contenders(p.leading(head+input, s.Order, limit+max(offset, 0)), ctes, s.Order, limit+max(offset, 0))
 		return withClause(ctes, recursive) + rows
 	}
 	if sorted {

@@ -38,7 +38,7 @@ func orderKey(v value, collation *tree.Collation) (string, bool) {
 			return fmt.Sprint(slices.Index(t.Labels, label) + 1), true
 		}
 		return call("list_position", "["+list(mapped(t.Labels, pgsql.Quote))+"]", v.sql), len(t.Labels) > 0
-	case t.Is("text", "varchar", "bpchar", "name"):
+	case isString(t):
 		key, _ := equalityKey(v)
 		return key, collation != nil && collation.Bytewise
 	case t.Is("numeric") || KindOf(t) != replica.Varchar:
@@ -114,7 +114,9 @@ func (c invocation) compare() (value, bool) {
 		return value{sql: sql}, ok
 	}
 	keys, ok := c.p.comparable(c.e, c.args)
-	if !ok {
+	if !ok && c.e.Op == tree.Call {
+		return c.compareCollated()
+	} else if !ok {
 		return value{}, false
 	}
 	if c.e.Op == tree.Distinct {

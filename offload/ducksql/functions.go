@@ -57,6 +57,7 @@ var Rules = []Rule{
 	{"strpos position", "text text", form("CAST(strpos(%s, %s) AS INTEGER)")},
 	{"substring substr", "text int", substring},
 	{"substring substr", "text int int", substring},
+	{"substring", "text text", firstMatch},
 	{"left", "text int", form("left(%s, %s)")},
 	{"right", "text int", right},
 	{"btrim", "text", form("trim(%s, ' ')")},

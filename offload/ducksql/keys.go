@@ -7,13 +7,17 @@ import (
 	"accelproxy/offload/pgsql"
 )
 
-// rank is a key for values that only PostgreSQL can order, such as text under a collation. It sorts their
-// distinct values once, and DuckDB joins the places back to the rows.
+// rank is a key for values that DuckDB cannot order, such as text under a collation. The node or PostgreSQL sorts
+// their distinct values once, and DuckDB joins the places back to the rows.
 func (p *printer) rank(v value) string {
 	b := p.block
-	p.checkTravels(v.typ)
-	p.ships(false, v)
-	text := p.let(v.plain())
+	spec, text, inNode := p.collated(v, v.collation)
+	if !inNode {
+		p.checkTravels(v.typ)
+		p.ships(false, v)
+		text = v.plain()
+	}
+	text = p.let(text)
 	order := fromPortable("x", v.typ, v.collation)
 	if place := b.ranked[text+order]; place != "" {
 		return place
@@ -22,13 +26,16 @@ func (p *printer) rank(v value) string {
 		b.input = p.name("i")
 	}
 	key, place, all := p.name("k"), p.name("k"), p.name("k")
-	places := p.ask(tree.TextType, nil, func(a []string) string {
-		return "(SELECT pg_catalog.string_agg(r::pg_catalog.text, ',' ORDER BY n) FROM (SELECT n, pg_catalog.dense_rank() OVER (ORDER BY " + order +
-			") AS r FROM pg_catalog.json_array_elements_text(" + a[0] + "::pg_catalog.json) WITH ORDINALITY AS t(x, n)) AS s)"
-	}, asJSON(all))
+	places := call("collated_ranks", spec, all)
+	if !inNode {
+		places = p.ask(tree.TextType, nil, func(a []string) string {
+			return "(SELECT pg_catalog.string_agg(r::pg_catalog.text, ',' ORDER BY n) FROM (SELECT n, pg_catalog.dense_rank() OVER (ORDER BY " + order +
+				") AS r FROM pg_catalog.json_array_elements_text(" + a[0] + "::pg_catalog.json) WITH ORDINALITY AS t(x, n)) AS s)"
+		}, asJSON(all)).sql
+	}
 	distinct := p.derived(fmt.Sprintf("SELECT DISTINCT %s FROM %s WHERE %[1]s IS NOT NULL", text, b.input))
 	dictionary := p.derived(fmt.Sprintf("SELECT unnest(%s) AS %s, CAST(unnest(string_split(%s, ',')) AS INTEGER) AS %s FROM %s",
-		all, key, places.sql, place, p.derived(fmt.Sprintf("SELECT list(%s) AS %s FROM %s", text, all, distinct))))
+		all, key, places, place, p.derived(fmt.Sprintf("SELECT list(%s) AS %s FROM %s", text, all, distinct))))
 	b.ranks = append(b.ranks, fmt.Sprintf(" LEFT JOIN %s ON %s = %s", dictionary, text, key))
 	b.ranked[text+order] = place
 	return place
@@ -43,7 +50,7 @@ func (p *printer) keyed(v value, native func(value) (string, bool)) (value, stri
 		return v, key
 	}
 	key := p.rank(v)
-	if v.plain() == v.sql {
+	if v.plain() == v.sql && !v.typ.Is("bpchar") {
 		v = v.with(p.let(v.sql))
 	}
 	return v, key

@@ -59,7 +59,7 @@ func (p *Plan) Describe() []string {
 	}
 	if p.Sort != nil {
 		for _, key := range p.Sort.Keys {
-			if key.Order != "" {
+			if key.Order != "" && key.Collation == nil {
 				lines = append(lines, "PostgreSQL, for the order: ORDER BY "+key.Order+key.Direction)
 			}
 		}
@@ -81,6 +81,8 @@ type printer struct {
 	source Source
 	pinned replica.Pinned
 	handle int64
+	// proofs are the collations that the node has. Nothing that is stored may rely on them.
+	proofs map[uint32]replica.Proof
 	plan   Plan
 	values map[*tree.Column]value
 	// constants are the values that PostgreSQL gave ahead of the run.
@@ -112,7 +114,7 @@ func Print(query *tree.Query, pinned replica.Pinned, handle int64, source Source
 	defer eligibility.Catch(&err)
 	p := &printer{
 		source: source, pinned: pinned, handle: handle,
-		values: map[*tree.Column]value{}, constants: map[string]value{},
+		values: map[*tree.Column]value{}, constants: map[string]value{}, proofs: pinned.Collations,
 	}
 	p.secretive = slices.ContainsFunc(query.Tables, func(t *tree.Table) bool { return t.InView && hidesRows(t) })
 	p.plan.Confidential = slices.ContainsFunc(query.Tables, hidesUsed)

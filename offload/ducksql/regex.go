@@ -1,60 +1,82 @@
 package ducksql
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 
+	"accelproxy/offload/ducksql/pattern"
 	"accelproxy/offload/pgsql"
 )
 
-// The parts of the patterns that mean the same to PostgreSQL and to RE2 on ASCII text: no back-references,
-// look-around, word boundaries, embedded options or named classes.
-const (
-	escapedSyntax    = `\\[!-/:-@\[-^{-~]`
-	memberSyntax     = `(?:[a-z]-[a-z]|[A-Z]-[A-Z]|\d-\d|\\[dw]|` + escapedSyntax + `|[ -,./\d:-Z_a-~])`
-	characterSyntax  = `(?:[ -#%-',-/\d:->@-Z_a-z~]|` + escapedSyntax + `|\\[dwDW]|\[\^?` + memberSyntax + `+-?\])`
-	quantifierSyntax = `(?:[*+?]|\{\d{1,2}(?:,\d{0,2})?\})?`
-)
+// pattern translates the second operand.
+func (c invocation) pattern(ignoreCase bool) (*pattern.Pattern, bool) {
+	text, ok := c.args[1].text()
+	if !ok || ignoreCase && !c.foldsASCII() {
+		return nil, false
+	}
+	return pattern.Translate(text, ignoreCase, c.p.locale(c.e.Input))
+}
 
-var (
-	sharedSyntax = regexp.MustCompile(`^(?:(?:` + characterSyntax + `|\))` + quantifierSyntax + `|\((?:\?:)?|[|^$])*$`)
-	// With one quantifier, at the end, the greedy match is also the longest, and it is never empty.
-	oneWaySyntax = regexp.MustCompile(`^\^?` + characterSyntax + `+(?:\+|` + characterSyntax + `\*)?\$?$`)
-)
-
-// regexpReplace leaves a column of few values to PostgreSQL, whose answers are remembered.
-func regexpReplace(c invocation) (value, bool) {
-	pattern, _ := c.args[1].text()
-	replacement, ok := c.args[2].text()
-	args := []string{c.args[0].sql, pgsql.Quote("(?s)" + pattern), c.args[2].sql}
-	if len(c.args) > len(args) {
-		flags, _ := c.args[3].text()
-		args, ok = append(args, "'g'"), ok && flags == "g"
+// matched is the result of a pattern, for the texts that its translation holds for.
+func (c invocation) matched(p *pattern.Pattern, sql string) value {
+	if p.OnlyASCII {
+		return c.unless(notASCII(c.args[0].sql), sql)
 	}
-	if _, err := regexp.Compile(pattern); !ok || err != nil || !oneWaySyntax.MatchString(pattern) || strings.Contains(replacement, `\`) {
-		return value{}, false
-	}
-	if c.p.statistics(c.args[0].origin).Distinct > 0 {
-		return value{}, false
-	}
-	return c.unless(notASCII(args[0]), call("regexp_replace", args...)), true
+	return value{sql: sql}
 }
 
 // matches serves ~ and its kin. Whether there is a match does not depend on which one is preferred, and
 // that is where the engines differ most.
 func matches(c invocation) (value, bool) {
-	pattern, ok := c.args[1].text()
-	flags := "(?s)"
-	if strings.HasSuffix(c.e.Func.Name, "*") {
-		flags, ok = "(?si)", ok && c.foldsASCII()
-	}
-	if _, err := regexp.Compile(pattern); !ok || err != nil || !sharedSyntax.MatchString(pattern) {
+	p, ok := c.pattern(strings.HasSuffix(c.e.Func.Name, "*"))
+	if !ok {
 		return value{}, false
 	}
-	text := c.args[0].padded().sql
-	sql := call("regexp_matches", text, pgsql.Quote(flags+pattern))
+	sql := call("regexp_matches", c.args[0].padded().sql, pgsql.Quote(p.RE2))
 	if strings.HasPrefix(c.e.Func.Name, "!") {
 		sql = "(NOT " + sql + ")"
 	}
-	return c.unless(notASCII(text), sql), true
+	return c.matched(p, sql), true
+}
+
+var escape = regexp.MustCompile(`(?s)\\.?`)
+
+// regexpReplace leaves a column of few values to PostgreSQL, whose answers are remembered.
+func regexpReplace(c invocation) (value, bool) {
+	replacement, ok := c.args[2].text()
+	flags := ""
+	if len(c.args) > 3 && ok {
+		flags, ok = c.args[3].text()
+	}
+	p, shared := c.pattern(strings.Contains(flags, "i"))
+	if !ok || !shared || !p.OneWay() || strings.Trim(flags, "gi") != "" {
+		return value{}, false
+	}
+	replacement = escape.ReplaceAllStringFunc(replacement, func(found string) string {
+		if found == `\&` {
+			return `\0`
+		}
+		ok = ok && (found == `\\` || found >= `\1` && found <= fmt.Sprintf(`\%d`, min(p.Groups, 9)))
+		return found
+	})
+	args := []string{c.args[0].sql, pgsql.Quote(p.RE2), pgsql.Quote(replacement)}
+	if strings.Contains(flags, "g") {
+		// RE2 skips an empty match that follows another match.
+		args, ok = append(args, "'g'"), ok && !p.MayBeEmpty()
+	}
+	if !ok || c.p.statistics(c.args[0].origin).Distinct > 0 {
+		return value{}, false
+	}
+	return c.matched(p, call("regexp_replace", args...)), true
+}
+
+// firstMatch serves substring with a pattern, which gives the first group if there is one.
+func firstMatch(c invocation) (value, bool) {
+	p, ok := c.pattern(false)
+	if !ok || !p.OneWay() || p.HasOptionalGroup() {
+		return value{}, false
+	}
+	text, re2 := c.args[0].sql, pgsql.Quote(p.RE2)
+	return c.matched(p, choose(call("regexp_matches", text, re2), call("regexp_extract", text, re2, fmt.Sprint(min(p.Groups, 1))), "NULL")), true
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"accelproxy/eligibility/tree"
+	"accelproxy/internal/collation"
 	"accelproxy/offload/pgsql"
 )
 
@@ -20,11 +21,29 @@ type LateSort struct {
 // LateKey is compared bytewise, unless Order is set: that is what PostgreSQL orders the text a1 by.
 type LateKey struct {
 	Order string
-	// Direction is how to end Order, and NullsFirst repeats part of it.
-	Direction  string
-	NullsFirst bool
+	// Direction is how to end Order, and Desc and NullsFirst repeat it.
+	Direction        string
+	Desc, NullsFirst bool
 	// Exact is set where different texts never tie.
 	Exact bool
+	// Collation, if set, orders the texts as PostgreSQL would by Order.
+	Collation *collation.Collation
+}
+
+// Compare orders two texts by Collation. nil is NULL.
+func (k LateKey) Compare(a, b []byte) int {
+	switch {
+	case a == nil && b == nil:
+		return 0
+	case a == nil || b == nil:
+		if (a == nil) == k.NullsFirst {
+			return -1
+		}
+		return 1
+	case k.Desc:
+		a, b = b, a
+	}
+	return k.Collation.Compare(a, b)
 }
 
 // RankSQL pairs the first values of a FROM item with their ranks. It may give more.
@@ -78,8 +97,13 @@ func (p *printer) cutsLate(s *tree.Select) bool {
 		return false
 	}
 	first := slices.IndexFunc(s.Order, p.needsRank)
-	if first == 0 && p.bare {
-		p.ships(false, p.expr(s.Order[0].Expr))
+	if first == 0 {
+		v := p.expr(s.Order[0].Expr)
+		if _, _, inNode := p.collated(v, v.collation); inNode && p.count(s.Limit)+p.count(s.Offset) < mostKept {
+			return true
+		} else if p.bare && !inNode {
+			p.ships(false, v)
+		}
 	}
 	// Where no row can be dropped, nothing should be left to compute for each.
 	return first > 0 || first == 0 && p.bare
@@ -89,13 +113,16 @@ func (p *printer) lateKeys(order []tree.Sort) []string {
 	return mapped(order, func(key tree.Sort) string {
 		v := p.expr(key.Expr)
 		sql, native := orderOf(v)
-		late := LateKey{Direction: pgsql.Direction(key), NullsFirst: key.NullsFirst}
+		late := LateKey{Direction: pgsql.Direction(key), Desc: key.Desc, NullsFirst: key.NullsFirst}
 		if native {
 			sql = call("hex", call("create_sort_key", sql, pgsql.Quote(late.Direction[1:])))
 		} else {
 			p.checkTravels(v.typ)
 			sql, late.Order = v.plain(), fromPortable("a1", v.typ, v.collation)
 			late.Exact = class(v.typ) == "text" || v.pad > 0
+			if _, text, ok := p.collated(v, v.collation); ok && p.locale(v.collation) != nil {
+				sql, late.Collation = text, p.locale(v.collation)
+			}
 		}
 		p.plan.Sort.Keys = append(p.plan.Sort.Keys, late)
 		return sql

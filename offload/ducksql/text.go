@@ -12,13 +12,27 @@ func notASCII(sql string) string { return infix(call("strlen", sql), "<>", call(
 
 // foldsASCII reports whether the collation changes the case of ASCII as C does. Turkish does not.
 func (c invocation) foldsASCII() bool {
+	if own := c.p.locale(c.e.Input); own != nil {
+		return string(own.AppendLower(own.AppendUpper(nil, []byte("iI")), []byte("iI"))) == "IIii"
+	}
 	sample := pgsql.Collate("'iI'::pg_catalog.text", c.e.Args[0].Type, c.e.Input)
 	return c.p.evaluateText(fmt.Sprintf("pg_catalog.textcat(pg_catalog.upper(%[1]s), pg_catalog.lower(%[1]s))", sample)) == "IIii"
 }
 
+// inCase prints what use makes of a text in lower or upper case. DuckDB's own functions serve for ASCII.
+func (c invocation) inCase(function, text string, use func(string) string) (value, bool) {
+	spec, inNode := c.p.inNode(c.e.Input)
+	switch own := call("collated_"+function, spec, text); {
+	case inNode && c.foldsASCII():
+		return value{sql: use(choose(notASCII(text), own, call(function, text)))}, true
+	case inNode:
+		return value{sql: use(own)}, true
+	}
+	return c.unless(notASCII(text), use(call(function, text))), c.foldsASCII()
+}
+
 func changeCase(c invocation) (value, bool) {
-	text := c.args[0].sql
-	return c.unless(notASCII(text), call(c.e.Func.Name, text)), c.foldsASCII()
+	return c.inCase(c.e.Func.Name, c.args[0].sql, func(changed string) string { return changed })
 }
 
 // like serves LIKE and ILIKE, and their negations, with a constant pattern.
@@ -40,8 +54,13 @@ func like(c invocation) (value, bool) {
 		return value{sql: infix(text, op, pgsql.Quote(pattern)+escape)}, true
 	}
 	// ILIKE is LIKE on both sides in lower case.
-	lowered := c.p.evaluateText("pg_catalog.lower(" + pgsql.Collate(pgsql.Constant(c.e.Args[1]), c.e.Args[1].Type, c.e.Input) + ")")
-	return c.unless(notASCII(text), infix(call("lower", text), op, pgsql.Quote(lowered)+escape)), c.foldsASCII()
+	var lowered string
+	if own := c.p.locale(c.e.Input); own != nil {
+		lowered = string(own.AppendLower(nil, []byte(pattern)))
+	} else {
+		lowered = c.p.evaluateText("pg_catalog.lower(" + pgsql.Collate(pgsql.Quote(pattern)+"::pg_catalog.text", c.e.Args[1].Type, c.e.Input) + ")")
+	}
+	return c.inCase("lower", text, func(lower string) string { return infix(lower, op, pgsql.Quote(lowered)+escape) })
 }
 
 func substring(c invocation) (value, bool) {

@@ -39,7 +39,7 @@ func TestLongLists(t *testing.T) {
 }
 
 func TestTheNodeKeepsToItsMemory(t *testing.T) {
-	proxy := e2e.Serve(t, load(t, "words.sql"), "--memory", "256MiB")
+	proxy := e2e.Serve(t, load(t, "words.sql"), "--memory", "256MiB", "--temp-space", "16MiB")
 	pair := proxy.Pair(t)
 	pair.Both(t, "SET accel.mode = 'enable'")
 	pair.Accelerated(t, "SELECT count(*) FROM words WHERE id IN ("+numbered(100_000, ",", "%d")+")")
