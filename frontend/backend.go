@@ -22,6 +22,8 @@ type clientBackend struct {
 	began bool
 	// simple is set for a simple Query, whose transaction ends with it.
 	simple bool
+	// parse takes the replies to that Query's Parse, which a Planner's first request follows without waiting.
+	parse *exchange
 	// quiet keeps the notices of Exec until it is known that the source will not raise them again.
 	quiet   bool
 	notices []byte
@@ -95,9 +97,16 @@ func (b *clientBackend) roundTrip(x *exchange, queue func()) error {
 	queue()
 	b.it.send(x, closeOwnPortal, closeOwnStatement)
 	if b.err = b.it.await(x); b.err != nil {
+		b.noteParseError()
 		b.it.names.kept = nil // Some may not have been prepared, or a function may have deallocated them.
 	}
 	return b.err
+}
+
+func (b *clientBackend) noteParseError() {
+	if b.parse != nil && b.parse.err != nil {
+		b.err = b.parse.err
+	}
 }
 
 func checkSize(r wire.Request) error {
@@ -154,7 +163,8 @@ func (b *clientBackend) save(x *exchange) {
 // without one, by ending the implicit transaction.
 func (b *clientBackend) end() error {
 	x := &exchange{}
-	if b.err != nil && b.began {
+	b.it.drain()
+	if b.noteParseError(); b.err != nil && b.began {
 		err := b.it.endImplicitBlock(false)
 		b.it.sync(x)
 		return cmp.Or(err, b.it.await(x))

@@ -1,6 +1,8 @@
 package frontend
 
 import (
+	"cmp"
+
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"accelproxy/internal/wire"
@@ -65,21 +67,28 @@ func (it *interception) answerQuery(sql string, statement Statement) (last []byt
 	// A simple query drops the unnamed statement and portal anyway.
 	it.names.dropUnnamed()
 	it.send(x, &pgproto3.Parse{Query: sql})
-	_, unplanned := statement.(Planner)
-	if unplanned {
+	_, plans := statement.(Planner)
+	if plans {
 		it.send(x, &pgproto3.Describe{ObjectType: 'S'})
 	} else {
 		it.send(x, &pgproto3.Bind{}, &pgproto3.Describe{ObjectType: 'P'})
 	}
 	it.send(x, &pgproto3.Close{ObjectType: 'P'}, &pgproto3.Close{ObjectType: 'S'})
-	if backend.err = it.await(x); backend.err != nil {
+	call := wire.Call{Fresh: true}
+	if backend.parse = x; plans {
+		call.Described = func() (fields []pgproto3.FieldDescription) {
+			backend.locked(func() { fields, _ = x.fields() })
+			return fields
+		}
+	} else if backend.err = it.await(x); backend.err != nil {
 		return nil, it.unprepared(backend)
-	}
-	fields, err := x.fields()
-	if err != nil {
+	} else if call.Fields, err = x.fields(); err != nil {
 		return nil, err
 	}
-	answer, err := it.run(statement, backend, wire.Call{Fields: fields, Fresh: true, Unplanned: unplanned})
+	answer, err := it.run(statement, backend, call)
+	if x.err != nil {
+		return nil, cmp.Or(it.interrupted(unlessRepeatable(x.err)), err)
+	}
 	if answer == nil && err == nil {
 		return nil, nil
 	}

@@ -52,8 +52,8 @@ type Statement interface {
 	Relayed(elapsed time.Duration)
 }
 
-// Planner is a Statement that can have the backend plan it. A simple Query is then only parsed before Run,
-// which saves planning it twice, and the memory that starting it would allocate.
+// Planner is a Statement whose first request has the backend plan it. A simple Query is then only parsed, in that same
+// round trip: the request gives the Parse's error, and Call.Described the columns.
 type Planner interface {
 	Statement
 	Plans()

@@ -215,7 +215,8 @@ func (it *interception) relayPart(x *exchange, sql string, statement Statement) 
 func (it *interception) endScript(last []byte, err error) {
 	switch {
 	case it.tx.implicitBlock && err == nil:
-		err = it.endImplicitBlock(true)
+		it.commitAndReady(last)
+		return
 	case it.tx.implicitBlock:
 		_ = it.endImplicitBlock(false) // The first error is the one to report.
 	case err != nil && it.tx.status == inBlock && !it.pipeline.skipping:

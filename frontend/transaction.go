@@ -1,5 +1,7 @@
 package frontend
 
+import "github.com/jackc/pgx/v5/pgproto3"
+
 // The statuses of ReadyForQuery.
 const (
 	idle    = 'I'
@@ -51,9 +53,28 @@ func (it *interception) endImplicitBlock(commit bool) error {
 
 // syncImplicitBlock stands in for the client's Sync.
 func (it *interception) syncImplicitBlock() {
-	it.drain()
-	if err := it.endImplicitBlock(!it.pipeline.skipping); err != nil {
+	if it.drain(); !it.pipeline.skipping {
+		it.commitAndReady(nil)
+		return
+	}
+	if err := it.endImplicitBlock(false); err != nil {
 		it.tell(errorResponse(err))
 	}
 	it.forward(syncMessage, pending{kind: 'S'})
+}
+
+// commitAndReady ends an implicit block and the client's exchange in one round trip. It sends last, or the commit's error.
+func (it *interception) commitAndReady(last []byte) {
+	it.tx.implicitBlock, it.tx.provisional = false, false
+	if err := it.commands("COMMIT"); err != nil {
+		last = errorResponse(err)
+	}
+	// A cancel can strike before the COMMIT runs, and leave the block open.
+	if it.tx.status != idle {
+		_ = it.commands("ROLLBACK")
+	}
+	it.tell(last)
+	it.tell(it.parameters.reports)
+	it.tell(encode(nil, &pgproto3.ReadyForQuery{TxStatus: it.tx.status}))
+	it.parameters.reports = nil
 }

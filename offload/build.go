@@ -15,6 +15,7 @@ import (
 	"accelproxy/eligibility"
 	"accelproxy/eligibility/treecache"
 	"accelproxy/frontend"
+	"accelproxy/internal/budget"
 	"accelproxy/internal/wire"
 	"accelproxy/offload/ducksql"
 	"accelproxy/offload/model"
@@ -23,7 +24,13 @@ import (
 // mostStored bounds the result of a model build, which goes to PostgreSQL in one statement.
 const mostStored = 64 << 20
 
-var errOpenPipeline = eligibility.Refuse(eligibility.Transaction, "it writes, and the rest of its pipeline has not arrived")
+// storedCopies counts the arrays with their room to grow, the message, and the socket's buffer.
+const storedCopies = 4
+
+var (
+	errOpenPipeline = eligibility.Refuse(eligibility.Transaction, "it writes, and the rest of its pipeline has not arrived")
+	errNoMemory     = eligibility.Refuse(eligibility.TooComplex, "a result that does not fit in the proxy's memory")
+)
 
 // split narrows the execution of a model build to its query.
 func (x *execution) split() (err error) {
@@ -63,7 +70,9 @@ func (x *execution) store(ctx context.Context, backend wire.Backend) (frontend.R
 		return nil, err
 	}
 	defer result.Close()
-	request, err := x.storeRequest(ctx, result, columns)
+	var claim budget.Memory
+	defer claim.Release()
+	request, err := x.storeRequest(ctx, result, columns, &claim)
 	if err != nil {
 		return nil, err
 	}
@@ -124,7 +133,7 @@ func (x *execution) describeStored(writer wire.Writer) ([]storedColumn, error) {
 	return columns, err
 }
 
-func (x *execution) storeRequest(ctx context.Context, result *rows, columns []storedColumn) (request wire.Request, err error) {
+func (x *execution) storeRequest(ctx context.Context, result *rows, columns []storedColumn, claim *budget.Memory) (request wire.Request, err error) {
 	values := newArrays(result.plan.Columns, nil)
 	for count := 0; ; {
 		batch, err := result.next(ctx)
@@ -136,6 +145,8 @@ func (x *execution) storeRequest(ctx context.Context, result *rows, columns []st
 		values.add(batch)
 		if count += batch.Rows; values.size() > mostStored {
 			err = eligibility.Refuse(eligibility.TooComplex, "it would store more than %d MB", mostStored>>20)
+		} else if !claim.Grow(storedCopies * len(batch.Data)) {
+			return request, errNoMemory
 		} else if x.estimate > 0 {
 			err = eligibility.WeighStored(float64(count*len(columns)), float64(values.size()), x.estimate)
 		}

@@ -91,6 +91,9 @@ func (x *execution) probe(ctx context.Context, plan bool) error {
 		router.trees.Forget(x.key)
 		return err
 	}
+	if x.call.Described != nil {
+		x.call.Fields = x.call.Described()
+	}
 	x.state = readProbe(batches[0], x.source)
 	x.source.zoneKey = x.state.zoneKey
 	router.horizon.Store(x.state.horizon)

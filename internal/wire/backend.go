@@ -46,8 +46,8 @@ type Call struct {
 	// Fresh says that the backend parsed the statement for this very execution. A statement that was prepared
 	// earlier keeps the meaning that its names and literals had then.
 	Fresh bool
-	// Unplanned, for a frontend.Planner only, says that PostgreSQL has not yet checked privileges.
-	Unplanned bool
+	// Described, if set, gives the Fields once a request has come back.
+	Described func() []pgproto3.FieldDescription
 }
 
 // Param is a bound parameter. A nil Value is NULL.

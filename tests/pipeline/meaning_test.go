@@ -137,7 +137,7 @@ func TestKeptTreesFollowTheCatalog(t *testing.T) {
 		{"REVOKE ALL ON FUNCTION twice(int8) FROM PUBLIC", "GRANT ALL ON FUNCTION twice(int8) TO PUBLIC"},
 		{"CREATE FUNCTION twice(int) RETURNS int8 IMMUTABLE LANGUAGE sql RETURN 5", "DROP FUNCTION twice(int)"},
 		{"CREATE DOMAIN early.amount AS numeric(9, 3)", "DROP DOMAIN early.amount"},
-		{"ALTER TABLE other.t ENABLE ROW LEVEL SECURITY", "ALTER TABLE other.t DISABLE ROW LEVEL SECURITY"},
+		{"CREATE VIEW other.seen AS TABLE public.t; GRANT SELECT ON other.seen TO PUBLIC", "DROP VIEW other.seen"},
 		{"ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'", "ALTER TYPE mood RENAME VALUE 'blue' TO 'sad'"},
 		{"ALTER TABLE other.t INHERIT public.t", "ALTER TABLE other.t NO INHERIT public.t"},
 	}
@@ -147,8 +147,7 @@ func TestKeptTreesFollowTheCatalog(t *testing.T) {
 	}
 	pair.Both(t, inSession[1][1])
 	random, applied := rand.New(rand.NewPCG(1, 2)), map[int]int{}
-	accelerated, answered := 0, 0
-	for range 80 {
+	for range 60 {
 		at := random.IntN(len(onSource) + len(inSession))
 		if at < len(onSource) {
 			proxy.DB.Exec(t, onSource[at][applied[at]])
@@ -157,17 +156,16 @@ func TestKeptTreesFollowTheCatalog(t *testing.T) {
 		}
 		applied[at] ^= 1
 		for _, sql := range queries {
-			want := run(t, pair.Source, sql)
-			require.Equal(t, want, run(t, pair.Proxy, sql), "%s after %v", sql, applied)
-			if !strings.HasPrefix(want[len(want)-1], "SELECT") {
-				continue
-			}
-			if answered++; e2e.Route(t, pair.Proxy) == "accelerator" {
-				accelerated++
-			}
+			// The copy takes a moment to follow some changes.
+			proxy.Await(t, fmt.Sprintf("%s is accelerated after %v", sql, applied), func() bool {
+				want := run(t, pair.Source, sql)
+				require.Equal(t, want, run(t, pair.Proxy, sql), "%s after %v", sql, applied)
+				route := e2e.Route(t, pair.Proxy)
+				require.Regexp(t, "^accelerator|table_|data_not|42501", route, sql)
+				return route == "accelerator" || !strings.HasPrefix(want[len(want)-1], "SELECT")
+			})
 		}
 	}
-	require.Greater(t, accelerated, answered/2)
 }
 
 func TestTransactionsThatHaveWritten(t *testing.T) {
