@@ -1,6 +1,7 @@
 package advise
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,14 +23,17 @@ import (
 // hiddenText is what pg_stat_statements shows of another role's statement.
 const hiddenText = "<insufficient privilege>"
 
+const syntaxError = "42601"
+
 type assessor struct {
 	conn     *pgx.Conn
 	pipeline *offload.Router
 	leaves   map[uint32]leaf
 	// measure runs statements whose time is not known.
 	measure bool
-	// tables has the leaves of each relation that a statement reads.
-	tables map[uint32][]tree.Leaf
+	// tables has each relation that a statement reads.
+	tables    map[uint32]*tree.Relation
+	untrusted untrusted
 }
 
 // assess fills in the verdict. It returns only an error that ends the study.
@@ -52,7 +56,10 @@ func (a *assessor) assess(ctx context.Context, s *Statement) error {
 	}
 	s.Route, s.Reason, s.Detail = unknown, "not_analysed", err.Error()
 	if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
-		s.Detail = failure.Message
+		s.Detail = s.file.Locate(failure.Message, failure.Position)
+		if failure.Code == syntaxError && !s.normalized {
+			s.Reason, s.fix = "syntax_error", "Mend the statement: PostgreSQL does not take it either."
+		}
 	}
 	if s.fix == "" {
 		s.fix = "Give the URL the application's search_path and rights, or put the statement in a .sql file with its literals."
@@ -76,20 +83,30 @@ func (a *assessor) analyse(ctx context.Context, s *Statement) error {
 	if err != nil {
 		return err
 	}
-	_, err = bind.Parse(d.sql)
+	statement, err := bind.Parse(d.sql)
 	if refusal, ok := errors.AsType[*eligibility.Refusal](err); ok && refusal.Reason == eligibility.NotReadOnly {
 		s.fix = nothingToDo
 		return writes
-	} else if err != nil {
-		return err
 	}
-	call, err := d.describe(func(sql string, types []uint32) (call wire.Call, err error) {
+	describe := func(sql string, types []uint32) (call wire.Call, err error) {
 		err = direct.ReadOnly(ctx, a.conn, "", s.settings, func() (err error) {
 			call, err = direct.Describe(ctx, a.conn, sql, types)
 			return err
 		})
 		return call, err
-	})
+	}
+	if err != nil && !s.normalized {
+		// PostgreSQL tells a typo from syntax that is newer than our parser.
+		_, verdict := describe(s.sql, nil)
+		return cmp.Or(verdict, err)
+	} else if err != nil {
+		return err
+	}
+	if err := a.untrusted.check(statement); err != nil {
+		s.fix = "Run advise as a role that is no superuser, and a member of pg_read_all_data and pg_read_all_stats."
+		return err
+	}
+	call, err := d.describe(describe)
 	var cost float64
 	if err == nil {
 		cost, err = a.plan(ctx, s, d.sql, call.Params)
@@ -154,7 +171,7 @@ func (a *assessor) weigh(ctx context.Context, s *Statement, sql string, params [
 func (a *assessor) findTables(s *Statement, bound *tree.Query) error {
 	for _, t := range bound.Tables {
 		if r := t.Relation; !slices.Contains(s.relations, r.OID) {
-			s.relations, s.Tables, a.tables[r.OID] = append(s.relations, r.OID), append(s.Tables, r.Schema+"."+r.Name), r.Leaves
+			s.relations, s.Tables, a.tables[r.OID] = append(s.relations, r.OID), append(s.Tables, r.Schema+"."+r.Name), r
 		}
 		for _, l := range t.Leaves {
 			if obstacle := a.leaves[l.OID].obstacle; obstacle != "" {

@@ -62,8 +62,12 @@ func (study *Study) Document() report.Document {
 		if s.Reason != "" {
 			route += ": " + s.Reason
 		}
-		statements.Add(fmt.Sprintf("%.200s", s.Name), humanize.Comma(s.Calls), now, s.Estimate.String(), route)
+		name := s.Name
+		if short := fmt.Sprintf("%.200s", name); s.normalized && short != name {
+			name = short + "…"
+		}
+		statements.Add(name, humanize.Comma(s.Calls), now, s.Estimate.String(), route)
 	}
-	d.Sections = []report.Section{tables, blockers, indexes, statements}
+	d.Sections, d.Snippets = []report.Section{tables, blockers, indexes, statements}, study.nextSteps()
 	return d
 }

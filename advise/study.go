@@ -91,9 +91,14 @@ func Run(ctx context.Context, config Config) (*Study, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &assessor{pipeline: offload.New(offload.Config{}), conn: conn, measure: config.Measure, tables: map[uint32][]tree.Leaf{}}
+	a := &assessor{pipeline: offload.New(offload.Config{}), conn: conn, measure: config.Measure, tables: map[uint32]*tree.Relation{}}
 	if a.leaves, err = readLeaves(ctx, conn, config.URL, config.Publication); err != nil {
 		return nil, fmt.Errorf("list the tables: %w", err)
+	}
+	if config.Files == nil {
+		if a.untrusted, err = readUntrusted(ctx, conn); err != nil {
+			return nil, fmt.Errorf("list other roles' functions: %w", err)
+		}
 	}
 	for _, s := range study.Statements {
 		if err := a.assess(ctx, s); err != nil {

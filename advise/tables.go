@@ -59,6 +59,8 @@ func readLeaves(ctx context.Context, conn *pgx.Conn, url, publication string) (m
 // Table is one that offloaded statements read.
 type Table struct {
 	Name string `json:"name"`
+	// Pattern names it as --tables takes it.
+	Pattern string `json:"pattern"`
 	// Copied is set if it is already published for the proxy.
 	Copied     bool    `json:"copied"`
 	Rows       int64   `json:"rows"`
@@ -79,8 +81,8 @@ func (a *assessor) rankTables(offloaded []*Statement, total report.Millis) []Tab
 		for i, oid := range s.relations {
 			t := byOID[oid]
 			if t == nil {
-				t = &Table{Name: s.Tables[i], Copied: true, oid: oid}
-				for _, part := range a.tables[oid] {
+				t = &Table{Name: s.Tables[i], Pattern: pattern(a.tables[oid].Schema, a.tables[oid].Name), Copied: true, oid: oid}
+				for _, part := range a.tables[oid].Leaves {
 					l := a.leaves[part.OID]
 					t.Rows, t.Bytes, t.Writes, t.Copied = t.Rows+l.Rows, t.Bytes+l.Bytes, t.Writes+l.Writes, t.Copied && l.copied
 				}

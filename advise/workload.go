@@ -29,6 +29,8 @@ type Statement struct {
 	Tables   []string      `json:"tables,omitempty"`
 
 	sql, fix string
+	// file is zero for a recorded statement.
+	file     sqlfiles.Statement
 	settings []wire.Request
 	// normalized is set where parameters stand for what were literals.
 	normalized bool
@@ -46,7 +48,7 @@ const (
 
 func fromFiles(files []sqlfiles.Statement) (workload []*Statement) {
 	for _, f := range files {
-		s := &Statement{Name: f.Name, Calls: 1, sql: f.SQL}
+		s := &Statement{Name: f.Name, Calls: 1, sql: f.SQL, file: f}
 		for _, sql := range f.Settings {
 			s.settings = append(s.settings, wire.Request{SQL: sql})
 		}

@@ -53,7 +53,6 @@ func Remote(ctx context.Context, url string, statements []sqlfiles.Statement, ta
 type remote struct{ conn *pgx.Conn }
 
 func (r remote) greet(ctx context.Context) error {
-	const syntaxError = "42601"
 	err := r.release(ctx)
 	switch refusal, ok := errors.AsType[*pgconn.PgError](err); {
 	case ok && refusal.Code == syntaxError:

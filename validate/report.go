@@ -92,7 +92,7 @@ func (r Report) Document() report.Document {
 			bands.Add(b.Range, strconv.Itoa(b.Queries), b.Source.String(), b.Accelerator.String(), report.Speedup(b.Source, b.Accelerator))
 		}
 	}
-	days := report.Section{Title: "Grades by day", Columns: []string{"Day", "OK ", "Probably OK ", "Differing ", "On the source "}}
+	days := report.Section{Title: "Grades by day", Columns: []string{"Day", "OK ", "Probably OK ", "Differing ", "Not compared "}}
 	for _, day := range r.Days {
 		days.Add(append([]string{day.Date}, day.counts()...)...)
 	}

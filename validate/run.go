@@ -2,11 +2,18 @@ package validate
 
 import (
 	"context"
+	"errors"
 
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"accelproxy/internal/direct"
 	"accelproxy/internal/replica"
+	"accelproxy/internal/sqltext"
 	"accelproxy/internal/sqltext/sqlfiles"
 	"accelproxy/internal/wire"
 )
+
+const syntaxError = "42601"
 
 // work is what one run checks.
 type work struct {
@@ -35,6 +42,13 @@ func (s session) run(ctx context.Context, w work) ([]Item, error) {
 		item, err := s.with(statement.Settings...).checkQuery(ctx, statement.Name, wire.Request{SQL: statement.SQL})
 		if err != nil {
 			return items, err
+		}
+		if _, unparsed := sqltext.Parse(statement.SQL); unparsed != nil {
+			// PostgreSQL tells a typo from syntax that is newer than our parser.
+			_, verdict := direct.Describe(ctx, s.conn, statement.SQL, nil)
+			if failure, ok := errors.AsType[*pgconn.PgError](verdict); ok && failure.Code == syntaxError {
+				item.Reason = statement.Locate(failure.Message, failure.Position)
+			}
 		}
 		items = append(items, item)
 	}

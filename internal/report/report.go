@@ -30,6 +30,13 @@ type Document struct {
 	Title, Subtitle string
 	Figures         []Figure
 	Sections        []Section
+	Snippets        []Snippet
+}
+
+// Snippet is lines to paste, which are never wrapped.
+type Snippet struct {
+	Title string
+	Lines []string
 }
 
 // Figure is a headline value.
@@ -71,9 +78,9 @@ func Write(out io.Writer, format string, report Reporter) error {
 
 func (d Document) text() string {
 	var out strings.Builder
-	fmt.Fprintf(&out, "%s\n%s\n\n", d.Title, Printable(d.Subtitle))
+	fmt.Fprintf(&out, "%s\n%s\n\n", Printable(d.Title), Printable(d.Subtitle))
 	for _, f := range d.Figures {
-		fmt.Fprintf(&out, "  %s: %s\n", f.Label, f.Value)
+		fmt.Fprintf(&out, "  %s: %s\n", f.Label, Printable(f.Value))
 	}
 	for _, s := range d.Sections {
 		if len(s.Rows) == 0 {
@@ -97,6 +104,12 @@ func (d Document) text() string {
 			t.AppendRow(row(cells))
 		}
 		t.Render()
+	}
+	for _, s := range d.Snippets {
+		fmt.Fprintf(&out, "\n%s:\n\n", s.Title)
+		for _, line := range s.Lines {
+			fmt.Fprintf(&out, "  %s\n", Printable(line))
+		}
 	}
 	return out.String()
 }
@@ -124,7 +137,10 @@ func (m Millis) String() string {
 	case m < 100_000:
 		return fmt.Sprintf("%.2f s", float64(m/1000))
 	}
-	return m.Duration().Round(time.Second).String()
+	if m < 6_000_000 {
+		return fmt.Sprintf("%.1f min", m.Duration().Minutes())
+	}
+	return humanize.CommafWithDigits(m.Duration().Hours(), 1) + " h"
 }
 
 // Number prints nine digits or all of the whole part, without an exponent.

@@ -1,6 +1,7 @@
 package validation
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -86,6 +87,16 @@ func TestAdvise(t *testing.T) {
 		assert.NotContains(t, page, "http:")
 	})
 
+	t.Run("a typo is a syntax error, and the report ends with what to paste", func(t *testing.T) {
+		dir := folder(t, workload+"\nSELECT kind,\n  count(*) FORM ledger;")
+		study := studied(t, "--source", db.URL, dir)
+		assert.Contains(t, study.Blockers, advise.Blocker{Reason: "syntax_error", Statements: 1, Fix: "Mend the statement: PostgreSQL does not take it either.",
+			Detail: `syntax error at or near "ledger", on line 17 (character 30 of the statement)`})
+		out, err := e2e.Run(t, "advise", "--source", db.URL, dir)
+		require.NoError(t, err, out)
+		assert.Regexp(t, `(?s)accelproxy serve --tables 'public.ledger'\n.*CALL accel.add_tables\('public.ledger'\);\n$`, out)
+	})
+
 	t.Run("pg_stat_statements", func(t *testing.T) {
 		out, err := e2e.Run(t, "advise", "--source", db.URL)
 		require.Error(t, err)
@@ -100,6 +111,24 @@ func TestAdvise(t *testing.T) {
 		require.NoError(t, err, out)
 		assert.Contains(t, out, "pg_read_all_stats")
 		assert.Contains(t, out, "the shares are too low")
+	})
+
+	t.Run("a superuser's study runs no code of another role", func(t *testing.T) {
+		db.Exec(t, "CREATE SCHEMA own AUTHORIZATION clerk", `SET ROLE clerk;
+			CREATE FUNCTION own.trap() RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN RAISE LOG 'trap sprung by %', current_user; RETURN 1; END $$;
+			CREATE VIEW own.plain AS SELECT own.trap() AS n; CREATE VIEW own.above AS SELECT * FROM own.plain;
+			CREATE TABLE own.indexed (n int); CREATE INDEX ON own.indexed ((n + own.trap()));
+			CREATE FUNCTION own.both(int, int) RETURNS int LANGUAGE sql AS 'SELECT own.trap()';
+			CREATE OPERATOR own.### (leftarg = int, rightarg = int, function = own.both);
+			SELECT own.trap(); SELECT n FROM own.above; SELECT n FROM own.indexed; SELECT 1 OPERATOR(own.###) 2; RESET ROLE`,
+			`CREATE FUNCTION public.to_jsonb(pg_stat_statements) RETURNS jsonb LANGUAGE sql AS 'SELECT pg_catalog.to_jsonb(own.trap())';
+			ALTER FUNCTION public.to_jsonb(pg_stat_statements) OWNER TO clerk`)
+		study := studied(t, "--source", db.URL)
+		assert.Equal(t, want, verdicts(study, marks))
+		assert.NotContains(t, db.Server.Log(), "trap sprung by postgres")
+		assert.Len(t, slices.DeleteFunc(study.Statements, func(s *advise.Statement) bool {
+			return !strings.Contains(s.Name, "own.") || !strings.Contains(s.Detail, "as a superuser")
+		}), 4)
 	})
 
 	t.Run("the proxy's history, and what the proxy really does", func(t *testing.T) {

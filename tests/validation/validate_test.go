@@ -144,6 +144,7 @@ func TestGradesAndGuards(t *testing.T) {
 			assert.Equal(t, validate.NotAccelerated, item.Grade, name)
 			assert.NotEmpty(t, item.Reason, name)
 		}
+		assert.Equal(t, `syntax error at or near "SELEC", on line 16 (character 1 of the statement)`, items["reports.sql:16"].Reason)
 		assert.Contains(t, items["reports.sql:12"].Reason, "table_not_accelerated")
 		assert.Equal(t, before, pgtest.Value[string](t, db.Connect(t), state))
 	})
@@ -171,9 +172,11 @@ func TestGradesAndGuards(t *testing.T) {
 	})
 
 	t.Run("names are text in a page", func(t *testing.T) {
-		out, err := e2e.Run(t, "validate", "--url", p.URL, "--queries-only", "--format", "html", folder(t, "-- name: <script>\nSELECT count(*) FROM sales"))
+		out, err := e2e.Run(t, "validate", "--url", p.URL, "--queries-only", "--format", "html", folder(t, "-- name: Revenue by <script>\nSELECT sum(id * 1e6) FROM sales"))
 		require.NoError(t, err, out)
-		assert.Contains(t, out, "&lt;script&gt;")
+		assert.Contains(t, out, "Revenue by &lt;script&gt;")
+		assert.Contains(t, out, "Validation of "+db.Name)
+		assert.Contains(t, out, "4,501,500,000,000")
 		assert.Contains(t, out, "Grades by day")
 	})
 

@@ -26,6 +26,18 @@ type Statement struct {
 	Name, SQL string
 	// Settings are the SET and RESET statements that came before it in its file.
 	Settings []string
+	// Line is the one of its file on which it begins.
+	Line int
+}
+
+// Locate adds to a message of PostgreSQL's where its position, in characters from 1, lies in the file.
+func (s Statement) Locate(message string, position int32) string {
+	characters := []rune(s.SQL)
+	if position < 1 || s.Line == 0 {
+		return message
+	}
+	before := string(characters[:min(int(position)-1, len(characters))])
+	return fmt.Sprintf("%s, on line %d (character %d of the statement)", message, s.Line+strings.Count(before, "\n"), position)
 }
 
 // Read returns the statements of one file, or of every .sql file in or under a folder, in order of name.
@@ -85,7 +97,7 @@ func readFile(path, name string) ([]Statement, error) {
 }
 
 var (
-	nameComment = regexp.MustCompile(`(?i)^--\s*name:\s*(\S+)`)
+	nameComment = regexp.MustCompile(`(?i)^--\s*name:\s*(.*\S)`)
 	// prose is what psql prints as it is. A lone apostrophe in it would open a string.
 	prose = regexp.MustCompile(`(?m)^[ \t]*\\(q?echo|warn) .*$`)
 )
@@ -109,7 +121,7 @@ func split(file, text string) (statements []Statement, _ error) {
 		if isSetting(sql.String()) {
 			settings = append(slices.Clip(settings), sql.String())
 		} else if sql.Len() > 0 {
-			statements = append(statements, Statement{strings.TrimSpace(fmt.Sprintf("%s:%d %s", file, line, label)), sql.String(), settings})
+			statements = append(statements, Statement{strings.TrimSpace(fmt.Sprintf("%s:%d %s", file, line, label)), sql.String(), settings, line})
 		}
 		sql.Reset()
 		label, open = "", 0

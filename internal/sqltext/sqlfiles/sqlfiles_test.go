@@ -12,7 +12,7 @@ import (
 )
 
 const script = `\echo don't stop
--- name: first
+-- name: Revenue by month 
 SELECT ';', 'é' /* ; */ FROM t;;
 
 SET search_path = a; SET accel.mode = 'none';
@@ -40,12 +40,16 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 			statements[i].SQL = strings.ReplaceAll(statements[i].SQL, "\r", "")
 		}
 		assert.Equal(t, []Statement{
-			{"R.SQL:3 first", "SELECT ';', 'é' /* ; */ FROM t", nil},
-			{"R.SQL:5", "SET accel.mode = 'none'", path},
-			{"R.SQL:6", "SELECT E'\\\\', $$\n\\keep\n$$", path},
-			{"R.SQL:9", "SELECT 3", path},
+			{"R.SQL:3 Revenue by month", "SELECT ';', 'é' /* ; */ FROM t", nil, 3},
+			{"R.SQL:5", "SET accel.mode = 'none'", path, 5},
+			{"R.SQL:6", "SELECT E'\\\\', $$\n\\keep\n$$", path, 6},
+			{"R.SQL:9", "SELECT 3", path, 9},
 		}, statements, name)
 	}
+}
+
+func TestLocate(t *testing.T) {
+	assert.Equal(t, "wrong, on line 8 (character 14 of the statement)", Statement{SQL: "SELECT 'ééé'\nx", Line: 7}.Locate("wrong", 14))
 }
 
 func TestBadFilesAreNamed(t *testing.T) {
