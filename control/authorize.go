@@ -12,5 +12,8 @@ func (r *Router) Authorize(backend wire.Backend, what string) (*Viewer, error) {
 		denied.Hint = "It needs a superuser, or a member of the role that serve's --admin-role names."
 		return nil, denied
 	}
+	if err == nil && r.Closed != nil {
+		err = r.Closed()
+	}
 	return viewer, err
 }

@@ -25,7 +25,7 @@ func (r *Router) builtinProcedures() []Procedure {
 	}
 	acceleration := func(name string, off bool, done string) Procedure {
 		return Procedure{Name: name, Run: func(context.Context, []string) ([]string, error) {
-			return []string{done}, r.History.SwitchOff(off)
+			return []string{done}, r.SwitchOff(off)
 		}}
 	}
 	return append(procedures,

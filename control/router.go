@@ -21,8 +21,12 @@ var keywords = []string{"select", "with", "table", "values", "set", "show", "cal
 type Config struct {
 	Copy    replica.Controller
 	History *history.History
-	// AdminRole's members may call the procedures, as superusers may. It can be empty.
-	AdminRole string
+	// AdminRole names the role whose members may call the procedures, as superusers may.
+	AdminRole func() string
+	// Closed says why nobody may call them now, or returns nil. It can be nil.
+	Closed func() error
+	// SwitchOff stops or starts all acceleration. By default it is History's.
+	SwitchOff func(off bool) error
 	// Importance is what a client gets when it sets none. It can be nil.
 	Importance func(frontend.Client) string
 	// Views and Procedures add to the built-in ones.
@@ -37,6 +41,9 @@ type Router struct{ Config }
 // New returns a router, to be asked before any other.
 func New(cfg Config) *Router {
 	r := &Router{cfg}
+	if r.SwitchOff == nil {
+		r.SwitchOff = r.History.SwitchOff
+	}
 	r.Views = append(r.builtinViews(), cfg.Views...)
 	r.Procedures = append(r.builtinProcedures(), cfg.Procedures...)
 	return r

@@ -49,7 +49,7 @@ func start(t *testing.T) fixture {
 	require.NoError(t, err)
 	logger := slog.New(slog.DiscardHandler)
 	server, err := frontend.Listen(frontend.Config{Source: source, Listen: "127.0.0.1:0", Logger: logger,
-		Settings: frontend.Settings{Router: New(Config{Copy: f.copy, History: f.history, AdminRole: "dbas", Logger: logger})}})
+		Settings: frontend.Settings{Router: New(Config{Copy: f.copy, History: f.history, AdminRole: func() string { return "dbas" }, Logger: logger})}})
 	require.NoError(t, err)
 	served := make(chan error)
 	go func() { served <- server.Serve(t.Context()) }()

@@ -152,7 +152,7 @@ func (s *session) show(name string) frontend.Statement {
 	if name != settings.AcceleratorName {
 		value = "pg_catalog.lower(" + value + ")"
 	}
-	sql := fmt.Sprintf(`SELECT COALESCE(NULLIF(%s, ''), '%s') AS "%s"`, value, fallback, name)
+	sql := fmt.Sprintf(`SELECT COALESCE((SELECT v FROM (SELECT %s) s (v) WHERE v OPERATOR(pg_catalog.<>) ''), '%s') AS "%s"`, value, fallback, name)
 	return &statement{
 		sourceSQL: sql, tag: "SHOW",
 		run: func(_ context.Context, backend wire.Backend, call wire.Call) (wire.Batch, error) {

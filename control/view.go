@@ -44,9 +44,13 @@ func NewView[Row any](name string, rows func(context.Context, *Viewer) ([]Row, e
 // Interval is a duration in a view's row.
 type Interval time.Duration
 
-// MarshalText implements encoding.TextMarshaler.
-func (i Interval) MarshalText() ([]byte, error) {
-	return fmt.Appendf(nil, "%.6f seconds", time.Duration(i).Seconds()), nil
+// MarshalText writes it as PostgreSQL does.
+func (i Interval) MarshalText() (text []byte, _ error) {
+	d := time.Duration(i).Round(time.Microsecond)
+	if d < 0 {
+		text, d = []byte("-"), -d
+	}
+	return time.Time{}.Add(d).AppendFormat(fmt.Appendf(text, "%02d", d/time.Hour), ":04:05.999999"), nil
 }
 
 // jsonParam and jsonArgument pass JSON as bytes, so that the client's encoding does not matter.

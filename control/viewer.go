@@ -41,7 +41,7 @@ func (r *Router) viewer(backend wire.Backend) (*Viewer, error) {
 	}
 	v := &found[0]
 	v.backend = backend
-	v.Admin = v.Admin || slices.Contains(v.Roles, r.AdminRole)
+	v.Admin = v.Admin || slices.Contains(v.Roles, r.AdminRole())
 	v.Monitor = v.Monitor || v.Admin
 	return v, nil
 }

@@ -3,6 +3,7 @@ package control
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -93,6 +94,12 @@ func (r *Router) status(ctx context.Context, viewer *Viewer) ([]statusRow, error
 		row.Running += status.Running[level]
 	}
 	return []statusRow{row}, nil
+}
+
+// Status is the row of accel.status in JSON, as an admin sees it. It needs no connection to the source.
+func (r *Router) Status(ctx context.Context) ([]byte, error) {
+	rows, _ := r.status(ctx, &Viewer{Admin: true, Monitor: true})
+	return json.Marshal(rows)
 }
 
 type queryRow struct {

@@ -117,6 +117,7 @@ func (q *query) Run(ctx context.Context, backend wire.Backend, call wire.Call) (
 	}
 	v := x.settle(ctx, err)
 	q.routed(v.refusal)
+	telemetry.Fail(ctx, v.err)
 	if v.refusal == nil {
 		end(history.Route(true), "error")
 		x.recordRun(v.err)

@@ -3,6 +3,7 @@ package offload
 import (
 	"context"
 	"log/slog"
+	"net/netip"
 	"sync/atomic"
 
 	"accelproxy/control/history"
@@ -19,12 +20,18 @@ import (
 type Config struct {
 	Accelerator replica.Accelerator
 	History     *history.History
-	Rules       priority.Rules
+	// Rules give each new client its importance. They can be nil.
+	Rules Rules
 	// Summaries hears which summaries the queries use and want. It can be nil.
 	Summaries *summary.Service
 	// SpoolDir takes the results that are too large for memory.
 	SpoolDir string
 	Logger   *slog.Logger
+}
+
+// Rules are priority.Rules, which may be replaced as the proxy runs.
+type Rules interface {
+	For(user, database, application string, address netip.Addr) priority.Class
 }
 
 // Router is the frontend.Router that accelerates the queries of one database.
@@ -41,6 +48,9 @@ type Router struct {
 
 // New returns a Router.
 func New(config Config) *Router {
+	if config.Rules == nil {
+		config.Rules = priority.Rules{}
+	}
 	return &Router{Config: config, trees: treecache.New(), shapes: eligibility.NewShapes(), zones: newZones()}
 }
 

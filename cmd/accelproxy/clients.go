@@ -13,8 +13,8 @@ import (
 )
 
 type accessFlags struct {
-	HBA               string   `group:"Clients" name:"hba" placeholder:"FILE" help:"Who may connect, in the format of pg_hba.conf. By default the source's own rules, if its role may read them."`
-	ProxyProtocolFrom []string `group:"Clients" placeholder:"ADDRESS" help:"Load balancers that name each client by the PROXY protocol, such as 10.0.0.5,10.1.0.0/24."`
+	HBA               string   `group:"Clients" reload:"" name:"hba" placeholder:"FILE" help:"Who may connect, in the format of pg_hba.conf. By default the source's own rules, if its role may read them."`
+	ProxyProtocolFrom []string `group:"Clients" reload:"" placeholder:"ADDRESS" help:"Load balancers that name each client by the PROXY protocol, such as 10.0.0.5,10.1.0.0/24."`
 }
 
 // settings reads the rules' file.
@@ -39,8 +39,8 @@ func (f accessFlags) settings() (settings frontend.Settings, err error) {
 }
 
 type budgetFlags struct {
-	ProxyMemory config.Bytes `group:"Clients" default:"512MiB" placeholder:"SIZE" help:"The most memory for parsing statements and for sorting and holding results. Past it, the source answers."`
-	SpoolSpace  config.Bytes `group:"Clients" default:"16GiB" placeholder:"SIZE" help:"The most disk for results that wait in the data folder. Past it, the source answers."`
+	ProxyMemory config.Bytes `group:"Clients" reload:"" default:"512MiB" placeholder:"SIZE" help:"The most memory for parsing statements and for sorting and holding results. Past it, the source answers."`
+	SpoolSpace  config.Bytes `group:"Clients" reload:"" default:"16GiB" placeholder:"SIZE" help:"The most disk for results that wait in the data folder. Past it, the source answers."`
 }
 
 func (f budgetFlags) apply() {

@@ -31,9 +31,12 @@ func (f proxyFlags) AfterApply(parsed *kong.Context) error {
 type statusCommand struct{ proxyFlags }
 
 func (c statusCommand) Run(ctx context.Context) error {
-	return c.client().List(ctx, admin.Listing{Record: true, From: "accel.status", Columns: `state, problem, lag,
-		pg_size_pretty(retained_wal) AS retained_wal, tables, tables_ready, queued, running, applied_rows, accelerated_queries, time_saved`})
+	return c.client().Status(ctx)
 }
+
+type reloadCommand struct{ proxyFlags }
+
+func (c reloadCommand) Run(ctx context.Context) error { return c.client().Call(ctx, "reload") }
 
 type tableCommand struct {
 	proxyFlags

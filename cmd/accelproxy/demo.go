@@ -26,6 +26,6 @@ func (c demoCommand) Run(ctx context.Context, logging logFlags) error {
 		if _, err := kong.Must(&serve).Parse(args); err != nil {
 			return err
 		}
-		return serve.serve(ctx, logging, listening)
+		return (&proxy{flags: &serve, logging: logging}).serve(ctx, listening)
 	})
 }

@@ -1,11 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"log/slog"
 	"net"
 
 	"accelproxy/accelerator"
 	"accelproxy/accelerator/collations"
+	"accelproxy/accelerator/duck"
 	"accelproxy/accelerator/groom"
 	"accelproxy/accelerator/link"
 	"accelproxy/accelerator/repeatable"
@@ -13,9 +16,11 @@ import (
 	"accelproxy/accelerator/summary"
 	"accelproxy/accelerator/supervisor"
 	"accelproxy/cmd/accelproxy/internal/config"
+	"accelproxy/cmd/accelproxy/internal/databases"
 	"accelproxy/incremental"
 	"accelproxy/internal/replica"
 	"accelproxy/offload"
+	"accelproxy/priority"
 )
 
 type nodeFlags struct {
@@ -32,15 +37,20 @@ type nodeInput struct {
 	Logging     logFlags
 }
 
-func (f nodeFlags) startAccelerator(replication incremental.Config, logging logFlags) (_ *supervisor.Supervisor, stop func(), _ error) {
-	node := accelerator.Config{DataDir: replication.DataDir, MemoryLimit: int64(f.Memory), TempSpace: int64(f.TempSpace), Threads: f.Threads, QueueLength: f.QueueLength}
-	lock, err := supervisor.LockFolder(node.DataDir)
-	if err != nil {
-		return nil, nil, err
-	}
-	local, err := supervisor.Start(supervisor.Config{DataDir: node.DataDir, Databases: []link.Database{{Tables: replication.Tables}}, Args: []string{"local-node"}, Logger: logging.logger()},
+func (f nodeFlags) startAccelerator(replication incremental.Config, first []link.Database, logging logFlags) (*supervisor.Supervisor, error) {
+	node := accelerator.Config{DataDir: replication.DataDir, MemoryLimit: int64(f.Memory), TempSpace: int64(f.TempSpace),
+		Threads: f.Threads, QueueLength: f.QueueLength}
+	return supervisor.Start(supervisor.Config{DataDir: node.DataDir, Databases: first, Args: []string{"local-node"}, Logger: logging.logger()},
 		nodeInput{node, replication, logging})
-	return local, func() { local.Close(); _ = lock.Close() }, err
+}
+
+// replicationOf narrows the settings of all databases to one.
+func replicationOf(all incremental.Config, database link.Database) incremental.Config {
+	if database.Name != "" {
+		all.Source = databases.URL(all.Source, database.Name)
+	}
+	all.DataDir, all.Tables = databases.Dir(all.DataDir, database.Key), database.Tables
+	return all
 }
 
 // childCommand is the process that startAccelerator supervises.
@@ -54,35 +64,43 @@ func (childCommand) Run() error {
 func runNode(ctx context.Context, in nodeInput, listener net.Listener) error {
 	logger := in.Logging.logger()
 	return accelerator.Run(ctx, in.Node, listener, func(ctx context.Context, into accelerator.Copy) (replica.Keeper, func(), error) {
-		db, queue := into.DB, into.Queue
-		in.Replication.Tables = into.Tables
-		tables, err := store.New(db)
-		if err != nil {
-			return nil, nil, err
+		replication := replicationOf(in.Replication, into.Database)
+		replication.Memory = cmp.Or(in.Node.MemoryLimit, incremental.DefaultMemory) / int64(into.Among)
+		logger := logger
+		if into.Name != "" {
+			logger = logger.With("database", into.Name)
 		}
-		logged := summary.Observe(tables)
-		observed := groom.Observe(logged, queue)
-		in.Replication.Memory = in.Node.MemoryLimit
-		keeper, err := incremental.Open(ctx, in.Replication, observed, logger)
-		if err != nil {
-			tables.Close()
-			return nil, nil, err
-		}
-		stop := func() { keeper.Close(); tables.Close() }
-		groomer, err := groom.Open(groom.Config{DB: db, Store: observed, Keeper: keeper, Queue: queue, DataDir: in.Node.DataDir, Logger: logger})
-		if err != nil {
-			stop()
-			return nil, nil, err
-		}
-		summaries, err := summary.Open(summary.Config{DB: db, Store: logged, Inner: groomer, Copies: keeper,
-			Planner: offload.PlanSummaries(in.Replication.Source), Queue: queue, DataDir: in.Node.DataDir, Logger: logger})
-		if err != nil {
-			groomer.Close()
-			stop()
-			return nil, nil, err
-		}
-		transactions := repeatable.Open(summaries, keeper, db, logger)
-		prover := collations.Start(transactions, in.Replication.Source, logger)
-		return prover, func() { prover.Close(); transactions.Close(); summaries.Close(); groomer.Close(); stop() }, nil
+		return keep(ctx, replication, into.DB, into.Queue, logger)
 	}, logger)
+}
+
+// keep starts all that keeps one database's copy.
+func keep(ctx context.Context, replication incremental.Config, db *duck.DB, queue *priority.Queue, logger *slog.Logger) (replica.Keeper, func(), error) {
+	tables, err := store.New(db)
+	if err != nil {
+		return nil, nil, err
+	}
+	logged := summary.Observe(tables)
+	observed := groom.Observe(logged, queue)
+	keeper, err := incremental.Open(ctx, replication, observed, logger)
+	if err != nil {
+		tables.Close()
+		return nil, nil, err
+	}
+	stop := func() { keeper.Close(); tables.Close() }
+	groomer, err := groom.Open(groom.Config{DB: db, Store: observed, Keeper: keeper, Queue: queue, DataDir: replication.DataDir, Logger: logger})
+	if err != nil {
+		stop()
+		return nil, nil, err
+	}
+	summaries, err := summary.Open(summary.Config{DB: db, Store: logged, Inner: groomer, Copies: keeper,
+		Planner: offload.PlanSummaries(replication.Source), Queue: queue, DataDir: replication.DataDir, Logger: logger})
+	if err != nil {
+		groomer.Close()
+		stop()
+		return nil, nil, err
+	}
+	transactions := repeatable.Open(summaries, keeper, db, logger)
+	prover := collations.Start(transactions, replication.Source, logger)
+	return prover, func() { prover.Close(); transactions.Close(); summaries.Close(); groomer.Close(); stop() }, nil
 }

@@ -43,6 +43,7 @@ type cli struct {
 	Query        queryCommand        `cmd:"" group:"Control a running proxy" help:"List or cancel queries."`
 	Replication  replicationCommand  `cmd:"" group:"Control a running proxy" help:"Pause or resume replication."`
 	Acceleration accelerationCommand `cmd:"" group:"Control a running proxy" help:"Switch all acceleration off or on."`
+	Reload       reloadCommand       `cmd:"" group:"Control a running proxy" help:"Read the configuration again, as SIGHUP does."`
 	Validate     validateCommand     `cmd:"" group:"Control a running proxy" help:"Compare tables and queries on both sides, at one commit."`
 
 	Advise     adviseCommand     `cmd:"" group:"Set up" help:"Tell what acceleration would do for a workload. It changes nothing."`

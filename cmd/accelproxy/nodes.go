@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 
 	"accelproxy/accelerator/link"
@@ -11,13 +12,12 @@ import (
 	"accelproxy/accelerator/supervisor"
 	"accelproxy/incremental"
 	"accelproxy/incremental/source"
-	"accelproxy/internal/replica"
 )
 
 type identityFlags struct {
-	NodeCA   string `group:"Remote nodes" name:"node-ca" placeholder:"FILE" help:"The authority that signs the certificates of proxies and nodes, and no others."`
-	NodeCert string `group:"Remote nodes" placeholder:"FILE" help:"This process's certificate."`
-	NodeKey  string `group:"Remote nodes" placeholder:"FILE" help:"Its key."`
+	NodeCA   string `group:"Remote nodes" reload:"" name:"node-ca" placeholder:"FILE" help:"The authority that signs the certificates of proxies and nodes, and no others."`
+	NodeCert string `group:"Remote nodes" reload:"" placeholder:"FILE" help:"This process's certificate."`
+	NodeKey  string `group:"Remote nodes" reload:"" placeholder:"FILE" help:"Its key."`
 }
 
 func (f identityFlags) identity() (link.Identity, error) {
@@ -32,18 +32,11 @@ func (f identityFlags) identity() (link.Identity, error) {
 }
 
 type poolFlags struct {
-	Nodes []pool.Node `group:"Remote nodes" placeholder:"NAME=HOST:PORT" help:"Use these accelerators, and run none here."`
+	Nodes []pool.Node `group:"Remote nodes" reload:"" placeholder:"NAME=HOST:PORT" help:"Use these accelerators, and run none here."`
 	identityFlags
 }
 
-func (c *serveCommand) openAccelerator(logging logFlags) (_ replica.Accelerator, stop func(), _ error) {
-	if len(c.Nodes) == 0 {
-		return c.startAccelerator(c.replication(), logging)
-	}
-	identity, err := c.identity()
-	if err != nil {
-		return nil, nil, err
-	}
+func (c *configuration) openPool(logger *slog.Logger) (_ *pool.Pool, stop func(), _ error) {
 	server, err := source.NewServer(c.Source, incremental.DefaultName)
 	if err != nil {
 		return nil, nil, err
@@ -52,18 +45,12 @@ func (c *serveCommand) openAccelerator(logging logFlags) (_ replica.Accelerator,
 	if err != nil {
 		return nil, nil, err
 	}
-	lock, err := supervisor.LockFolder(c.Data)
+	nodes, err := pool.Open(pool.Config{Nodes: c.Nodes, Identity: c.identity, Source: db.Identify, Logger: logger})
 	if err != nil {
 		db.Close()
 		return nil, nil, err
 	}
-	release := func() { db.Close(); _ = lock.Close() }
-	nodes, err := pool.Open(pool.Config{Nodes: c.Nodes, Identity: identity, Source: db.Identify, Logger: logging.logger()})
-	if err != nil {
-		release()
-		return nil, nil, fmt.Errorf("--nodes: %w", err)
-	}
-	return nodes, func() { nodes.Close(); release() }, nil
+	return nodes, func() { nodes.Close(); db.Close() }, nil
 }
 
 type nodeCommand struct {
@@ -81,6 +68,7 @@ func (nodeCommand) Help() string {
 }
 
 func (c *nodeCommand) Run(ctx context.Context, logging logFlags) error {
+	declineSignals(logging.logger())
 	replication := c.replication()
 	replication.Follow = true
 	identity, err := c.identity()
@@ -92,11 +80,16 @@ func (c *nodeCommand) Run(ctx context.Context, logging logFlags) error {
 		return fmt.Errorf("--node-listen: %w", err)
 	}
 	defer listener.Close()
-	local, stop, err := c.startAccelerator(replication, logging)
+	lock, err := supervisor.LockFolder(c.Data)
 	if err != nil {
 		return err
 	}
-	defer stop()
+	defer lock.Close()
+	local, err := c.startAccelerator(replication, []link.Database{{Tables: c.Tables}}, logging)
+	if err != nil {
+		return err
+	}
+	defer local.Close()
 	server := identity.NewServer(local)
 	defer context.AfterFunc(ctx, server.Stop)()
 	logging.logger().Info("serving proxies", "listen", listener.Addr().String(), "version", version)

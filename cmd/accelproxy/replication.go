@@ -8,7 +8,7 @@ import (
 // replicationFlags are shared by the commands that talk to the source, so that one file configures them all.
 type replicationFlags struct {
 	Source         string   `group:"Source" required:"" placeholder:"URL" help:"The PostgreSQL database. Its role replicates; clients log in as themselves."`
-	Tables         []string `group:"Source" sep:"none" placeholder:"PATTERN,..." help:"The tables to accelerate, as schema.table patterns; *.* is every user table."`
+	Tables         []string `group:"Source" reload:"" sep:"none" placeholder:"PATTERN,..." help:"The tables to accelerate, as schema.table patterns; *.* is every user table."`
 	ExcludeColumns []string `group:"Source" sep:"none" placeholder:"PATTERN,..." help:"Columns never to copy, as schema.table.column patterns."`
 	Data           string   `group:"Source" default:"accelproxy-data" type:"path" placeholder:"DIR" help:"The folder for the copy and the stored choices (${default})."`
 

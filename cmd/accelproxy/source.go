@@ -2,10 +2,12 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 
 	"accelproxy/cmd/accelproxy/internal/admin"
+	"accelproxy/cmd/accelproxy/internal/databases"
 	"accelproxy/incremental"
 	"accelproxy/internal/report"
 )
@@ -13,10 +15,34 @@ import (
 type captureCommand struct{ replicationFlags }
 
 func (c captureCommand) Run(ctx context.Context, logging logFlags) error {
+	declineSignals(logging.logger())
 	return incremental.Capture(ctx, c.replication(), logging.logger())
 }
 
-type doctorCommand struct{ replicationFlags }
+type databasesFlag struct {
+	Databases databases.Patterns `group:"Source" reload:"" placeholder:"NAME,..." help:"The databases to accelerate, in which * stands for any text; by default the one in --source."`
+}
+
+// each visits every database, and goes on after an error. name is empty for the one in --source, if no others are named.
+func (f databasesFlag) each(ctx context.Context, all incremental.Config, visit func(name string, one incremental.Config) error) (err error) {
+	if len(f.Databases) == 0 {
+		return visit("", all)
+	}
+	names, err := f.Databases.Names(ctx, all.Source)
+	for _, name := range names {
+		one := all
+		one.Source = databases.URL(all.Source, name)
+		if failure := visit(name, one); failure != nil {
+			err = errors.Join(err, fmt.Errorf("database %s: %w", report.Printable(name), failure))
+		}
+	}
+	return err
+}
+
+type doctorCommand struct {
+	replicationFlags
+	databasesFlag
+}
 
 func (doctorCommand) Help() string {
 	return `The report is an SQL script: findings are comments, and fixes are statements for a superuser to read and run.
@@ -25,20 +51,34 @@ func (doctorCommand) Help() string {
 }
 
 func (c doctorCommand) Run(ctx context.Context) error {
-	findings, err := incremental.Doctor(ctx, c.replication())
-	if err != nil {
-		return err
-	}
-	return admin.Report(os.Stdout, findings)
+	return c.each(ctx, c.replication(), func(name string, one incremental.Config) error {
+		findings, err := incremental.Doctor(ctx, one)
+		if err != nil {
+			return err
+		}
+		if name != "" { // As a URL, no name can end psql's command.
+			fmt.Println(`\connect -reuse-previous=on`, databases.URL("postgresql://", name))
+		}
+		return admin.Report(os.Stdout, findings)
+	})
 }
 
-type teardownCommand struct{ replicationFlags }
+type teardownCommand struct {
+	replicationFlags
+	databasesFlag
+}
 
 func (c teardownCommand) Run(ctx context.Context) error {
-	done, err := incremental.Teardown(ctx, c.replication())
-	for _, line := range done {
-		fmt.Println(report.Printable(line))
-	}
+	err := c.each(ctx, c.replication(), func(name string, one incremental.Config) error {
+		done, err := incremental.Teardown(ctx, one)
+		for _, line := range done {
+			if name != "" {
+				line += " in " + name
+			}
+			fmt.Println(report.Printable(line))
+		}
+		return err
+	})
 	if err == nil {
 		fmt.Println("Nothing of this copy is left on the source. Its data folder can be deleted.")
 	}

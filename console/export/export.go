@@ -18,6 +18,7 @@ import (
 	"go.opentelemetry.io/otel/exporters/otlp/otlpmetric/otlpmetrichttp"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	otelprometheus "go.opentelemetry.io/otel/exporters/prometheus"
+	"go.opentelemetry.io/otel/metric"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
@@ -32,23 +33,32 @@ const flushTimeout = 2 * time.Second
 type Config struct {
 	// Endpoint is a collector's base URL for OTLP over HTTP. If it is empty, nothing is sent.
 	Endpoint, Version string
-	Monitor           *monitor.Monitor
-	History           *history.History
-	Logger            *slog.Logger
+	// Instance tells this proxy's series from another's.
+	Instance  string
+	Databases func() []Database
+	Logger    *slog.Logger
+}
+
+// Database is one that is accelerated. Its series have no label for it if Name is empty.
+type Database struct {
+	Name    string
+	Monitor *monitor.Monitor
+	History *history.History
 }
 
 // Exporter serves Prometheus's format.
 type Exporter struct {
 	http.Handler
-	meters  *sdkmetric.MeterProvider
-	tracers *sdktrace.TracerProvider
+	durations metric.Float64Histogram
+	meters    *sdkmetric.MeterProvider
+	tracers   *sdktrace.TracerProvider
 }
 
 // Open starts reporting.
 func Open(ctx context.Context, cfg Config) (*Exporter, error) {
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { cfg.Logger.Warn("telemetry was not delivered", "error", err) }))
 	service, err := resource.New(ctx, resource.WithAttributes(attribute.String("service.name", "accelproxy"),
-		attribute.String("service.version", cfg.Version)), resource.WithFromEnv())
+		attribute.String("service.version", cfg.Version), attribute.String("service.instance.id", cfg.Instance)), resource.WithFromEnv())
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +85,7 @@ func Open(ctx context.Context, cfg Config) (*Exporter, error) {
 		options = append(options, sdkmetric.WithReader(sdkmetric.NewPeriodicReader(metrics)))
 	}
 	e.meters = sdkmetric.NewMeterProvider(options...)
-	return e, instrument(e.meters.Meter("accelproxy"), cfg.Monitor, cfg.History)
+	return e, e.instrument(cfg.Databases)
 }
 
 // Close sends what is pending, but does not hold up a shutdown for a collector that is away.

@@ -34,8 +34,10 @@ func TestSpansAndMetricsArrive(t *testing.T) {
 	defer collector.Close()
 	h := history.New()
 	m := monitor.New(lagging{}, h)
-	exporter, err := Open(t.Context(), Config{Endpoint: collector.URL, Monitor: m, History: h, Logger: slog.Default()})
+	exporter, err := Open(t.Context(), Config{Endpoint: collector.URL, Instance: "db1/127.0.0.1:6432", Logger: slog.Default(),
+		Databases: func() []Database { return []Database{{Monitor: m, History: h}} }})
 	require.NoError(t, err)
+	exporter.Count(h, func() string { return "" })
 	scrape := func() string {
 		response := httptest.NewRecorder()
 		exporter.ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/", nil))
@@ -53,7 +55,7 @@ func TestSpansAndMetricsArrive(t *testing.T) {
 	m.Sample(t.Context(), time.Now())
 	for _, want := range []string{
 		"accelproxy_replication_lag_seconds 1.5", "accelproxy_replication_applied_rows_total 9", `accelproxy_queries_queued{priority="LOW"} 2`,
-		`accelproxy_query_duration_seconds_count{reason="no_gain",route="source"} 1`,
+		`accelproxy_query_duration_seconds_count{reason="no_gain",route="source"} 1`, `service_instance_id="db1/127.0.0.1:6432"`,
 	} {
 		require.Contains(t, scrape(), want)
 	}

@@ -40,56 +40,73 @@ func byPriority(counts [4]int, put report) {
 	}
 }
 
-func instrument(meter metric.Meter, m *monitor.Monitor, h *history.History) error {
-	var failures []error
-	gauge := func(name, unit, help string, read func(report)) {
-		_, err := meter.Float64ObservableGauge("accelproxy."+name, metric.WithUnit(unit), metric.WithDescription(help),
-			metric.WithFloat64Callback(func(_ context.Context, observer metric.Float64Observer) error {
-				read(func(value float64, labels ...attribute.KeyValue) {
-					observer.Observe(value, metric.WithAttributes(labels...))
-				})
-				return nil
-			}))
-		failures = append(failures, err)
+func labelled(database string, labels ...attribute.KeyValue) metric.MeasurementOption {
+	if database != "" {
+		labels = append(labels, attribute.String("database", database))
 	}
-	for _, g := range gauges {
-		gauge(g.name, g.unit, g.help, func(put report) {
-			if c := m.Latest(); c.State != monitor.Down {
-				g.read(c, put)
+	return metric.WithAttributes(labels...)
+}
+
+func (e *Exporter) instrument(databases func() []Database) error {
+	var failures []error
+	meter := e.meters.Meter("accelproxy")
+	each := func(read func(Database, report)) metric.Float64Callback {
+		return func(_ context.Context, observer metric.Float64Observer) error {
+			for _, db := range databases() {
+				read(db, func(value float64, labels ...attribute.KeyValue) {
+					observer.Observe(value, labelled(db.Name, labels...))
+				})
+			}
+			return nil
+		}
+	}
+	whileUp := func(read func(monitor.Condition, report)) metric.Float64Callback {
+		return each(func(db Database, put report) {
+			if c := db.Monitor.Latest(); c.State != monitor.Down {
+				read(c, put)
 			}
 		})
 	}
-	gauge("state", "", "1 for the accelerator's present state.", func(put report) {
-		put(1, attribute.String("state", string(m.Latest().State)))
-	})
-	gauge("time_saved", "s", "Estimated query time saved since the proxy started.", func(put report) { put(h.Totals().Saved.Seconds()) })
-
-	_, appliedErr := meter.Int64ObservableCounter("accelproxy.replication.applied_rows", metric.WithDescription("Row changes applied."),
-		metric.WithInt64Callback(func(_ context.Context, observer metric.Int64Observer) error {
-			if c := m.Latest(); c.State != monitor.Down {
-				observer.Observe(c.AppliedRows)
-			}
-			return nil
-		}))
-	durations, err := meter.Float64Histogram("accelproxy.query.duration", metric.WithUnit("s"),
+	gauge := func(name, unit, help string, read metric.Float64Callback) {
+		_, err := meter.Float64ObservableGauge("accelproxy."+name, metric.WithUnit(unit), metric.WithDescription(help), metric.WithFloat64Callback(read))
+		failures = append(failures, err)
+	}
+	for _, g := range gauges {
+		gauge(g.name, g.unit, g.help, whileUp(g.read))
+	}
+	gauge("state", "", "1 for the accelerator's present state.", each(func(db Database, put report) {
+		put(1, attribute.String("state", string(db.Monitor.Latest().State)))
+	}))
+	gauge("time_saved", "s", "Estimated query time saved since the proxy started.", each(func(db Database, put report) {
+		put(db.History.Totals().Saved.Seconds())
+	}))
+	_, err := meter.Float64ObservableCounter("accelproxy.replication.applied_rows", metric.WithDescription("Row changes applied."),
+		metric.WithFloat64Callback(whileUp(func(c monitor.Condition, put report) { put(float64(c.AppliedRows)) })))
+	failures = append(failures, err)
+	e.durations, err = meter.Float64Histogram("accelproxy.query.duration", metric.WithUnit("s"),
 		metric.WithDescription("Queries considered for acceleration, by route and reason."),
 		metric.WithExplicitBucketBoundaries(0.001, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 60, 300))
+	return errors.Join(append(failures, err)...)
+}
+
+// Count times the queries of one database from now on. name is asked for each, and must be quick.
+func (e *Exporter) Count(h *history.History, name func() string) {
 	// Every relayed query passes here, and building a set of labels costs more than recording with it.
-	type verdict struct {
-		accelerated bool
-		reason      string
+	type series struct {
+		accelerated      bool
+		reason, database string
 	}
 	var mu sync.Mutex
-	labels := map[verdict][]metric.RecordOption{}
-	h.Observe(func(e history.Execution) {
+	labels := map[series][]metric.RecordOption{}
+	h.Observe(func(run history.Execution) {
+		s := series{run.Accelerated, run.Reason, name()}
 		mu.Lock()
-		options := labels[verdict{e.Accelerated, e.Reason}]
+		options := labels[s]
 		if options == nil {
-			options = append(options, metric.WithAttributes(attribute.String("route", history.Route(e.Accelerated)), attribute.String("reason", e.Reason)))
-			labels[verdict{e.Accelerated, e.Reason}] = options
+			options = append(options, labelled(s.database, attribute.String("route", history.Route(s.accelerated)), attribute.String("reason", s.reason)))
+			labels[s] = options
 		}
 		mu.Unlock()
-		durations.Record(context.Background(), e.Elapsed.Seconds(), options...)
+		e.durations.Record(context.Background(), run.Elapsed.Seconds(), options...)
 	})
-	return errors.Join(append(failures, appliedErr, err)...)
 }

@@ -4,12 +4,15 @@ package telemetry
 
 import (
 	"context"
+	"errors"
 	"regexp"
 	"strings"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
 )
@@ -47,6 +50,22 @@ func Query(ctx context.Context, sql string) (_ context.Context, end func(route, 
 		}
 		span.End()
 	}
+}
+
+// Fail marks a query's span with the error that its client gets, if any. The message is left out: it can quote values.
+func Fail(ctx context.Context, err error) {
+	span := trace.SpanFromContext(ctx)
+	if err == nil || !span.IsRecording() {
+		return
+	}
+	code := "XX000"
+	if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
+		code = failure.Code
+	} else if ctx.Err() != nil {
+		code = "57014"
+	}
+	span.SetAttributes(attribute.String("db.response.status_code", code), attribute.String("error.type", code))
+	span.SetStatus(codes.Error, "SQLSTATE "+code)
 }
 
 // Begin opens a stage of the query in ctx.

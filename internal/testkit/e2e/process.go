@@ -80,10 +80,15 @@ type Process struct {
 // Launch starts a command that is stopped with the test. Its output is shown if the test fails.
 func Launch(tb testing.TB, args ...string) *Process {
 	tb.Helper()
+	return launch(tb, Binary(tb), args)
+}
+
+func launch(tb testing.TB, program string, args []string) *Process {
+	tb.Helper()
 	log, err := os.Create(filepath.Join(tb.TempDir(), "log"))
 	require.NoError(tb, err)
 	defer log.Close()
-	p := &Process{cmd: exec.Command(Binary(tb), args...), log: log.Name(), ended: make(chan struct{})}
+	p := &Process{cmd: exec.Command(program, args...), log: log.Name(), ended: make(chan struct{})}
 	p.cmd.Stdout, p.cmd.Stderr = log, log
 	require.NoError(tb, p.cmd.Start())
 	p.PID = p.cmd.Process.Pid

@@ -2,6 +2,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -26,6 +27,9 @@ type Proxy struct {
 	// Address and URL are for clients; URL logs in as DB.URL does. Console is a base URL.
 	Address, URL, Console string
 	Data                  string
+
+	// Program is what Restart runs, if not Binary.
+	Program string
 
 	flags []string
 }
@@ -71,8 +75,8 @@ func (p *Proxy) Restart(tb testing.TB) {
 	if p.Process != nil {
 		p.Stop()
 	}
-	p.Process = Launch(tb, append([]string{"serve", "--source", p.DB.ServiceURL(), "--data", p.Data, "--log-format", "json",
-		"--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"}, p.flags...)...)
+	p.Process = launch(tb, cmp.Or(p.Program, Binary(tb)), append([]string{"serve", "--source", p.DB.ServiceURL(), "--data", p.Data, "--log-format", "json",
+		"--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"}, p.flags...))
 	p.Await(tb, "it listens", func() bool {
 		for line := range strings.Lines(p.Log()) {
 			var entry struct{ Msg, Listen, Console string }

@@ -14,6 +14,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jedib0t/go-pretty/v6/table"
 
+	"accelproxy/cmd/accelproxy/internal/localsocket"
+	"accelproxy/internal/replica"
 	"accelproxy/internal/report"
 )
 
@@ -31,12 +33,16 @@ func (c Client) Call(ctx context.Context, procedure string, args ...string) erro
 		places[i] = "$" + strconv.Itoa(i+1)
 	}
 	result, err := c.run(ctx, fmt.Sprintf("CALL accel.%s(%s)", procedure, strings.Join(places, ", ")), args)
+	lines := []string{}
+	if action := replica.Action(procedure); err != nil && (action == localsocket.StopAcceleration || action == localsocket.StartAcceleration) {
+		lines, err = withoutSource(ctx, err, action)
+	} else if err == nil {
+		for _, row := range result.Rows {
+			lines = append(lines, string(row[0]))
+		}
+	}
 	if err != nil {
 		return err
-	}
-	lines := []string{}
-	for _, row := range result.Rows {
-		lines = append(lines, string(row[0]))
 	}
 	if c.JSON {
 		return json.NewEncoder(c.Out).Encode(lines)
@@ -96,7 +102,7 @@ func (c Client) List(ctx context.Context, listing Listing) error {
 }
 
 func (c Client) run(ctx context.Context, sql string, args []string) (*pgconn.Result, error) {
-	conn, err := pgconn.Connect(ctx, c.URL)
+	conn, err := connect(ctx, c.URL)
 	if err != nil {
 		return nil, fmt.Errorf("reach the proxy (--url): %w", err)
 	}
@@ -109,7 +115,7 @@ func (c Client) run(ctx context.Context, sql string, args []string) (*pgconn.Res
 	const undefinedTable, undefinedSchema = "42P01", "3F000"
 	switch refusal, ok := errors.AsType[*pgconn.PgError](result.Err); {
 	case ok && (refusal.Code == undefinedTable || refusal.Code == undefinedSchema):
-		return nil, errors.New("no accelproxy answered: --url must name the proxy's port, and the database of its --source")
+		return nil, errors.New("no accelproxy answered: --url must name the proxy's port, and an accelerated database")
 	case ok:
 		return nil, errors.New(strings.TrimSpace(refusal.Message + "\n" + refusal.Hint))
 	}
