@@ -38,14 +38,17 @@ var (
 		"UPDATE @ SET v = # WHERE id % 5 = # % 5", "UPDATE @ SET id = # WHERE id = #", "UPDATE @ SET id = id + 1000 WHERE id < #",
 		"UPDATE @ SET big = repeat('#', # * 99) WHERE id = #", "UPDATE @ SET ? = '#' WHERE id > #", "UPDATE @ SET ? = '#'",
 		"DELETE FROM @ WHERE id % 7 = # % 7", "DELETE FROM @ WHERE ctid = (SELECT min(ctid) FROM @)",
+		"UPDATE keyed SET m = (enum_range(NULL::mood))[1 + # % 3] WHERE id % 4 = # % 4",
 		"SAVEPOINT s; DELETE FROM @; ROLLBACK TO s", "SET LOCAL synchronous_commit = off",
 	}
 	alterations = []string{
 		"ALTER TABLE @ ADD ? int", "ALTER TABLE @ ADD ? text", "ALTER TABLE @ ADD ? int DEFAULT #", "ALTER TABLE @ DROP ?",
 		"ALTER TABLE @ DROP ?, ADD ? int", "ALTER TABLE @ RENAME ? TO ?", "ALTER TABLE @ ALTER ? TYPE numeric(9, 1) USING id", "TRUNCATE @",
 		"ALTER TABLE keyed DROP CONSTRAINT keyed_pkey; UPDATE keyed SET v = #; ALTER TABLE keyed ADD CONSTRAINT keyed_pkey PRIMARY KEY (id)",
-		"ALTER TABLE keyed REPLICA IDENTITY FULL", "ALTER TABLE keyed REPLICA IDENTITY DEFAULT",
-		"DO $$ BEGIN EXECUTE format('ALTER TYPE mood RENAME VALUE %L TO ''m#''', enum_first(NULL::mood)); END $$",
+		"ALTER TABLE keyed REPLICA IDENTITY FULL; UPDATE keyed SET v = #; ALTER TABLE keyed REPLICA IDENTITY DEFAULT",
+		"CLUSTER keyed USING keyed_pkey", "ALTER TABLE @ ALTER ? TYPE int USING id + #", "ALTER TABLE @ ADD ? text DEFAULT '#'",
+		"ALTER TYPE mood ADD VALUE 'm#'",
+		"DO $$ BEGIN EXECUTE format('ALTER TYPE mood RENAME VALUE %L TO ''m#''', (enum_range(NULL::mood))[1 + # % 2]); END $$",
 		"ALTER PUBLICATION accelproxy DROP TABLE @",
 	}
 )
@@ -125,7 +128,7 @@ func (r *rig) transaction(g generator) {
 			r.exec(strings.ReplaceAll(`CREATE TABLE next (LIKE @ INCLUDING ALL EXCLUDING INDEXES); ALTER TABLE next REPLICA IDENTITY FULL;
 				DROP TABLE @; ALTER TABLE next RENAME TO @`, "@", table))
 			if table == "keyed" {
-				r.exec("ALTER TABLE keyed ADD CONSTRAINT keyed_pkey PRIMARY KEY (id)")
+				r.exec("ALTER TABLE keyed ADD CONSTRAINT keyed_pkey PRIMARY KEY (id), REPLICA IDENTITY DEFAULT")
 			}
 		}
 	}

@@ -43,6 +43,14 @@ func (s session) checkTable(ctx context.Context, table replica.TableStatus, node
 		item.Grade, item.Reason = NotAccelerated, strings.TrimSuffix(fmt.Sprintf("%s: %s", table.State, table.Reason), ": ")
 		return item, nil
 	}
+	var unplannable bool
+	if err := s.conn.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_class c WHERE c.oid = $1::int8::oid AND "+replica.UnplannableSQL+")",
+		int64(table.OID)).Scan(&unplannable); err != nil {
+		return s.settle(ctx, item, err)
+	} else if unplannable {
+		item.Grade, item.Reason = NotAccelerated, "reading it could run, with this role's rights, another role's function that an index or a statistics object calls"
+		return item, nil
+	}
 	if s = s.with(tableSettings...); node != "" {
 		s.settings = append(s.settings, setting("accel.accelerator", node))
 	}

@@ -54,7 +54,7 @@ var entrySQL = `c.oid,
 	coalesce(nullif(` + obstacleSQL(sendsGeneratedSQL) + `, ''), CASE
 	  WHEN NOT (has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE')) THEN 'unreadable'
 	  WHEN row_security_active(c.oid) THEN 'row_security'
-	  WHEN c.relkind = 'm' AND current_setting('server_version_num')::int < 180000 AND ` + unplannableSQL + ` THEN 'unplannable'
+	  WHEN c.relkind = 'm' AND current_setting('server_version_num')::int < 180000 AND ` + replica.UnplannableSQL + ` THEN 'unplannable'
 	  WHEN c.relkind = 'r' AND NOT (pg_has_role(` + publisherSQL + `, c.relowner, 'USAGE')
 	    AND has_schema_privilege(` + publisherSQL + `, n.oid, 'USAGE')) THEN 'not_owned' END, ''),
 	coalesce(CASE WHEN c.relkind = 'r' THEN ` + bestIdentitySQL + ` END, ''),

@@ -7,6 +7,8 @@ import (
 	"strconv"
 
 	"github.com/jackc/pgx/v5"
+
+	"accelproxy/internal/replica"
 )
 
 // Attribute is a column, dropped or not.
@@ -58,8 +60,7 @@ type Description struct {
 	File         uint32
 	Membership   string
 	FullIdentity bool
-	// Unplannable is set when an index or a statistics object calls a user's function. Planning any query on the
-	// table could then run that function with our rights.
+	// Unplannable is the value of replica.UnplannableSQL.
 	Unplannable bool
 	// Horizon is the oldest transaction that had not ended.
 	Horizon uint64
@@ -92,14 +93,6 @@ func (d Description) Omitted(excluded []int16) map[int16]string {
 	}
 	return omitted
 }
-
-const unplannableSQL = `EXISTS (SELECT FROM (
-	    SELECT 'pg_class'::regclass, indexrelid FROM pg_index WHERE indrelid = c.oid UNION ALL
-	    SELECT 'pg_statistic_ext'::regclass, oid FROM pg_statistic_ext WHERE stxrelid = c.oid) planned(class, object)
-	  JOIN pg_depend d ON d.classid = class AND d.objid = object
-	  JOIN pg_proc f ON f.oid = CASE d.refclassid WHEN 'pg_proc'::regclass THEN d.refobjid
-	    WHEN 'pg_operator'::regclass THEN (SELECT oprcode FROM pg_operator WHERE oid = d.refobjid) END
-	  WHERE (SELECT NOT rolsuper AND rolname <> current_user FROM pg_roles WHERE oid = f.proowner))`
 
 const attributesSQL = `(SELECT coalesce(json_agg(json_build_object(
 	    'Number', a.attnum, 'Name', a.attname, 'Dropped', a.attisdropped, 'Version', a.xmin, 'Declared', a.atttypid::int8,
@@ -146,7 +139,7 @@ const attributesSQL = `(SELECT coalesce(json_agg(json_build_object(
 // A materialized view has no stream, so each refresh counts as a break in it. Either kind of refresh writes its row in pg_class.
 var describeSQL = `SELECT ` + entrySQL + `,
 	c.relfilenode, CASE c.relkind WHEN 'm' THEN c.xmin::text ELSE concat((SELECT concat(r.oid, '/', p.xmin)` + membershipSQL + `)) END,
-	c.relreplident = 'f' OR c.relkind = 'm', ` + unplannableSQL + `, pg_snapshot_xmin(pg_current_snapshot())::text::int8, ` + attributesSQL + `,
+	c.relreplident = 'f' OR c.relkind = 'm', ` + replica.UnplannableSQL + `, pg_snapshot_xmin(pg_current_snapshot())::text::int8, ` + attributesSQL + `,
 	c.relpages::int8, c.reltuples::int8, ` + momentSQL + userTablesSQL + ` AND c.oid = $2`
 
 type querier interface {
