@@ -154,8 +154,12 @@ func TestManagedServices(t *testing.T) {
 	}
 	r.exec(`CREATE ROLE rds_superuser ROLE master; ALTER ROLE reader REPLICATION; CREATE TABLE ddl_log (tag text);
 		CREATE FUNCTION log_ddl() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO ddl_log VALUES (tg_tag); END'; GRANT ALL ON ddl_log TO PUBLIC`)
+	// Plain PostgreSQL refuses this administrator, as a service might.
+	r.exec("GRANT master TO reader")
+	r.start().problem("accelproxy doctor")
+	r.stop()
 	_, fixes := r.doctor()
-	r.exec("ALTER ROLE master SUPERUSER; SET ROLE master", fixes["event trigger"],
+	r.exec("REVOKE master FROM reader", "ALTER ROLE master SUPERUSER; SET ROLE master", fixes["event trigger"],
 		"CREATE EVENT TRIGGER log_ddl ON ddl_command_end EXECUTE FUNCTION log_ddl(); RESET ROLE; ALTER ROLE master NOSUPERUSER")
 	_, fixes = r.doctor()
 	require.Empty(t, fixes)

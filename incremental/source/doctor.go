@@ -66,7 +66,7 @@ func (db *DB) GuardFinding(ctx context.Context, unguarded, identify bool) (Findi
 		f.Detail = "it is installed"
 	case whole:
 		f.Detail, f.Fix = "it does not let "+db.role()+" assign replica identities; a superuser runs this once", script
-	case g.Privileged:
+	case g.Superuser:
 		f.Detail = "it will be installed at the next start"
 	case g.Outdated() && !g.Ours:
 		f.Detail, f.Fix = "it is an older release's, which lets any role run code as a superuser; a superuser replaces it with this", script

@@ -71,8 +71,10 @@ type Guard struct {
 	Functions, Triggers bool
 	// Identify is set when this role may set replica identities through it.
 	Identify bool
-	// Privileged is set when this role may create event triggers, and TriggersOff when none would fire.
-	Privileged, TriggersOff bool
+	// Privileged is set for a superuser, and for a managed service's administrator.
+	Superuser, Privileged bool
+	// TriggersOff is set when no event trigger fires.
+	TriggersOff bool
 }
 
 // Current reports a guard that needs no replacing, if it is whole.
@@ -90,11 +92,11 @@ func (db *DB) Guard(ctx context.Context) (g Guard, err error) {
 		coalesce(callable @> '{publish,invalidate}', false), coalesce(callable @> '{identify}', false), `+privilegedSQL("n.nspowner")+`,
 		(SELECT count(*) FROM pg_event_trigger e JOIN pg_proc p ON p.oid = e.evtfoid
 		 WHERE p.pronamespace = n.oid AND p.proowner = n.nspowner AND e.evtenabled = 'A'),
-		`+privilegedSQL("(SELECT oid FROM pg_roles WHERE rolname = current_user)")+`, current_setting('event_triggers', true) IS NOT DISTINCT FROM 'off'
+		current_setting('is_superuser')::bool, `+privilegedSQL("(SELECT oid FROM pg_roles WHERE rolname = current_user)")+`, current_setting('event_triggers', true) IS NOT DISTINCT FROM 'off'
 		FROM (SELECT) one LEFT JOIN pg_namespace n ON n.nspname = 'accelproxy_guard', obj_description(n.oid, 'pg_namespace') note,
 		LATERAL (SELECT array_agg(proname) FROM pg_proc WHERE proname IN ('publish', 'invalidate', 'identify') AND pronamespace = n.oid
 		  AND proowner = n.nspowner AND prosecdef AND has_schema_privilege(n.oid, 'USAGE') AND has_function_privilege(oid, 'EXECUTE')) f(callable)`).
-		Scan(&g.Schema, &g.Ours, &g.format, &callable, &g.Identify, &trusted, &triggers, &g.Privileged, &g.TriggersOff)
+		Scan(&g.Schema, &g.Ours, &g.format, &callable, &g.Identify, &trusted, &triggers, &g.Superuser, &g.Privileged, &g.TriggersOff)
 	g.Triggers = triggers >= 5 || triggers == 4 && g.format == 1
 	g.Functions = callable && g.format > 0 && (g.Ours || trusted || g.Triggers)
 	return g, err
@@ -103,6 +105,7 @@ func (db *DB) Guard(ctx context.Context) (g Guard, err error) {
 // EnsureGuard installs what this role may. It returns nil if tables may be published.
 func (db *DB) EnsureGuard(ctx context.Context, unguarded bool) error {
 	g, err := db.Guard(ctx)
+	g.Privileged = g.Superuser || g.Privileged && !db.refused.Load()
 	switch {
 	case err != nil:
 		return err
@@ -114,11 +117,11 @@ func (db *DB) EnsureGuard(ctx context.Context, unguarded bool) error {
 	if err := db.awaitNoRestore(ctx, g.Schema && !g.Triggers); err != nil {
 		return err
 	}
-	// A managed service may refuse its administrator all the same.
 	if g.Privileged {
 		if _, err := db.pool.Exec(ctx, installSQL(triggersSQL)); !HasCode(err, insufficientPrivilege) {
 			return err
 		}
+		db.refused.Store(true)
 	}
 	switch {
 	case unguarded && g.Current():

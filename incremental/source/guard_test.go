@@ -209,27 +209,31 @@ func TestExtensionsThatChangeATable(t *testing.T) {
 	require.NotContains(t, s.published(), "public.archive")
 }
 
-// BenchmarkMigration times one message of 4,000 statements, with the guard and without.
+// BenchmarkMigration times one message of 4,000 statements over 1,000 published tables, with the guard and without.
 func BenchmarkMigration(b *testing.B) {
+	each := func(count int, format string) string {
+		var sql strings.Builder
+		for i := range count {
+			fmt.Fprintf(&sql, format, i%1000, i)
+		}
+		return sql.String()
+	}
 	for _, guarded := range []bool{false, true} {
-		b.Run(fmt.Sprint("guarded=", guarded), func(b *testing.B) {
-			db := pgtest.New(b)
-			var create, alter strings.Builder
-			for i := range 4000 {
-				if i < 400 {
-					fmt.Fprintf(&create, "CREATE TABLE t%d (id int PRIMARY KEY, v int);", i)
+		db := pgtest.New(b)
+		db.Exec(b, each(1000, "CREATE TABLE t%[1]d (id int PRIMARY KEY, v int);"))
+		if guarded {
+			server, err := source.NewServer(db.URL, "accelproxy")
+			require.NoError(b, err)
+			db.Exec(b, server.GuardScript(false), "SELECT accelproxy_guard.publish('accelproxy', ARRAY(SELECT oid FROM pg_class WHERE oid >= 16384), true)")
+		}
+		for name, sql := range map[string]string{
+			"alter": each(4000, "ALTER TABLE t%d ALTER v SET DEFAULT %d;"), "index": each(2000, "CREATE INDEX i%[2]d ON t%[1]d (v); DROP INDEX i%[2]d;"),
+		} {
+			b.Run(fmt.Sprint(name, "/guarded=", guarded), func(b *testing.B) {
+				for b.Loop() {
+					db.Exec(b, sql)
 				}
-				fmt.Fprintf(&alter, "ALTER TABLE t%d ALTER v SET DEFAULT %d;", i%400, i)
-			}
-			db.Exec(b, create.String())
-			if guarded {
-				server, err := source.NewServer(db.URL, "accelproxy")
-				require.NoError(b, err)
-				db.Exec(b, server.GuardScript(false), "SELECT accelproxy_guard.publish('accelproxy', ARRAY(SELECT oid FROM pg_class WHERE oid >= 16384), true)")
-			}
-			for b.Loop() {
-				db.Exec(b, alter.String())
-			}
-		})
+			})
+		}
 	}
 }

@@ -8,6 +8,11 @@ package source
 const definerSQL = `LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 SET jit = off SET plan_cache_mode = force_generic_plan SET enable_seqscan = off`
 
+// logErrorsSQL ends a trigger function that must never fail a user's statement.
+const logErrorsSQL = `EXCEPTION WHEN OTHERS THEN
+  RAISE LOG 'accelproxy could not check its publication: %', SQLERRM;
+END $body$;`
+
 // otherTriggersSQL are the event triggers that our DDL could fire.
 const otherTriggersSQL = ` FROM pg_event_trigger WHERE evtenabled <> 'D' AND evtevent IN ('ddl_command_start', 'ddl_command_end', 'sql_drop')
       AND NOT starts_with(evtname, 'accelproxy_guard')`
@@ -101,7 +106,7 @@ BEGIN
 END $body$;
 `
 
-// keepWritableSQL unpublishes the tables that a statement has made unfit. A dropped index does not name its table.
+// keepWritableSQL unpublishes the tables that a statement has made unfit.
 // Under an older snapshot, only pg_get_publication_tables shows a table that has been published since.
 var keepWritableSQL = `CREATE FUNCTION accelproxy_guard.unpublish(rel oid, only_unfit boolean) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $body$
@@ -118,43 +123,38 @@ BEGIN
   END LOOP;
 END $body$;
 
-CREATE FUNCTION accelproxy_guard.keep_writable() RETURNS event_trigger
+CREATE FUNCTION accelproxy_guard.after_alter() RETURNS event_trigger
+` + definerSQL + ` AS $body$
+BEGIN
+  PERFORM accelproxy_guard.unpublish(member, true) FROM (WITH RECURSIVE family(member) AS (
+    SELECT objid FROM pg_event_trigger_ddl_commands() WHERE classid = 'pg_class'::regclass UNION ALL
+    SELECT inhrelid FROM family, LATERAL (SELECT inhrelid FROM pg_inherits WHERE inhparent = member OFFSET 0) heirs) TABLE family) altered
+  WHERE (SELECT true FROM pg_publication_rel WHERE prrelid = member LIMIT 1) OR current_setting('transaction_isolation') <> 'read committed';
+` + logErrorsSQL + `
+
+-- Being STABLE, this sees the catalog from before the statement, and so a dropped index's table. Failing that, it checks every table.
+CREATE FUNCTION accelproxy_guard.after_drop() RETURNS event_trigger STABLE
 ` + definerSQL + ` AS $body$
 DECLARE
   suspects oid[];
-  dropped text[];
-  rel oid;
 BEGIN
-  IF tg_event = 'sql_drop' THEN
-    SELECT array_agg(DISTINCT objid) FILTER (WHERE object_type = 'table column'), array_agg(DISTINCT object_type) INTO suspects, dropped
-    FROM pg_event_trigger_dropped_objects() WHERE NOT is_temporary;
-    IF 'index' = ANY (dropped) AND tg_tag NOT IN ('ALTER TABLE', 'DROP TABLE') THEN
-      suspects := suspects || ARRAY(SELECT c.oid FROM pg_publication_rel r JOIN pg_class c ON c.oid = r.prrelid
-        WHERE (c.relreplident = 'i' OR c.relreplident = 'd' AND 'table constraint' = ANY (dropped))
-        AND NOT EXISTS (SELECT FROM pg_index i WHERE ` + identityIndexSQL + `));
-    END IF;
-  ELSE
-    suspects := ARRAY(WITH RECURSIVE family(member) AS (
-      SELECT objid FROM pg_event_trigger_ddl_commands() WHERE classid = 'pg_class'::regclass UNION ALL
-      SELECT inhrelid FROM family, LATERAL (SELECT inhrelid FROM pg_inherits WHERE inhparent = member OFFSET 0) heirs)
-      SELECT member FROM family WHERE (SELECT true FROM pg_publication_rel WHERE prrelid = member LIMIT 1)
-        OR current_setting('transaction_isolation') <> 'read committed');
+  suspects := ARRAY(SELECT CASE object_type WHEN 'table column' THEN objid
+      ELSE (SELECT CASE WHEN indisprimary OR indisreplident THEN indrelid ELSE 0 END FROM pg_index WHERE indexrelid = objid) END
+    FROM pg_event_trigger_dropped_objects() WHERE object_type IN ('table column', 'index') AND NOT is_temporary);
+  IF array_position(suspects, NULL) > 0 THEN
+    suspects := suspects || ARRAY(SELECT prrelid FROM pg_publication_rel);
   END IF;
-  FOREACH rel IN ARRAY coalesce(suspects, '{}') LOOP
-    PERFORM accelproxy_guard.unpublish(rel, true);
-  END LOOP;
-EXCEPTION WHEN OTHERS THEN
-  RAISE LOG 'accelproxy could not check its publication: %', SQLERRM;
-END $body$;
+  PERFORM accelproxy_guard.unpublish(rel, true) FROM unnest(suspects) rel WHERE rel <> 0;
+` + logErrorsSQL + `
 `
 
 // triggersSQL needs a superuser, or a managed service's administrator. Those of one event fire in order of name.
 const triggersSQL = `CREATE EVENT TRIGGER accelproxy_guard ON ddl_command_end WHEN TAG IN ('ALTER TABLE', 'ALTER FOREIGN TABLE')
-  EXECUTE FUNCTION accelproxy_guard.keep_writable();
+  EXECUTE FUNCTION accelproxy_guard.after_alter();
 CREATE EVENT TRIGGER accelproxy_guard_1 ON ddl_command_start WHEN TAG IN ('ALTER TABLE', 'DROP INDEX') EXECUTE FUNCTION accelproxy_guard.note_caller();
 CREATE EVENT TRIGGER accelproxy_guard_2 ON ddl_command_start WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION accelproxy_guard.before_alter();
 CREATE EVENT TRIGGER accelproxy_guard_3 ON ddl_command_start WHEN TAG IN ('DROP INDEX') EXECUTE FUNCTION accelproxy_guard.hand_over();
-CREATE EVENT TRIGGER accelproxy_guard_4 ON sql_drop EXECUTE FUNCTION accelproxy_guard.keep_writable();
+CREATE EVENT TRIGGER accelproxy_guard_4 ON sql_drop EXECUTE FUNCTION accelproxy_guard.after_drop();
 ALTER EVENT TRIGGER accelproxy_guard ENABLE ALWAYS;
 ALTER EVENT TRIGGER accelproxy_guard_1 ENABLE ALWAYS;
 ALTER EVENT TRIGGER accelproxy_guard_2 ENABLE ALWAYS;

@@ -5,6 +5,7 @@ package source
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -17,6 +18,8 @@ type Server struct {
 	// Name is the publication's name, and our application_name.
 	Name   string
 	config *pgxpool.Config
+	// refused is set once a managed service has not let its administrator install the guard.
+	refused atomic.Bool
 }
 
 // NewServer parses a URL. It does not connect.
@@ -32,7 +35,7 @@ func NewServer(url, name string) (*Server, error) {
 		conn.ConnectTimeout = connectTimeout
 	}
 	config.MaxConnIdleTime = time.Minute
-	return &Server{name, config}, nil
+	return &Server{Name: name, config: config}, nil
 }
 
 // DB is two small pools of connections. What queries and the stream wait for goes through quick, so that it never

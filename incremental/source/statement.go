@@ -92,7 +92,4 @@ BEGIN
   IF cardinality(names) > 100 THEN
     PERFORM set_config('accelproxy.unlogged', ((current_setting('accelproxy.unlogged')::text[])[1:1] || unresolved)::text, false);
   END IF;
-EXCEPTION WHEN OTHERS THEN
-  RAISE LOG 'accelproxy could not check its publication: %', SQLERRM;
-END $body$;
-`
+` + logErrorsSQL + "\n"

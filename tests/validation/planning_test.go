@@ -20,7 +20,7 @@ func TestValidationRunsNoCodeOfAUser(t *testing.T) {
 		CREATE OPERATOR app.= (FUNCTION = app.same, LEFTARG = oid, RIGHTARG = oid)`)
 	p := e2e.Serve(t, db)
 	db.Exec(t, "ALTER DATABASE "+db.Name+" SET search_path = app, pg_catalog")
-	items, _ := validated(t, p.URL, "--tables")
+	items, _ := validated(t, p.URL)
 	assert.Equal(t, validate.OK, items["app.plain"].Grade)
 	assert.Contains(t, items["app.indexed"].Reason, "another role's function")
 	assert.NotContains(t, db.Server.Log(), "trapped accelproxy")
