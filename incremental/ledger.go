@@ -83,7 +83,9 @@ func (l *ledger) restore() error {
 		l.saved, l.receiver.cursor = c, cursor{history: c.history, position: c.Position, offset: c.Offset}
 	}
 	for _, name := range names {
-		if strings.HasPrefix(name, tablePrefix) && (!usable || !l.restoreTable(saved[name+layoutSuffix], saved[name])) {
+		// In another format, more tables than the copy itself may be named after it.
+		if !usable && strings.Contains(name, tablePrefix) ||
+			strings.HasPrefix(name, tablePrefix) && !l.restoreTable(saved[name+layoutSuffix], saved[name]) {
 			l.retired = append(l.retired, name)
 		}
 	}

@@ -3,7 +3,4 @@
 // Grooming sorts a snapshot of the table into a new one, while a journal collects the changes that replication
 // goes on applying to the old. It then replays the journal, and swaps the two. Only the last few changes and
 // the swap hold up the table.
-//
-// Sorting scatters the primary key, so a large table also gets places: its keys in order, each with its rowid.
-// A change then finds its row in a few row groups, as it did before.
 package groom

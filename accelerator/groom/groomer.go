@@ -81,9 +81,6 @@ func Open(config Config) (*Groomer, error) {
 		return nil, err
 	}
 	g.dropScratch()
-	if err := g.Store.restorePlaces(conn); err != nil {
-		return nil, err
-	}
 	g.life, g.stop = context.WithCancel(context.Background())
 	go g.loop()
 	return g, nil

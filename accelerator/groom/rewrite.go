@@ -24,10 +24,8 @@ type rewrite struct {
 	*Groomer
 	conn *duck.Conn
 	oid  uint32
-	rows int64
-	// table is sorted into sorted, which has places if it needs them.
+	// table is sorted into sorted.
 	table, sorted table.Table
-	places        *places
 	order         order
 }
 
@@ -37,7 +35,7 @@ func (g *Groomer) rewrite(ctx context.Context, c incremental.Copy, keys []int16)
 	if err != nil {
 		return order{}, err
 	}
-	r := &rewrite{Groomer: g, conn: conn, oid: c.Source.OID, rows: c.Rows, table: c.Table, sorted: c.Table, order: order{Keys: keys}}
+	r := &rewrite{Groomer: g, conn: conn, oid: c.Source.OID, table: c.Table, sorted: c.Table, order: order{Keys: keys}}
 	r.sorted.Name = scratch
 	err = panics.Catch(g.Logger, func() error { return r.run(ctx) })
 	g.Store.watch("")
@@ -51,11 +49,6 @@ func (g *Groomer) rewrite(ctx context.Context, c incremental.Copy, keys []int16)
 func (r *rewrite) run(ctx context.Context) error {
 	if err := r.demoted(ctx, r.sort); err != nil {
 		return err
-	}
-	if needsPlaces(r.table, r.rows, r.order.Keys) {
-		if err := r.demoted(ctx, r.place); err != nil {
-			return err
-		}
 	}
 	for range mostRounds {
 		if keys, err := r.catchUp(ctx); err != nil {
@@ -105,14 +98,6 @@ func (r *rewrite) sort(ctx context.Context) error {
 	return err
 }
 
-func (r *rewrite) place(ctx context.Context) (err error) {
-	if _, err = r.conn.Exec(ctx, "BEGIN"); err == nil {
-		r.places, err = buildPlaces(ctx, r.conn, r.sorted)
-		r.sorted.Places = &r.places.Places
-	}
-	return err
-}
-
 // catchUp replays the journal so far, and returns the number of keys in it.
 func (r *rewrite) catchUp(ctx context.Context) (int, error) {
 	changes := r.Store.watch(r.table.Name)
@@ -136,17 +121,11 @@ func (r *rewrite) swap(ctx context.Context, rows int64) error {
 	} else if count != rows {
 		return fmt.Errorf("the sorted table has %d rows, not %d", count, rows)
 	}
-	placesName := placesPrefix + r.table.Name
-	sql := fmt.Sprintf("BEGIN; DROP TABLE %s; ALTER TABLE %s RENAME TO %[1]s; DROP TABLE IF EXISTS %[3]s;", r.table.Name, scratch, placesName)
-	if r.places != nil {
-		sql += fmt.Sprintf("ALTER TABLE %s RENAME TO %s;", r.places.Name, placesName)
-		r.places.Name = placesName
-	}
-	if _, err := r.conn.Exec(context.WithoutCancel(ctx), sql+"COMMIT"); err != nil {
+	sql := fmt.Sprintf("BEGIN; DROP TABLE %s; ALTER TABLE %s RENAME TO %[1]s; COMMIT", r.table.Name, scratch)
+	if _, err := r.conn.Exec(context.WithoutCancel(ctx), sql); err != nil {
 		return err
 	}
 	r.Store.takeAdded(r.table.Name)
-	r.Store.setPlaces(r.table.Name, r.places)
 	return nil
 }
 

@@ -117,7 +117,7 @@ func (g *Groomer) isDue(c incremental.Copy, stored int64) bool {
 	keys, chosen := g.keys(c)
 	unsorted := len(keys) > 0 && !slices.Equal(keys, s.Keys)
 	stray, dead := len(keys) > 0 && s.Added >= max(leastRows, c.Rows/strayPart), stored-c.Rows >= max(leastRows, c.Rows/deadPart)
-	if !unsorted && !stray && !dead && !g.Store.misplaced(c.Table) {
+	if !unsorted && !stray && !dead {
 		s.dueSince = time.Time{}
 		return false
 	}

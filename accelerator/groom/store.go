@@ -11,8 +11,8 @@ import (
 	"accelproxy/priority"
 )
 
-// Store is a table.Store that notes what replication writes through it, tells it where sorted rows lie, and runs
-// its loads at NORMAL priority. The Groomer's own rows go beneath it.
+// Store is a table.Store that notes what replication writes through it, and runs its loads at NORMAL priority.
+// The Groomer's own rows go beneath it.
 type Store struct {
 	table.Store
 	queue *priority.Queue
@@ -23,13 +23,11 @@ type Store struct {
 	// journal has the committed changes of the table named watched.
 	watched string
 	journal *journal
-	// places is by the table's name.
-	places map[string]*places
 }
 
 // Observe wraps a store.
 func Observe(store table.Store, queue *priority.Queue) *Store {
-	return &Store{Store: store, queue: queue, added: map[string]int64{}, places: map[string]*places{}}
+	return &Store{Store: store, queue: queue, added: map[string]int64{}}
 }
 
 // Begin implements table.Store.
@@ -103,15 +101,7 @@ func (x *tx) Truncate(t table.Table) error {
 
 func (x *tx) Drop(name string) error {
 	x.store.takeAdded(name)
-	x.store.setPlaces(name, nil)
-	if err := x.Tx.Drop(placesPrefix + name); err != nil {
-		return err
-	}
 	return x.Tx.Drop(name)
-}
-
-func (x *tx) Lookup(t table.Table, keys []table.Row, columns []int, found func(int, table.Row) error) error {
-	return x.Tx.Lookup(x.store.placed(t), keys, columns, found)
 }
 
 func (x *tx) Delete(t table.Table, rows []table.Deletion) (int64, error) {
@@ -120,7 +110,7 @@ func (x *tx) Delete(t table.Table, rows []table.Deletion) (int64, error) {
 			x.note(t, change{key: clone(d.Key), count: d.Count})
 		}
 	}
-	return x.Tx.Delete(x.store.placed(t), rows)
+	return x.Tx.Delete(t, rows)
 }
 
 func (x *tx) Insert(t table.Table, format table.Format, bounds []replica.Column, fill func(add func(table.Row) error) error) error {

@@ -31,6 +31,7 @@ func (x *tx) Insert(t table.Table, format table.Format, bounds []replica.Column,
 		return err
 	}
 	defer appender.Discard()
+	x.inserted[t.Name] = true
 	// Stored expressions are further columns, which are filled in the background.
 	if appender.Columns() > len(t.Columns) {
 		for _, c := range t.Columns {

@@ -31,13 +31,22 @@ func deletions(rows []table.Deletion) keyList {
 }
 
 func (x *tx) delete(t table.Table, rows []table.Deletion, run func(sql string) (int64, error)) (int64, error) {
-	form := "DELETE FROM %s t USING %s k WHERE %s"
-	if t.Duplicates {
-		form = `DELETE FROM %[1]s WHERE rowid IN (SELECT t.rowid FROM %[1]s t JOIN %s k ON %s
-			QUALIFY row_number() OVER (PARTITION BY k.rowid) <= k.c0)`
-	}
-	return x.search(t, deletions(rows), func(keys, join string) (int64, error) {
-		return run(fmt.Sprintf(form, t.Name, keys, join))
+	list := deletions(rows)
+	return x.search(t, list, func(keys, join string, hinted bool) (int64, error) {
+		if !t.Duplicates {
+			return run(fmt.Sprintf("DELETE FROM %s t USING %s k WHERE %s", t.Name, keys, join))
+		}
+		found := fmt.Sprintf("SELECT t.rowid AS id FROM %s t JOIN %s k ON %s ", t.Name, keys, join)
+		if list.count == 1 {
+			found += fmt.Sprint("LIMIT ", list.rows()) // It is quicker to plan.
+		} else {
+			found += "QUALIFY row_number() OVER (PARTITION BY k.c0) <= k." + replica.ColumnName(countColumn)
+		}
+		if hinted {
+			// It is all or none, since the next try would take as many duplicates again.
+			found = fmt.Sprintf("FROM (%s) QUALIFY count(*) OVER () = %d", found, list.rows())
+		}
+		return run(fmt.Sprintf("DELETE FROM %s WHERE rowid IN (%s)", t.Name, found))
 	})
 }
 
@@ -47,8 +56,8 @@ func (x *tx) Lookup(t table.Table, keys []table.Row, columns []int, found func(i
 		items += ", t." + replica.ColumnName(t.Columns[c].Number) + "::VARCHAR"
 	}
 	seen := make([]bool, len(keys))
-	list := keyList{len(keys), func(i int) (table.Row, int) { return keys[i], i }}
-	_, err := x.search(t, list, func(keys, join string) (more int64, err error) {
+	list := keyList{len(keys), func(i int) (table.Row, int) { return keys[i], 1 }}
+	_, err := x.search(t, list, func(keys, join string, _ bool) (more int64, err error) {
 		err = x.scan(fmt.Sprintf("SELECT %s FROM %s t JOIN %s k ON %s", items, t.Name, keys, join), func(i int, values table.Row) error {
 			if seen[i] {
 				return nil

@@ -24,7 +24,7 @@ func NewOverlay(db *duck.DB) (*Overlay, error) {
 	if err != nil {
 		return nil, err
 	}
-	o := &Overlay{&tx{ctx: context.Background(), conn: conn}, map[string]bool{}}
+	o := &Overlay{&tx{ctx: context.Background(), conn: conn, inserted: map[string]bool{}}, map[string]bool{}}
 	if err := o.run("BEGIN TRANSACTION READ ONLY; FROM " + savedTable + " LIMIT 0"); err != nil {
 		conn.Close()
 		return nil, err
@@ -88,7 +88,9 @@ func (o *Overlay) stored(t table.Table) string {
 	}
 	sql := "SELECT " + strings.Join(names, ", ") + " FROM " + t.Name + " t"
 	if keys := hidden(t).Name; o.created[keys] {
-		sql += " ANTI JOIN " + keys + " k ON " + matching(t, func(int) bool { return true })
+		sql += " ANTI JOIN " + keys + " k ON " + matching(t, func(column int) bool {
+			return t.Duplicates || t.Columns[t.Key[column]].Storage().Kind == replica.Decimal
+		})
 	}
 	return sql
 }
@@ -121,7 +123,7 @@ func (o *Overlay) Delete(t table.Table, rows []table.Deletion) (deleted int64, e
 		if err := o.create(added(t)); err != nil {
 			return 0, err
 		}
-		if _, err := o.search(t, deletions(rows), func(keys, join string) (int64, error) {
+		if _, err := o.search(t, deletions(rows), func(keys, join string, _ bool) (int64, error) {
 			return 0, o.run(fmt.Sprintf("INSERT INTO %s SELECT t.* FROM (%s) t SEMI JOIN %s k ON %s", added(t).Name, o.stored(t), keys, join))
 		}); err != nil {
 			return 0, err

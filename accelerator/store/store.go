@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/dustin/go-humanize"
+
 	"accelproxy/accelerator/duck"
 )
 
@@ -20,11 +22,18 @@ type Store struct {
 	// open is shared by the open transactions.
 	open  sync.RWMutex
 	saves atomic.Int64
+
+	// indexes is by the table's name. Its builders end with life.
+	indexes     map[string]*indexing
+	indexBudget int64
+	builders    sync.WaitGroup
+	life        context.Context
+	stop        context.CancelFunc
 }
 
 // New prepares a database for replication.
 func New(db *duck.DB) (*Store, error) {
-	s := &Store{db: db}
+	s := &Store{db: db, indexes: map[string]*indexing{}}
 	conn, err := s.take()
 	if err != nil {
 		return nil, err
@@ -34,11 +43,23 @@ func New(db *duck.DB) (*Store, error) {
 		return nil, err
 	}
 	s.put(conn)
+	limit, err := s.strings("SELECT current_setting('memory_limit')")
+	if err != nil {
+		return nil, err
+	}
+	bytes, _ := humanize.ParseBytes(limit[0][0]) // Without a budget, there are no indexes.
+	s.indexBudget = int64(bytes / 8)
+	s.life, s.stop = context.WithCancel(context.Background())
 	return s, nil
 }
 
 // Close disconnects. Close every transaction first.
 func (s *Store) Close() {
+	s.stop()
+	s.builders.Wait()
+	for name := range s.indexes {
+		s.dropIndex(name)
+	}
 	for _, conn := range s.idle {
 		conn.Close()
 	}

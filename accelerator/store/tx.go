@@ -18,6 +18,8 @@ type tx struct {
 	committed bool
 	// saved has the names and values, in turn, that are yet to be written to savedTable.
 	saved []string
+	// inserted names the tables to which it has added rows, which have no row ids yet.
+	inserted map[string]bool
 	// logs has, by name, the appenders whose rows are yet to be written.
 	logs map[string]*duck.Appender
 }
@@ -29,7 +31,7 @@ func (s *Store) Begin(ctx context.Context) (table.Tx, error) {
 		return nil, err
 	}
 	s.open.RLock()
-	t := &tx{ctx: ctx, store: s, conn: conn, logs: map[string]*duck.Appender{}}
+	t := &tx{ctx: ctx, store: s, conn: conn, inserted: map[string]bool{}, logs: map[string]*duck.Appender{}}
 	if err := t.run("BEGIN"); err != nil {
 		t.Close()
 		return nil, err
@@ -86,6 +88,7 @@ func (x *tx) Create(t table.Table) error {
 }
 
 func (x *tx) Drop(name string) error {
+	x.store.dropIndex(name)
 	if err := x.writeSaved(); err != nil {
 		return err
 	}

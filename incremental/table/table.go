@@ -4,7 +4,6 @@ package table
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
@@ -35,23 +34,7 @@ type Table struct {
 	Key []int
 	// Duplicates is set when the key is the whole row, which may then occur many times.
 	Duplicates bool
-	// Places, if there are any, speed the search for a key. They are no part of what the table is.
-	Places *Places `json:"-"`
 }
-
-// Places say where each key lay when a table was last sorted, which leaves zone maps of no use for its key.
-// They are only a hint: a row that is not in its place, nor among those added since, is sought everywhere.
-type Places struct {
-	// Name is a table of the key's columns and PlaceColumn, in the order of the key.
-	Name string
-	// Rows is the number of rows that were sorted.
-	Rows int64
-	// Misses counts the searches that had to read the whole table.
-	Misses atomic.Int64
-}
-
-// PlaceColumn holds a row's rowid.
-const PlaceColumn = "place"
 
 // Row has one value for each column. Nil is NULL.
 type Row [][]byte

@@ -88,7 +88,7 @@ func TestKeysArePickedFromFilters(t *testing.T) {
 	pair.Accelerated(t, "SELECT sum(id) FROM events WHERE x < 0")
 }
 
-// TestLargeTableTakesChangesOnceSorted is large enough for places, through which changes then find their rows.
+// TestLargeTableTakesChangesOnceSorted is large enough for an index, which each grooming leaves stale.
 func TestLargeTableTakesChangesOnceSorted(t *testing.T) {
 	db := pgtest.New(t)
 	db.Exec(t, `CREATE TABLE events AS SELECT i AS id, hashint4(i) AS x, i % 7 AS kind, '' AS big FROM generate_series(1, 1000100) i;

@@ -1,4 +1,4 @@
-package groom
+package store
 
 import (
 	"fmt"
@@ -7,17 +7,17 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/stretchr/testify/require"
 
 	"accelproxy/accelerator/duck"
-	"accelproxy/accelerator/store"
 	"accelproxy/incremental/table"
 	"accelproxy/internal/replica"
 )
 
-// sorted is a table with places, beside a model of it. A row is its number as c1, a text as c2, and a value as c3.
+// sorted is a table in no order of its key, beside a model of it. A row is its number as c1, a text as c2, and a value as c3.
 type sorted struct {
 	*testing.T
 	conn   *duck.Conn
@@ -33,10 +33,10 @@ func newSorted(t *testing.T, key []int) *sorted {
 	db, err := duck.Open(duck.Options{Path: filepath.Join(t.TempDir(), "copy")})
 	require.NoError(t, err)
 	t.Cleanup(db.Close)
-	inner, err := store.New(db)
+	inner, err := New(db)
 	require.NoError(t, err)
 	t.Cleanup(inner.Close)
-	s := &sorted{T: t, store: Observe(inner, nil), values: map[int]int{}, random: rand.New(rand.NewPCG(1, 1)), table: table.Table{Name: "t", Key: key,
+	s := &sorted{T: t, store: inner, values: map[int]int{}, random: rand.New(rand.NewPCG(1, 1)), table: table.Table{Name: "t", Key: key, Duplicates: len(key) == 3,
 		Columns: []table.Column{{Number: 1, Type: pgtype.Int4OID}, {Number: 2, Type: pgtype.TextOID}, {Number: 3, Type: pgtype.Int4OID}}}}
 	s.conn, err = db.Connect()
 	require.NoError(t, err)
@@ -45,10 +45,16 @@ func newSorted(t *testing.T, key []int) *sorted {
 	for i := range sortedRows {
 		s.values[i] = i * 7919 % sortedRows
 	}
-	_, err = buildPlaces(t.Context(), s.conn, s.table)
-	require.NoError(t, err)
-	require.NoError(t, s.store.restorePlaces(s.conn))
 	return s
+}
+
+func (s *sorted) buildIndex() *index {
+	s.store.builders.Wait()
+	s.store.searched(s.table, 1, time.Hour)
+	s.store.builders.Wait()
+	ix := s.store.indexOf(s.table)
+	require.NotNil(s, ix)
+	return ix
 }
 
 func (s *sorted) exec(sql string) {
@@ -92,17 +98,14 @@ func (s *sorted) change(ids []int) {
 	}))
 }
 
-// churn returns how many searches have missed so far. Its batches mix rows that are changed often with any others.
-func (s *sorted) churn() int64 {
-	for round := range 25 {
+// churn has batches that mix rows that are changed often with any others.
+func (s *sorted) churn() {
+	for round := range 10 {
 		ids := make([]int, []int{1, 3, 60, 8, 3000}[round%5])
 		for i := range ids {
 			ids[i] = s.random.IntN([]int{20, sortedRows + 1000}[s.random.IntN(2)])
 		}
 		s.change(slices.Compact(slices.Sorted(slices.Values(ids))))
-		if round%8 == 7 {
-			s.exec("CHECKPOINT")
-		}
 	}
 	var sum int64
 	for id, value := range s.values {
@@ -111,23 +114,35 @@ func (s *sorted) churn() int64 {
 	stored, err := s.conn.Count(s.Context(), "SELECT sum((c1 + 1)::BIGINT * (c3 + 1))::BIGINT FROM t")
 	require.NoError(s, err)
 	require.Equal(s, sum, stored)
-	return s.store.placed(s.table).Places.Misses.Load()
 }
 
-func TestRandomChangesFindTheirRowsWhereverThePlacesPoint(t *testing.T) {
-	for _, key := range [][]int{{0}, {0, 1}} {
+func TestRandomChangesFindTheirRowsWhereverTheIndexPoints(t *testing.T) {
+	for _, key := range [][]int{{0}, {0, 1}, {0, 1, 2}} {
 		s := newSorted(t, key)
-		require.Zero(t, s.churn(), "the places serve")
-		// Each place now holds another key's row.
+		ix := s.buildIndex()
+		s.churn()
+		require.Same(t, ix, s.store.indexOf(s.table), "it has missed no row")
+		require.GreaterOrEqual(t, ix.hits, 8)
 		s.exec("CREATE OR REPLACE TABLE t AS FROM t ORDER BY c3 DESC")
-		require.Positive(t, s.churn())
+		s.churn()
+		require.NotSame(t, ix, s.store.indexOf(s.table))
 
-		rekeyed := s.table
-		rekeyed.Key = []int{2}
-		require.Nil(t, s.store.placed(rekeyed).Places)
+		s.buildIndex()
 		require.NoError(t, table.Transact(t.Context(), s.store, func(tx table.Tx) error { return tx.Drop("t") }))
-		names, err := s.store.Tables()
-		require.NoError(t, err)
-		require.NotContains(t, names, placesPrefix+"t")
+		require.Zero(t, indexBytes.Load())
+	}
+}
+
+func TestDuplicatesThatTheIndexLacks(t *testing.T) {
+	s := newSorted(t, []int{0, 1, 2})
+	s.exec("INSERT INTO t SELECT -1, NULL, i % 2 FROM range(200) r(i)")
+	for _, count := range []int{2, 2 * mostDuplicates} {
+		s.buildIndex()
+		require.NoError(t, table.Transact(t.Context(), s.store, func(tx table.Tx) error {
+			deleted, err := tx.Delete(s.table, []table.Deletion{{Key: table.Row{[]byte("-1"), nil, []byte("0")}, Count: count},
+				{Key: table.Row{[]byte("-1"), nil, []byte("1")}, Count: 1}})
+			require.EqualValues(t, count+1, deleted)
+			return err
+		}))
 	}
 }

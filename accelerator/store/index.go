@@ -1,0 +1,232 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"accelproxy/accelerator/duck"
+	"accelproxy/incremental/table"
+	"accelproxy/internal/replica"
+)
+
+const (
+	// A block is a hash table of blockRows rows, three quarters full. A slot has a row's offset in the block plus
+	// one, and above it some further bits of its key's hash.
+	offsetBits = 17
+	blockSlots = 1 << offsetBits
+	blockRows  = blockSlots / 4 * 3
+	blockBytes = 4 * blockSlots
+	// These bound the work for rows with many duplicates, the rest of which are left out.
+	mostProbes, mostDuplicates = 512, 32
+	mostRecent                 = 16 << 10
+
+	// A search with an index takes at most about hintedSearch, and hintedPerKey. A table is indexed once that would
+	// have saved the time of indexing, or twice as much for each index that has gone stale without paying off.
+	hintedSearch, hintedPerKey, indexPerRow = 4 * time.Millisecond, 200 * time.Microsecond, 10 * time.Nanosecond
+	leastIndexedRows                        = 4 * duck.RowGroup
+)
+
+// indexBytes counts the indexes of all the process's stores, which share DuckDB's memory limit too.
+var indexBytes atomic.Int64
+
+// index finds the row ids that a key may have. Without one, a search reads the key of every row that zone maps cannot
+// rule out. It is only a hint, since DuckDB renumbers rows without telling: a search checks each row's key, and
+// reads the whole table for any that is missing.
+type index struct {
+	// hashSQL is an expression over the key's columns.
+	hashSQL string
+	blocks  []*[blockSlots]uint32
+	// recent has the newest rows, so that a key which is often updated leaves no trail in the blocks.
+	recent map[uint64]int64
+	unique bool
+	// rows is past the last row id that it has.
+	rows int64
+	hits int
+}
+
+// indexing is the state of one table's index. Store.mu guards it, and only the table's one writer uses the index.
+type indexing struct {
+	index    *index
+	building bool
+	// slow is the time that an index would have saved, and due when to look at the table's size again.
+	slow, due time.Duration
+	stale     int
+}
+
+func hashSQL(t table.Table) string {
+	names := make([]string, len(t.Key))
+	for i, k := range t.Key {
+		names[i] = replica.ColumnName(t.Columns[k].Number)
+	}
+	return "hash(" + strings.Join(names, ", ") + ")"
+}
+
+func tagOf(hash uint64) uint32 { return uint32(hash>>32) &^ (blockSlots - 1) }
+
+func (ix *index) add(hash uint64, rowid int64) {
+	for int64(len(ix.blocks)) <= rowid/blockRows {
+		ix.blocks = append(ix.blocks, new([blockSlots]uint32))
+		indexBytes.Add(blockBytes)
+	}
+	ix.rows = max(ix.rows, rowid+1)
+	block, duplicates := ix.blocks[rowid/blockRows], 0
+	for at := hash; at != hash+mostProbes && duplicates < mostDuplicates; at++ {
+		switch slot := &block[at%blockSlots]; {
+		case *slot == 0:
+			*slot = tagOf(hash) | uint32(rowid%blockRows+1)
+			return
+		case *slot&^(blockSlots-1) == tagOf(hash):
+			duplicates++
+		}
+	}
+}
+
+func (ix *index) addRecent(hash uint64, rowid int64) {
+	if older, ok := ix.recent[hash]; ok && !ix.unique {
+		ix.add(hash, older)
+	}
+	ix.recent[hash], ix.rows = rowid, max(ix.rows, rowid+1)
+	if len(ix.recent) >= mostRecent {
+		for hash, rowid := range ix.recent {
+			ix.add(hash, rowid)
+		}
+		clear(ix.recent)
+	}
+}
+
+func (ix *index) find(hash uint64, candidate func(rowid int64)) {
+	if rowid, ok := ix.recent[hash]; ok {
+		if candidate(rowid); ix.unique {
+			return
+		}
+	}
+	for b, block := range ix.blocks {
+		for at := hash; at != hash+mostProbes && block[at%blockSlots] != 0; at++ {
+			if slot := block[at%blockSlots]; slot&^(blockSlots-1) == tagOf(hash) {
+				candidate(int64(b)*blockRows + int64(slot%blockSlots) - 1)
+			}
+		}
+	}
+}
+
+func (ix *index) free() {
+	if ix != nil {
+		indexBytes.Add(-blockBytes * int64(len(ix.blocks)))
+	}
+}
+
+// newRowsSQL selects what the index lacks of a table.
+func (ix *index) newRowsSQL(name string) string {
+	return fmt.Sprintf("SELECT %s, rowid FROM %s WHERE rowid >= %d", ix.hashSQL, name, ix.rows)
+}
+
+// eachHash streams a result of a hash and a BIGINT.
+func eachHash(ctx context.Context, conn *duck.Conn, sql string, take func(hash uint64, number int64)) error {
+	rows, err := conn.Select(ctx, sql)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for {
+		chunk, err := rows.Next(ctx)
+		if err != nil || chunk.Rows == 0 {
+			return err
+		}
+		for row := range chunk.Rows {
+			take(*duck.At[uint64](&chunk.Columns[0], row), *duck.At[int64](&chunk.Columns[1], row))
+		}
+	}
+}
+
+func (s *Store) indexOf(t table.Table) *index {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	state := s.indexes[t.Name]
+	if state == nil || state.index == nil {
+		return nil
+	}
+	if state.index.hashSQL != hashSQL(t) || indexBytes.Load() > s.indexBudget {
+		state.index.free()
+		state.index = nil
+	}
+	return state.index
+}
+
+// missed gives up an index that lacked a row.
+func (s *Store) missed(name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	const paidOff = 16
+	if state := s.indexes[name]; state != nil && state.index != nil {
+		if state.stale++; state.index.hits >= paidOff {
+			state.stale = 0
+		}
+		state.index.free()
+		state.index = nil
+	}
+}
+
+func (s *Store) dropIndex(name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if state := s.indexes[name]; state != nil {
+		state.index.free()
+		delete(s.indexes, name)
+	}
+}
+
+// searched notes a search without an index, and builds one in the background when that is due.
+func (s *Store) searched(t table.Table, keys int, took time.Duration) {
+	if took -= hintedSearch + time.Duration(keys)*hintedPerKey; took <= 0 {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	state := s.indexes[t.Name]
+	if state == nil {
+		state = new(indexing)
+		s.indexes[t.Name] = state
+	}
+	if state.slow += took; state.slow < state.due || state.building || state.index != nil {
+		return
+	}
+	state.building = true
+	slow, perRow := state.slow, indexPerRow<<min(state.stale, 16)
+	s.builders.Go(func() {
+		ix, due := s.build(t, slow, perRow)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if state.building, state.due = false, due; s.indexes[t.Name] != state {
+			ix.free()
+		} else if ix != nil {
+			state.index, state.slow = ix, 0
+		}
+	})
+}
+
+// build returns an index, unless it is not worth slow or fails, and the value of slow for the next try.
+func (s *Store) build(t table.Table, slow, perRow time.Duration) (_ *index, due time.Duration) {
+	later := slow + time.Second
+	conn, err := s.db.Connect()
+	if err != nil {
+		return nil, later
+	}
+	defer conn.Close()
+	rows, err := conn.Count(s.life, "SELECT coalesce(max(estimated_size), 0) FROM duckdb_tables() "+
+		"WHERE database_name = current_database() AND table_name = "+literal(t.Name))
+	if err != nil || rows < leastIndexedRows || indexBytes.Load()+(rows+rows/8)/blockRows*blockBytes > s.indexBudget {
+		return nil, later
+	}
+	if due = time.Duration(rows) * perRow; slow < due {
+		return nil, due
+	}
+	ix := &index{hashSQL: hashSQL(t), recent: map[uint64]int64{}, unique: !t.Duplicates}
+	if eachHash(s.life, conn, ix.newRowsSQL(t.Name), ix.add) != nil {
+		ix.free()
+		return nil, later
+	}
+	return ix, due
+}
