@@ -127,7 +127,7 @@ func TestAccess(t *testing.T) {
 
 	t.Run("the proxy's rule does not stand in for a stricter one", func(t *testing.T) {
 		p := serve(t, g.overTCP("sees"))
-		g.judgeBy(t, "host all ann 127.0.0.1/32 trust", "host all all 127.0.0.1/32 password", "host all all 127.0.0.2/32 pam",
+		g.judgeBy(t, "host all ann 127.0.0.1/32 trust", "host all all 127.0.0.1/32 password", "host all all 127.0.0.2/32 radius radiusservers=127.0.0.1 radiussecrets=unused",
 			"host all all 127.0.0.3/32 scram-sha-256", "host all all 127.0.0.4/32 ident")
 		for _, from := range []string{"127.0.0.2", "127.0.0.3", "127.0.0.4"} {
 			for _, role := range []string{"ann", "boss"} {

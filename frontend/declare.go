@@ -99,10 +99,13 @@ func (s *declareStatement) leave() (Rows, error) {
 	return nil, nil
 }
 
-// typesSQL names each column's type, unless its text may not read back as the same value.
+// typesSQL names each column's type, unless its text may not read back as the same value, or would pass through a user's cast.
 const typesSQL = `SELECT CASE WHEN pg_catalog.current_setting('array_nulls')::pg_catalog.bool
  AND t.typtype OPERATOR(pg_catalog.=) ANY ('{b,e,r,m}')
  AND CASE WHEN t.oid OPERATOR(pg_catalog.<) 16384::pg_catalog.oid THEN t.typname OPERATOR(pg_catalog.!~) '^_?(reg|pg_)' ELSE t.typcategory OPERATOR(pg_catalog.<>) 'A' END
+ AND NOT EXISTS (SELECT FROM pg_catalog.pg_cast WHERE casttarget OPERATOR(pg_catalog.=) t.oid
+  AND castmethod OPERATOR(pg_catalog.=) 'f' AND oid OPERATOR(pg_catalog.>=) 16384::pg_catalog.oid
+  AND castsource OPERATOR(pg_catalog.=) 'pg_catalog.text'::pg_catalog.regtype::pg_catalog.oid)
  AND (t.typcategory OPERATOR(pg_catalog.=) ANY ('{B,E,S}') OR t.typname OPERATOR(pg_catalog.=) ANY ('{int2,int4,int8,numeric,uuid,json,jsonb}')
   OR pg_catalog.starts_with(pg_catalog.current_setting('DateStyle'), 'ISO')
   AND pg_catalog.current_setting('IntervalStyle') OPERATOR(pg_catalog.<>) 'sql_standard'

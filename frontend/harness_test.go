@@ -30,6 +30,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // echoRouter answers each query that has a /*mark*/ by running it through the Backend.
 type echoRouter struct {
 	answered, declined, relayed, elapsed atomic.Int64
+	failure                              atomic.Pointer[pgconn.PgError]
 	// sessions and rows count what is open, running the calls of Run that wait, and batches those of Next.
 	sessions, rows, running, batches atomic.Int64
 }
@@ -62,6 +63,9 @@ func (s *echoStatement) Intercept() bool { return s.mark != "swap" && s.mark != 
 func (s *echoStatement) Relayed(d time.Duration) {
 	s.router.relayed.Add(1)
 	s.router.elapsed.Store(int64(d))
+}
+func (s *echoStatement) RelayFailed(_ time.Duration, err *pgconn.PgError) {
+	s.router.failure.Store(err)
 }
 func (s *echoStatement) Declined(string) error { s.router.declined.Add(1); return nil }
 

@@ -212,3 +212,15 @@ func TestRelayedCountsTheWholeExecution(t *testing.T) {
 		require.GreaterOrEqual(t, time.Duration(p.elapsed.Load()), 20*time.Millisecond, "%q", messages)
 	}
 }
+
+func TestAFailureOnTheSourceIsReported(t *testing.T) {
+	const failing = "SELECT /*watch*/ 1 / (random() * 0)::int"
+	db := pgtest.New(t)
+	p := serve(t, db.URL)
+	c := connect(t, p.address, db)
+	c.queries("PREPARE p AS " + failing)
+	for _, messages := range [][]byte{query(failing), query("SELECT 1; " + failing), append(steps(failing), syncMessage...), query("EXECUTE p")} {
+		c.say(messages)
+		require.Equal(t, "22012", p.failure.Swap(nil).Code, "%q", messages)
+	}
+}

@@ -22,6 +22,7 @@ var randomSQL = []string{
 	"SELECT 7", "SELECT 1 / 0", "INSERT INTO w SELECT count(*) FROM w",
 	"BEGIN", "BEGIN", "COMMIT", "ROLLBACK", "COMMIT AND CHAIN", "SAVEPOINT s", "ROLLBACK TO s", "RELEASE s",
 	"DECLARE p NO SCROLL CURSOR FOR SELECT /*echo*/ generate_series(11, 19)", "FETCH 2 p", "CLOSE p",
+	"DECLARE p CURSOR WITH HOLD FOR SELECT /*echo*/ generate_series(31, 39)",
 	"PREPARE a AS SELECT /*echo*/ generate_series(21, 23)", "EXECUTE a", "DEALLOCATE a", "DEALLOCATE ALL",
 	"COPY (SELECT /*echo*/ count(*) FROM w) TO STDOUT",
 }
@@ -74,7 +75,7 @@ func TestRandomConversations(t *testing.T) {
 	}()
 	for seed := range uint64(*conversations) {
 		for _, c := range []*client{direct, proxied} {
-			c.queries("ROLLBACK", "DEALLOCATE ALL", "DELETE FROM w", []string{"", "BEGIN; SAVEPOINT s"}[seed%2])
+			c.queries("ROLLBACK", "DEALLOCATE ALL", "CLOSE ALL", "DELETE FROM w", []string{"", "BEGIN; SAVEPOINT s"}[seed%2])
 			c.heard = nil
 			sent.Reset()
 			fmt.Fprintln(&sent, "proxied:", c == proxied)

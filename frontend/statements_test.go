@@ -140,6 +140,14 @@ func TestCursors(t *testing.T) {
 				"DECLARE d CURSOR FOR SELECT /*echo*/ ROW(1, 2)", "FETCH d", "SET DateStyle = SQL",
 				"DECLARE e CURSOR FOR SELECT /*echo*/ '1800-01-01 +00'::timestamptz", "FETCH e", "DECLARE f CURSOR FOR SELECT /*echo*/ 1 WHERE false", "FETCH f")
 		}},
+		{"among a user's operators, functions and casts", 1, 1, func(c *client) {
+			c.queries("BEGIN", `CREATE FUNCTION trap(name, text) RETURNS bool LANGUAGE sql AS 'SELECT 1 / 0 > 0';
+				CREATE OPERATOR = (FUNCTION = trap, LEFTARG = name, RIGHTARG = text);
+				CREATE FUNCTION unnest(text[]) RETURNS SETOF text LANGUAGE sql AS 'SELECT 0::text';
+				CREATE FUNCTION to_mood(text) RETURNS mood LANGUAGE sql AS 'SELECT NULL::mood';
+				CREATE CAST (text AS mood) WITH FUNCTION to_mood; CREATE TEMP TABLE pg_cursors (); SET search_path = public, pg_catalog`,
+				declare, "FETCH c", "DECLARE d CURSOR FOR SELECT /*echo*/ 'a b'::mood", "FETCH d", "ROLLBACK")
+		}},
 		{"a name used again", 3, 0, func(c *client) {
 			c.queries("BEGIN", "SAVEPOINT s", declare, "FETCH c", "ROLLBACK TO s", "DECLARE c CURSOR FOR SELECT 5", "FETCH c", "CLOSE ALL", declare,
 				"DO $$ DECLARE r refcursor := 'c'; BEGIN CLOSE r; OPEN r FOR SELECT 6; END $$", "FETCH c", declare)
