@@ -31,6 +31,8 @@ const maxCursor = 32 << 20
 // WhyCursor is what Declined is told of a cursor that only the source can serve.
 const WhyCursor = "the cursor could serve WHERE CURRENT OF, has too many rows, or has a column whose text loses something"
 
+const whyOpenPipeline = "it is in a pipeline with no BEGIN, whose rest has not arrived or does more than queries and writes"
+
 // declareStatement runs its query at once, and has the backend declare the cursor over the rows of the answer.
 // From then on the cursor is PostgreSQL's own: in every direction and format, in functions, and after COMMIT.
 type declareStatement struct {
@@ -59,6 +61,9 @@ func (s *declareStatement) Relayed(time.Duration) {
 func (s *declareStatement) Run(ctx context.Context, backend wire.Backend, call wire.Call) (Rows, error) {
 	if !own(backend).guarded && s.options&heldCursor == 0 {
 		return nil, nil // Outside a block, the source refuses it.
+	}
+	if !own(backend).CanWrite() {
+		return nil, s.Declined(whyOpenPipeline) // The cursor would outlive a rollback of its implicit transaction.
 	}
 	var err error
 	if call.Fields, err = own(backend).describe(wire.Request{SQL: s.query, Params: call.Params}); err != nil {
