@@ -40,9 +40,9 @@ func (x *execution) checkSafeSnapshot() error {
 	return err
 }
 
-// transaction is what the engine needs to show a snapshot of the client's; nil if each query has its own.
+// transaction is what the engine needs to show a snapshot of the client's; nil if any later commit will do.
 func (x *execution) transaction(snapshot string) *replica.Transaction {
-	if !x.state.repeatable || x.engine.Capabilities().SourceSnapshot {
+	if !x.state.repeatable && x.bound.Once == nil || x.engine.Capabilities().SourceSnapshot {
 		return nil
 	}
 	// A snapshot leaves out its own transaction, and could so read the same as one taken after the commit.
@@ -51,6 +51,9 @@ func (x *execution) transaction(snapshot string) *replica.Transaction {
 			snapshot += ","
 		}
 		snapshot += x.state.own
+	}
+	if !x.state.repeatable {
+		return &replica.Transaction{Snapshot: snapshot}
 	}
 	for x.session.id == 0 {
 		x.session.id = rand.Uint64()

@@ -33,6 +33,10 @@ func (x *execution) pin(ctx context.Context) (query *tree.Query, err error) {
 	if err != nil {
 		return nil, err
 	}
+	values, err := x.evaluateOnce()
+	if err != nil {
+		return nil, err
+	}
 	if err = written.refusal(query); err == nil {
 		err = x.pinTables(ctx, x.pinRequest(query.Tables))
 	}
@@ -40,7 +44,9 @@ func (x *execution) pin(ctx context.Context) (query *tree.Query, err error) {
 		holds := x.engine.Holds(ctx)
 		query, err = x.pinWithSmallTables(ctx, func(leaf tree.Leaf) bool { return holds(leaf) && !written[leaf.OID] }, err)
 	}
-	x.pinned = err == nil
+	if x.pinned = err == nil; x.pinned && values != nil {
+		query = query.WithValues(values)
+	}
 	return query, err
 }
 

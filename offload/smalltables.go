@@ -35,6 +35,10 @@ func (x *execution) pinWithSmallTables(ctx context.Context, held func(tree.Leaf)
 		if err != nil {
 			return nil, err
 		}
+		if x.bound.Once != nil && ended(before[len(small)+1][0]) != ended(x.state.snapshot) {
+			// The functions were called under an earlier snapshot.
+			break
+		}
 		rows := map[*tree.Table]string{}
 		for i, t := range small {
 			if rows[t] = before[i+1][0]; rows[t] == "" {

@@ -19,18 +19,37 @@ type Catalog interface {
 	CollationNamed(name []string) (*tree.Collation, error)
 	Routines(schema, name string, operator bool) ([]*tree.Function, error)
 	Cast(from, to uint32) (found, implicit, unsafe bool)
+	Fields(composite uint32) ([]*tree.Attribute, error)
+	RowSecurity(table, role uint32) (*tree.RowSecurity, error)
+	Body(function uint32) (*tree.Body, error)
+	Schemas(path []string, role uint32) ([]string, error)
+	Analyze(sql, path string) error
 }
 
 // maxNodes bounds a query's columns and each expression, after views and shorthands are expanded.
 const maxNodes = 200_000
 
 type binder struct {
-	catalog Catalog
-	params  []uint32
-	ids     int
-	// view is the view whose definition is being bound.
-	view     *tree.Relation
+	context
+	findings
+	// session resolves names as the client's session does.
+	session     Catalog
+	params      []uint32
+	ids, bodies int
+	// declared has the domain and the modifier of the columns that tables and functions supply.
+	declared map[*tree.Column]tree.Attribute
+	// lookups are the functions that were not inlined and may read tables.
+	lookups map[*tree.Function]bool
+}
+
+// findings are what the binder notes beside the tree.
+type findings struct {
 	accesses []access
+	calls    []tree.Privilege
+	// secured are the blocks that apply policies.
+	secured []*tree.Select
+	// hidden counts the Privileged tables.
+	hidden int
 	// recurs and stopsEarly together may mean a recursion that only a LIMIT ends.
 	recurs, stopsEarly bool
 }
@@ -52,7 +71,10 @@ func Parse(sql string) (*pg.SelectStmt, error) {
 // Query binds a statement whose parameters have the given types.
 func Query(catalog Catalog, statement *pg.SelectStmt, params []uint32) (query *tree.Query, err error) {
 	defer eligibility.Catch(&err)
-	b := &binder{catalog: catalog, params: params}
+	b := &binder{
+		context: context{catalog: catalog}, session: catalog, params: params,
+		declared: map[*tree.Column]tree.Attribute{}, lookups: map[*tree.Function]bool{},
+	}
 	result := b.subquery(statement, nil)
 	root := &tree.Select{From: result.source, Order: result.order}
 	for _, f := range result.fields {
@@ -61,8 +83,12 @@ func Query(catalog Catalog, statement *pg.SelectStmt, params []uint32) (query *t
 	if b.recurs && b.stopsEarly {
 		eligibility.Unsupportedf("WITH RECURSIVE with a LIMIT that has no ORDER BY")
 	}
+	if len(b.lookups) > 0 {
+		b.evaluateOnce(tree.Places(root))
+	}
+	b.raiseBarriers(root)
 	query = tree.Analyze(root)
-	query.Cut, query.Privileges = result.cut, b.privileges()
+	query.Cut, query.Privileges = result.cut, b.privileges(root)
 	if len(query.Tables) == 0 {
 		return nil, &eligibility.Refusal{Reason: eligibility.NoTable}
 	}

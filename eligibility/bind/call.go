@@ -28,6 +28,7 @@ func (b *binder) candidates(name []string, operator bool, count int, argNames []
 
 func (b *binder) operator(name []string, args ...*tree.Expr) *tree.Expr {
 	candidates, types := b.candidates(name, true, len(args), nil), typesOf(args)
+	b.checkDomains(candidates, args)
 	// A bare literal beside a typed operand is first taken to have that type.
 	if at := slices.IndexFunc(types, func(t *tree.Type) bool { return !t.Is("unknown") }); at >= 0 && len(args) == 2 && types[1-at].Is("unknown") {
 		if exact := withParams(candidates, []*tree.Type{types[at], types[at]}); len(exact) > 0 {
@@ -39,6 +40,7 @@ func (b *binder) operator(name []string, args ...*tree.Expr) *tree.Expr {
 
 func (b *binder) function(name []string, args []*tree.Expr, argNames []string) *tree.Expr {
 	candidates := b.candidates(name, false, len(args), argNames)
+	b.checkDomains(candidates, args)
 	if len(args) == 1 && len(withParams(candidates, typesOf(args))) == 0 && slices.Contains(castLike, name[len(name)-1]) {
 		if to := eligibility.Must(b.catalog.TypeNamed(name)); args[0].Type == to || args[0].Type.Category == "S" || to.Category == "S" || args[0].Type.Is("unknown") {
 			return b.coerce(args[0], to)
@@ -53,20 +55,21 @@ var castLike = []string{"text", "name", "varchar", "bpchar", "date", "time", "ti
 	"int2", "int4", "int8", "float4", "float8", "numeric", "bool", "oid", "money", "cidr", "xml", "char"}
 
 func (b *binder) apply(name []string, candidates []candidate, args []*tree.Expr, argNames []string) *tree.Expr {
-	// Domains are bound as their base types, so an overload for a domain cannot be told apart.
-	overDomain := func(c candidate) bool {
-		return slices.ContainsFunc(c.params, func(t *tree.Type) bool { return t.Base != 0 })
-	}
-	types := typesOf(args)
-	ambiguous := slices.ContainsFunc(candidates, overDomain)
+	types, alone := typesOf(args), len(candidates) == 1
 	chosen := b.choose(candidates, types)
-	if len(chosen) != 1 || ambiguous {
+	// The backend is sent operands of base types, with which it would not find an overload for a domain again.
+	if len(chosen) != 1 || chosen[0].overDomain() && !alone {
 		eligibility.Unsupportedf("no single overload of %s fits", strings.Join(name, "."))
 	}
 	f := chosen[0].function
-	checkCallable(f)
+	if !ownFunction(f) {
+		checkCallable(f)
+		b.checkSetting(f, args)
+	}
+	b.called(f)
 	bound, _ := b.bindings(chosen[0].params, types)
 	resolve := func(t *tree.Type) *tree.Type {
+		t, _ = b.base(t.OID, -1)
 		actual := b.actual(t, bound)
 		if actual == nil {
 			eligibility.Unsupportedf("this use of the polymorphic %s", f.Name)
@@ -81,8 +84,7 @@ func (b *binder) apply(name []string, candidates []candidate, args []*tree.Expr,
 			coerced[i] = b.coerce(args[i], resolve(param))
 		}
 	}
-	result, _ := b.base(resolve(b.typeOf(f.Result)).OID, -1)
-	return b.node(tree.Expr{Op: tree.Call, Type: result, Func: f, Args: coerced, Names: argNames})
+	return b.node(tree.Expr{Op: tree.Call, Type: resolve(b.typeOf(f.Result)), Func: f, Args: coerced, Names: argNames})
 }
 
 // checkCallable admits the functions that give the same value whenever, and however often, they are called

@@ -30,6 +30,9 @@ func (b *binder) expr(node *pg.Node, s *scope) *tree.Expr {
 	case *pg.Node_AConst:
 		return b.literal(n.AConst)
 	case *pg.Node_ParamRef:
+		if b.call != nil {
+			return b.call.argument(int(n.ParamRef.Number) - 1)
+		}
 		t, _ := b.base(b.params[n.ParamRef.Number-1], -1)
 		return b.node(tree.Expr{Op: tree.Param, Type: t, Number: int(n.ParamRef.Number)})
 	case *pg.Node_SqlvalueFunction:
@@ -39,7 +42,11 @@ func (b *binder) expr(node *pg.Node, s *scope) *tree.Expr {
 	case *pg.Node_CollateClause:
 		return b.collate(n.CollateClause, s)
 	case *pg.Node_FuncCall:
-		return b.funcCall(n.FuncCall, s)
+		e := b.funcCall(n.FuncCall, s)
+		if e.Op == tree.Call && ownFunction(e.Func) && !e.Func.ReturnsSet {
+			return b.scalarCall(e)
+		}
+		return e
 	case *pg.Node_AExpr:
 		return b.operatorExpr(n.AExpr, s)
 	case *pg.Node_BoolExpr:
@@ -152,6 +159,9 @@ var keywordTypes = map[string]uint32{
 
 func (b *binder) keyword(f *pg.SQLValueFunction) *tree.Expr {
 	text := keywordName(f)
+	if user := b.currentUser(text); user != nil {
+		return user
+	}
 	oid, ok := keywordTypes[text]
 	if !ok {
 		oid = pgtype.NameOID

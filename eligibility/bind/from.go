@@ -69,44 +69,6 @@ func (b *binder) rangeVar(v *pg.RangeVar, s *scope) relation {
 	return b.accessed(rel, b.table(rel, v.Inh)).namedAfter(rel, v.Alias)
 }
 
-func (b *binder) table(rel *tree.Relation, withHeirs bool) relation {
-	restricted := rel.PoliciesApply
-	if b.view != nil && !b.view.Invoker {
-		restricted = rel.HasPolicies && !b.view.OwnerBypasses
-	}
-	if restricted {
-		eligibility.Abandon(eligibility.Refuse(eligibility.RowSecurity, "%s.%s", rel.Schema, rel.Name))
-	}
-	scan := &tree.Table{Relation: rel, InView: b.view != nil}
-	for _, leaf := range rel.Leaves {
-		if withHeirs || leaf.OID == rel.OID {
-			scan.Leaves = append(scan.Leaves, leaf)
-		}
-	}
-	if len(scan.Leaves) == 0 {
-		eligibility.Abandon(eligibility.Refuse(eligibility.NoTable, "%s has no partitions", rel.Name))
-	}
-	r := relation{source: scan}
-	for _, a := range rel.Attributes {
-		t, mod := b.base(a.Type, a.Mod)
-		c := b.column(t, b.collation(a.Collation))
-		scan.Columns, scan.Mods = append(scan.Columns, c), append(scan.Mods, mod)
-		r.fields = append(r.fields, field{a.Name, c.Ref()})
-	}
-	return r
-}
-
-func (b *binder) expandView(view *tree.Relation) relation {
-	defer func(outer *tree.Relation) { b.view = outer }(b.view)
-	b.view = view
-	r := b.subquery(eligibility.Must(Parse(view.Definition)), nil)
-	r.source = &tree.Select{From: r.source, Pass: true, View: view}
-	for i, a := range view.Attributes {
-		r.fields[i].name = a.Name
-	}
-	return r
-}
-
 var joinKinds = map[pg.JoinType]string{
 	pg.JoinType_JOIN_INNER: "INNER", pg.JoinType_JOIN_LEFT: "LEFT", pg.JoinType_JOIN_RIGHT: "RIGHT", pg.JoinType_JOIN_FULL: "FULL",
 }
@@ -168,7 +130,10 @@ func (b *binder) rangeFunction(f *pg.RangeFunction, s *scope) relation {
 	if len(f.Functions) > 1 || f.IsRowsfrom || len(f.Coldeflist) > 0 {
 		eligibility.Unsupportedf("ROWS FROM or a column definition list")
 	}
-	call := b.expr(node, s)
+	call := &tree.Expr{}
+	if node.GetFuncCall() != nil {
+		call = b.funcCall(node.GetFuncCall(), s)
+	}
 	if call.Op != tree.Call {
 		eligibility.Unsupportedf("%s in FROM", construct(node))
 	}
@@ -176,14 +141,22 @@ func (b *binder) rangeFunction(f *pg.RangeFunction, s *scope) relation {
 	if f.Alias != nil {
 		name = f.Alias.Aliasname
 	}
-	scan, fields := b.functionScan(call, name)
-	r := relation{source: scan, fields: fields, order: []tree.Sort{{Expr: scan.Ordinality.Ref()}}}
+	r := b.tableCall(call, name)
 	if f.Ordinality {
-		r.fields = append(r.fields, field{"ordinality", scan.Ordinality.Ref()})
+		r.fields = append(r.fields, field{"ordinality", b.ordinality(&r)})
 	}
 	r = r.named(name, "", f.Alias)
-	r.items[0].scalar = len(r.fields) == 1
+	r.items[0].scalar = len(r.fields) == 1 && call.Type.Kind != "c"
 	return r
+}
+
+func (b *binder) ordinality(r *relation) *tree.Expr {
+	if scan, ok := r.source.(*tree.FunctionScan); ok {
+		return scan.Ordinality.Ref()
+	}
+	place := b.number(r)
+	r.order = []tree.Sort{{Expr: place}}
+	return place
 }
 
 func (b *binder) functionScan(call *tree.Expr, name string) (*tree.FunctionScan, []field) {
@@ -202,6 +175,9 @@ func (b *binder) functionScan(call *tree.Expr, name string) (*tree.FunctionScan,
 			eligibility.Unsupportedf("function %s returns records", call.Func.Name)
 		}
 		c := b.column(t, call.Input)
+		if !b.typeOf(call.Func.Result).IsPseudo() || len(outputs) > 1 {
+			b.declared[c] = tree.Attribute{Type: o.Type, Mod: -1}
+		}
 		scan.Columns, fields = append(scan.Columns, c), append(fields, field{o.Name, c.Ref()})
 	}
 	return scan, fields

@@ -58,6 +58,9 @@ func (b *binder) group(stmt *pg.SelectStmt, l *level, s *scope) {
 		switch key := asKey(e); {
 		case key != nil:
 			return key
+		case len(sets) > 1 && isInlined(e) && e.Find(func(part *tree.Expr) bool { return part.Op != tree.Ref && asKey(part) != nil }):
+			// PostgreSQL would not take a part of the function's body for the key.
+			eligibility.Unsupportedf("function %s beside a key of a grouping set", e.Text)
 		case e.Op == tree.Grouping:
 			return b.output(block, e.Replace(asKey))
 		case isAggregate(e):

@@ -93,6 +93,11 @@ func (s *scope) qualified(qualifier []string) item {
 
 func (b *binder) columnRef(ref *pg.ColumnRef, s *scope) *tree.Expr {
 	path := names(ref.Fields)
+	if b.call != nil {
+		if arg := b.call.parameter(path, s); arg != nil {
+			return arg
+		}
+	}
 	qualifier, name := path[:len(path)-1], path[len(path)-1]
 	if len(path) > 1 && name == "" {
 		return b.wholeRow(s.qualified(qualifier), name)

@@ -75,6 +75,7 @@ func (b *binder) query(stmt *pg.SelectStmt, outer *scope) relation {
 // clauses stacks the blocks in the order in which SQL applies its clauses.
 func (b *binder) clauses(stmt *pg.SelectStmt, l *level, s *scope) {
 	l.filter, l.having = b.onlyIfTrue(b.condition(stmt.WhereClause, s)), b.condition(stmt.HavingClause, s)
+	b.sink(l.source, l.filter)
 	l.order = b.sorts(stmt.SortClause, func(n *pg.Node) *tree.Expr { return b.targetOrExpr(n, l.fields, s, false) })
 	plainDistinct := len(stmt.DistinctClause) == 1 && stmt.DistinctClause[0].GetNode() == nil
 	if !plainDistinct {
@@ -94,8 +95,8 @@ func (b *binder) clauses(stmt *pg.SelectStmt, l *level, s *scope) {
 		l.order = slices.Clone(s.from.order)
 	}
 	b.windows(l)
-	if alone, scan := l.source == nil, b.expandSets(l); scan != nil && !plainDistinct && (alone || l.order != nil) {
-		l.order = append(l.order, tree.Sort{Expr: scan.Ordinality.Ref()})
+	if alone, order := l.source == nil, b.expandSets(l); !plainDistinct && (alone || l.order != nil) {
+		l.order = append(l.order, order...)
 	}
 	if plainDistinct {
 		l.source, l.filter = b.passing(l), nil
@@ -225,23 +226,25 @@ func (b *binder) limit(stmt *pg.SelectStmt, l *level, s *scope) {
 
 func returnsSet(e *tree.Expr) bool { return e.Op == tree.Call && e.Func.ReturnsSet }
 
-// expandSets turns a set-returning function among the targets into a lateral join.
-func (b *binder) expandSets(l *level) (scan *tree.FunctionScan) {
+// expandSets turns a set-returning function among the targets into a lateral join, and returns the order of its rows.
+func (b *binder) expandSets(l *level) []tree.Sort {
 	if !l.has(returnsSet) {
 		return nil
 	}
+	var call *tree.Expr
+	var rows relation
 	l.replace(func(e *tree.Expr) *tree.Expr {
 		if !returnsSet(e) {
 			return nil
 		}
-		if scan == nil {
-			scan, _ = b.functionScan(e, "")
+		if call == nil {
+			call, rows = e, b.tableCall(e, "")
 		}
-		if !scan.Call.Equal(e) || len(scan.Columns) > 1 {
+		if !call.Equal(e) || len(rows.fields) > 1 || e.Type.Kind == "c" {
 			eligibility.Unsupportedf("several set-returning functions in one select list")
 		}
-		return scan.Columns[0].Ref()
+		return rows.fields[0].expr
 	})
-	l.source, l.filter = &tree.Join{Kind: "INNER", Left: b.passing(l), Right: scan, Lateral: true}, nil
-	return scan
+	l.source, l.filter = &tree.Join{Kind: "INNER", Left: b.passing(l), Right: rows.source, Lateral: true}, nil
+	return rows.order
 }

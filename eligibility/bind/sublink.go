@@ -13,6 +13,10 @@ func (b *binder) subLink(link *pg.SubLink, s *scope) *tree.Expr {
 	case pg.SubLinkType_EXISTS_SUBLINK:
 		return b.exists(r.source, nil)
 	case pg.SubLinkType_EXPR_SUBLINK:
+		// Policies wrap their helpers so, and a constant reaches the scan.
+		if top, def := r.source.(*tree.Select), r.fields[0].expr.Column.Def; top.From == nil && top.Where == nil && def.Constant {
+			return b.collated(def, def.Collation)
+		}
 		return b.scalar(&tree.Select{From: r.source}, r.fields[0].expr)
 	case pg.SubLinkType_ARRAY_SUBLINK:
 		gathered := b.aggregate("array_agg", &tree.Over{Order: r.order}, r.fields[0].expr)

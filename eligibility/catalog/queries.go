@@ -109,15 +109,22 @@ var relationSQL = `SELECT pg_catalog.json_build_object('OID', c.oid::pg_catalog.
   'Kind', c.relkind, 'System', c.oid` + builtIn + `, 'Owner', c.relowner::pg_catalog.int8, 'HasPolicies', c.relrowsecurity,
   'PoliciesApply', c.relrowsecurity AND pg_catalog.row_security_active(c.oid),
   'Definition', CASE WHEN c.relkind` + eq + `'v' THEN pg_catalog.pg_get_viewdef(c.oid) END, 'Options', c.reloptions,
-  'OwnerBypasses', (SELECT o.rolsuper OR o.rolbypassrls FROM pg_catalog.pg_roles o WHERE o.oid` + eq + `c.relowner),
   'HasHeirs', c.relhassubclass, 'Fingerprint', ` + fingerprintOfC + `, ` + rivalrySQL("c", "pg_class", "rel") + `,
   'Columns', ARRAY(SELECT pg_catalog.json_build_object('Name', a.attname, 'Number', a.attnum, 'Type', a.atttypid::pg_catalog.int8,
       'Mod', a.atttypmod, 'Collation', a.attcollation::pg_catalog.int8,
-      'Readable', pg_catalog.has_column_privilege(c.oid, a.attnum, 'SELECT'),
+      'Readable', pg_catalog.has_column_privilege(c.oid, a.attnum, 'SELECT') AND pg_catalog.has_schema_privilege(c.relnamespace, 'USAGE'),
+      'Virtual', CASE WHEN a.attgenerated` + eq + `'v' THEN (SELECT pg_catalog.pg_get_expr(d.adbin, d.adrelid) FROM pg_catalog.pg_attrdef d
+        WHERE d.adrelid` + eq + `c.oid AND d.adnum` + eq + `a.attnum) END,
       'Types', CASE WHEN a.atttypid` + userMade + ` THEN ARRAY(` + typesSQL + `t.oid` + eq + `ANY (
         (SELECT ARRAY[u.oid, u.typelem, u.typbasetype] FROM pg_catalog.pg_type u WHERE u.oid` + eq + `a.atttypid)::pg_catalog.oid[])) END)
     FROM pg_catalog.pg_attribute a WHERE a.attrelid` + eq + `c.oid AND ` + liveColumn + ` ORDER BY a.attnum))
-FROM pg_catalog.pg_class c WHERE c.oid` + eq + `pg_catalog.to_regclass($1)::pg_catalog.oid`
+FROM pg_catalog.pg_class c WHERE c.oid` + eq + relationNamed
+
+// relationNamed finds a qualified name also in a schema that the session may not use, as a view or a policy does.
+const relationNamed = `COALESCE((SELECT r.oid FROM pg_catalog.pg_class r WHERE r.relname` + eq + `(pg_catalog.parse_ident($1))[2]::pg_catalog.name
+    AND r.relnamespace` + eq + `pg_catalog.to_regnamespace(pg_catalog.quote_ident((pg_catalog.parse_ident($1))[1]))::pg_catalog.oid),
+  (SELECT pg_catalog.to_regclass($1)::pg_catalog.oid WHERE pg_catalog.cardinality(pg_catalog.parse_ident($1))` + eq + `1
+    OR (pg_catalog.parse_ident($1))[1]` + eq + `'pg_temp'))`
 
 const (
 	schemaOfC      = `(SELECT n.nspname FROM pg_catalog.pg_namespace n WHERE n.oid` + eq + `c.relnamespace)`

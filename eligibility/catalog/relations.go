@@ -8,7 +8,6 @@ import (
 
 	"accelproxy/eligibility"
 	"accelproxy/eligibility/tree"
-	"accelproxy/internal/sqltext"
 )
 
 type relationRow struct {
@@ -41,23 +40,23 @@ func (c *Catalog) Relation(name []string) (*tree.Relation, error) {
 	}
 	for _, column := range row.Columns {
 		r.Attributes = append(r.Attributes, column.Attribute)
+		if column.Virtual != "" {
+			if err := c.readBack("column "+column.Name, "SELECT ", column.Virtual); err != nil {
+				return nil, err
+			}
+		}
 		for _, t := range column.Types {
 			c.intern(t)
 		}
 	}
-	r.Invoker, r.Barrier = row.option("security_invoker"), row.option("security_barrier")
-	// A view's constants come back as text, and outside ISO style a zone is an ambiguous abbreviation.
-	if strings.Contains(r.Definition, "with time zone") && !strings.HasPrefix(c.backend.Parameter("DateStyle"), "ISO") {
-		return nil, eligibility.Refuse(eligibility.Setting, "view %s needs DateStyle ISO", r.Name)
-	}
+	r.Invoker = row.option("security_invoker")
 	if r.Kind == "v" && !r.System {
-		if parsed, err := sqltext.Parse(r.Definition); err == nil {
-			c.Expect(parsed)
-		}
+		err = c.readBack("view "+r.Name, "", r.Definition)
 	} else if !r.System {
-		if r.Leaves, err = c.leaves(row); err != nil {
-			return nil, err
-		}
+		r.Leaves, err = c.leaves(row)
+	}
+	if err != nil {
+		return nil, err
 	}
 	c.relations[quoted] = r
 	return r, nil

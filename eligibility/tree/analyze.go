@@ -10,6 +10,9 @@ type Query struct {
 	// Tables are the scans, and Constants the largest expressions that read no row.
 	Tables    []*Table
 	Constants []*Expr
+	// Once are the Constants that may read tables. Values has those that are evaluated, by their SQL.
+	Once   []*Expr
+	Values map[string][]byte
 	// Groupings are the blocks that group.
 	Groupings []*Select
 	// Privileges must all be held before the query may run.
@@ -40,6 +43,13 @@ func (q *Query) WithRows(rows map[*Table]string) *Query {
 		clone.Tables[i].Borrowed = rows[t]
 	}
 	return clone
+}
+
+// WithValues returns the query with its Once evaluated.
+func (q *Query) WithValues(values map[string][]byte) *Query {
+	evaluated := *q
+	evaluated.Values = values
+	return &evaluated
 }
 
 // Analyze completes a new tree: it marks the columns that the result depends on, and collects what they read.
@@ -93,7 +103,9 @@ func (q *Query) columns(columns []*Column) {
 func (q *Query) expr(e *Expr) {
 	switch {
 	case e.Constant:
-		q.Constants = append(q.Constants, e)
+		if q.Constants = append(q.Constants, e); e.Op == Once {
+			q.Once = append(q.Once, e)
+		}
 		return
 	case e.Op == Ref:
 		q.columns([]*Column{e.Column})

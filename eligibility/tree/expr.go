@@ -13,7 +13,7 @@ const (
 	Param               // Number
 	Keyword             // Text, such as CURRENT_DATE
 	Call                // Func(Args), an operator or a function; Names for named arguments
-	Cast                // Args[0] to Type(Mods); to its own type it only changes the collation
+	Cast                // Args[0] to Type(Mods); to its own type it only changes the collation, and Text may name the inlined function
 	And                 // Args
 	Or                  // Args
 	Not                 // Args[0]
@@ -33,6 +33,7 @@ const (
 	Exists              // Query
 	Scalar              // Query
 	Compare             // Args[0] Func ANY, or ALL, of Query
+	Once                // Value, which may read tables and so is evaluated just once; an array of its rows if it is a set
 	Combine             // the aggregate Func from a Summary's partial results: Args are a count and, if needed, a sum
 )
 
@@ -54,6 +55,7 @@ type Expr struct {
 	All      bool
 	Over     *Over
 	Query    *Select
+	Value    *Expr
 	// Element is the type of the items of the array in an Any, or the domain that a Cast checks.
 	Element *Type
 	// Constant expressions read no row.
@@ -94,6 +96,11 @@ func (e *Expr) Sealed() *Expr {
 	for _, slot := range e.Operands() {
 		e.Constant = e.Constant && (*slot).Constant
 		e.Size += (*slot).Size
+	}
+	if e.Query != nil {
+		for _, slot := range Places(e.Query) {
+			e.Size += (*slot).Size
+		}
 	}
 	return e
 }
@@ -182,6 +189,7 @@ func (e *Expr) Equal(o *Expr) bool {
 	}
 	return e.Op == o.Op && e.Type == o.Type && e.Collation == o.Collation && e.Column == o.Column &&
 		e.Func == o.Func && e.Text == o.Text && e.Number == o.Number && e.All == o.All && e.Element == o.Element && e.Query == o.Query &&
+		(e.Op != Once || e.Value.Equal(o.Value)) &&
 		len(e.Args) == len(o.Args) && slices.Equal(e.Mods, o.Mods) && slices.Equal(e.Names, o.Names) &&
 		e.Over.alike(o.Over) &&
 		slices.EqualFunc(e.Operands(), o.Operands(), func(a, b **Expr) bool { return (*a).Equal(*b) })

@@ -34,8 +34,11 @@ type Select struct {
 	Out           []*Column
 	Order         []Sort
 	Limit, Offset *Expr
-	// View is set on the top block of a view's definition.
-	View *Relation
+	// Sealed marks a block that reads what the session's role may not, and gives only what it may: a table's
+	// policies, a view, or a SECURITY DEFINER function. Nothing from inside it may reach the client's backend.
+	Sealed bool
+	// Barrier keeps outer conditions from being tested on the rows that a Sealed block drops.
+	Barrier bool
 }
 
 // Group lists the keys, and the grouping sets as indexes into them if there is more than one.
@@ -66,8 +69,8 @@ type Table struct {
 	Leaves   []Leaf
 	Columns  []*Column
 	Mods     []int32
-	// InView is set when a view's definition reads the table.
-	InView bool
+	// Privileged is set when it is read as another role, and the session's own may not read all of it.
+	Privileged bool
 	// Borrowed holds the rows of a small table that is read from the source, not from the copy.
 	Borrowed string
 }
@@ -134,10 +137,8 @@ func parts(s Source) (inputs []Source, slots []**Expr) {
 	return inputs, slots
 }
 
-// Places returns the place of each expression in a source and beneath it, outside subqueries.
-func Places(s Source) []**Expr { return appendPlaces(nil, s) }
-
-func appendPlaces(all []**Expr, s Source) []**Expr {
+// walk visits a source and those beneath it, outside subqueries, each with the places of all its expressions.
+func walk(s Source, visit func(Source, []**Expr)) {
 	inputs, slots := parts(s)
 	if block, ok := s.(*Select); ok {
 		for _, cte := range block.With {
@@ -147,9 +148,33 @@ func appendPlaces(all []**Expr, s Source) []**Expr {
 			slots = append(slots, &c.Def)
 		}
 	}
-	all = append(all, slots...)
+	visit(s, slots)
 	for _, input := range inputs {
-		all = appendPlaces(all, input)
+		walk(input, visit)
 	}
+}
+
+// Places returns the place of each expression in a source and beneath it, outside subqueries.
+func Places(s Source) (all []**Expr) {
+	walk(s, func(_ Source, slots []**Expr) { all = append(all, slots...) })
+	return all
+}
+
+// Conditions returns each WHERE and ON in a source and beneath it, subqueries included.
+func Conditions(root Source) (all []*Expr) {
+	collect := func(s Source, _ []**Expr) {
+		if block, ok := s.(*Select); ok && block.Where != nil {
+			all = append(all, block.Where)
+		} else if join, ok := s.(*Join); ok && join.On != nil {
+			all = append(all, join.On)
+		}
+	}
+	walk(root, collect)
+	FindIn(root, func(e *Expr) bool {
+		if e.Query != nil {
+			walk(e.Query, collect)
+		}
+		return false
+	})
 	return all
 }

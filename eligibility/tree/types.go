@@ -5,7 +5,11 @@
 // executions can share it. A rewrite returns another: see Query.Clone and Expr.Replace.
 package tree
 
-import "github.com/jackc/pgx/v5/pgtype"
+import (
+	"slices"
+
+	"github.com/jackc/pgx/v5/pgtype"
+)
 
 // Type is a row of pg_type.
 type Type struct {
@@ -106,9 +110,14 @@ type Relation struct {
 	Leaves []Leaf
 	// HasPolicies is relrowsecurity, and PoliciesApply says whether they bind the session's role.
 	HasPolicies, PoliciesApply bool
-	// Definition and the three options describe a view.
-	Definition                      string
-	Invoker, Barrier, OwnerBypasses bool
+	// Definition is a view's, and Invoker is its option security_invoker.
+	Definition string
+	Invoker    bool
+}
+
+// Readable reports whether the session's role may select every column.
+func (r *Relation) Readable() bool {
+	return !slices.ContainsFunc(r.Attributes, func(a Attribute) bool { return !a.Readable })
 }
 
 // Attribute is a relation's column.
@@ -118,6 +127,8 @@ type Attribute struct {
 	Mod             int32
 	// Readable says whether the session's role may select it.
 	Readable bool
+	// Virtual is the expression of a generated column that is not stored.
+	Virtual string
 }
 
 // Leaf is a table that holds rows.

@@ -132,7 +132,7 @@ func (c *Cache) Remember(key Key, bound *Bound, evaluated []wire.Request) {
 func callsUsersCode(constant *tree.Expr) bool {
 	return constant.Find(func(e *tree.Expr) bool {
 		plainLabel := e.Type.IsEnum() && e.Op != tree.Cast
-		return e.Func != nil && !e.Func.Builtin || e.Type.Builtin == "" && !plainLabel || e.Op == tree.Cast && e.Element != nil
+		return e.Op == tree.Once || e.Func != nil && !e.Func.Builtin || e.Type.Builtin == "" && !plainLabel || e.Op == tree.Cast && e.Element != nil
 	})
 }
 

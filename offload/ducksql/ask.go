@@ -38,7 +38,7 @@ func (p *printer) checkTravels(t *tree.Type) {
 // ask has PostgreSQL compute a value of the given type.
 func (p *printer) ask(t *tree.Type, collation *tree.Collation, render func([]string) string, args ...value) value {
 	if p.sealed {
-		eligibility.Unsupportedf("a view needs PostgreSQL's help with rows that this role may not read")
+		eligibility.Unsupportedf("a view, a policy or a function needs PostgreSQL's help with rows that this role may not read")
 	}
 	p.checkTravels(t)
 	r := &remote{render, args}

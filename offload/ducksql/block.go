@@ -40,12 +40,16 @@ func (p *printer) letIn(layer *[]string, sql string) string {
 
 // nested prints a block as a FROM item.
 func (p *printer) nested(s *tree.Select) string {
-	if s.View != nil && p.secretive && !p.sealed {
-		p.sealed = true
-		defer func() { p.sealed = false }()
-		// The limit keeps an outer filter from being asked about rows that the view hides.
-		return p.derived(fmt.Sprintf("SELECT * FROM %s LIMIT %d", p.from(s.From), int64(math.MaxInt64/4)))
+	defer func(was bool) { p.sealed = was }(p.sealed)
+	p.sealed = p.sealed || s.Sealed
+	if s.Barrier {
+		// DuckDB moves no condition past a limit.
+		return p.derived(fmt.Sprintf("SELECT * FROM %s LIMIT %d", p.fromBlock(s), int64(math.MaxInt64/4)))
 	}
+	return p.fromBlock(s)
+}
+
+func (p *printer) fromBlock(s *tree.Select) string {
 	out := used(s.Out)
 	renames := !slices.ContainsFunc(out, func(c *tree.Column) bool { return c.Def.Op != tree.Ref })
 	if renames && p.correlated == 0 && s.With == nil && s.Where == nil && s.Group == nil && s.Limit == nil && s.Offset == nil {

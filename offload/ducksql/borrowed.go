@@ -3,7 +3,6 @@ package ducksql
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -19,7 +18,7 @@ const (
 )
 
 // BorrowSQL reads the columns that a query uses of a table that is not in the copy, and each row's version.
-// Its one value is NULL if the table is too large. It is false where the client's role may not read all of it.
+// Its one value is NULL if the table is too large. It is false where the client's role may not read all that the query does.
 func BorrowSQL(t *tree.Table) (string, bool) {
 	r := t.Relation
 	var cells []string
@@ -37,12 +36,7 @@ func BorrowSQL(t *tree.Table) (string, bool) {
 	sql := fmt.Sprintf("SELECT CASE WHEN pg_catalog.int8le(n, %d) AND pg_catalog.int4le(pg_catalog.octet_length(j), %d) THEN j END "+
 		"FROM (SELECT pg_catalog.count(*) AS n, COALESCE(pg_catalog.json_agg(r)::pg_catalog.text, '[]') AS j "+
 		"FROM (SELECT ARRAY[%s] AS r FROM %s LIMIT %d) AS s) AS s", MaxBorrowedRows, maxBorrowedBytes, list(cells), name, MaxBorrowedRows+1)
-	return sql, !hidesRows(t)
-}
-
-// hidesRows reports whether the client's role may not read all of a table.
-func hidesRows(t *tree.Table) bool {
-	return t.Relation.PoliciesApply || slices.ContainsFunc(t.Relation.Attributes, func(a tree.Attribute) bool { return !a.Readable })
+	return sql, !t.Privileged && r.Readable()
 }
 
 // hidesUsed reports whether the client's role may not read all of the columns that the query uses of a table.

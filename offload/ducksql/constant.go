@@ -74,7 +74,7 @@ func widens(from, to *tree.Type) bool {
 func (p *printer) fold(exprs []*tree.Expr) {
 	var pending []*tree.Expr
 	for _, e := range exprs {
-		if _, ok := obvious(e); !ok {
+		if _, ok := obvious(e); !ok && e.Op != tree.Once {
 			pending = append(pending, e)
 		}
 	}
@@ -91,7 +91,9 @@ func (p *printer) fold(exprs []*tree.Expr) {
 
 func (p *printer) constant(e *tree.Expr) value {
 	v, ok := obvious(e)
-	if !ok {
+	if e.Op == tree.Once {
+		v = p.once(e)
+	} else if !ok {
 		p.checkTravels(e.Type)
 		text := pgsql.Constant(e)
 		if _, ok = p.constants[text]; !ok {
@@ -101,6 +103,28 @@ func (p *printer) constant(e *tree.Expr) value {
 	}
 	v.collation = e.Collation
 	return v
+}
+
+// OnceSQL is the expression for PostgreSQL that gives the value of a tree.Once.
+func OnceSQL(e *tree.Expr) string {
+	if e.Value.Constant {
+		return pgsql.Constant(e.Value)
+	}
+	return "ARRAY(SELECT " + pgsql.Constant(e.Value) + ")"
+}
+
+// once is a constant without an expression, so that PostgreSQL is sent its value and never evaluates it again. It is
+// not given where the backend stays at one snapshot.
+func (p *printer) once(e *tree.Expr) value {
+	p.checkTravels(e.Type)
+	sql := OnceSQL(e)
+	if data, ok := p.given[sql]; ok {
+		return decode(nil, e.Type, data)
+	}
+	for row := range eligibility.Must(p.source.Evaluate("SELECT "+sql, []int16{Format(e.Type)})).All() {
+		p.constants[sql] = decode(nil, e.Type, row[0])
+	}
+	return p.constants[sql]
 }
 
 // elements returns the items of a constant array.

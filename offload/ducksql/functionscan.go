@@ -2,6 +2,7 @@ package ducksql
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"accelproxy/eligibility/tree"
@@ -74,6 +75,9 @@ func (c invocation) nativeSet(item string) (rows string, cells []string) {
 
 // askedSet has PostgreSQL return the rows of each call as a JSON array of arrays of text.
 func (c invocation) askedSet(columns []*tree.Column, item string) (rows string, cells []string) {
+	// Constants tell nothing of hidden rows.
+	defer func(was bool) { c.p.sealed = was }(c.p.sealed)
+	c.p.sealed = c.p.sealed && slices.ContainsFunc(c.args, func(v value) bool { return v.known == nil })
 	var names, texts []string
 	for i, column := range columns {
 		c.p.checkTravels(column.Type)

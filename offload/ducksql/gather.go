@@ -51,7 +51,7 @@ func (g gathering) asked() value {
 		if e.Op == tree.Row {
 			return pgsql.Apply(e, mapped(e.Args, read))
 		}
-		if e.Constant {
+		if e.Constant && e.Op != tree.Once {
 			return pgsql.Constant(e)
 		}
 		at := slices.IndexFunc(sent, e.Equal)

@@ -101,9 +101,10 @@ type printer struct {
 	gathering bool
 	// comparing is set within the operands of a comparison of floats.
 	comparing bool
-	// secretive says that a view reads what the client's role may not. While such a query is inside a
-	// view, sealed is set and nothing may be asked: a client can read whatever reaches its backend.
-	secretive, sealed bool
+	// sealed is set inside a Sealed block, where nothing may be asked: a client can read whatever reaches its backend.
+	sealed bool
+	// given are the query's Values.
+	given map[string][]byte
 }
 
 // Rewrite returns a query to print in place of one that it leaves as it is.
@@ -113,10 +114,9 @@ type Rewrite func(*tree.Query, *Speller) *tree.Query
 func Print(query *tree.Query, pinned replica.Pinned, handle int64, source Source, rewrites ...Rewrite) (plan *Plan, err error) {
 	defer eligibility.Catch(&err)
 	p := &printer{
-		source: source, pinned: pinned, handle: handle,
+		source: source, pinned: pinned, handle: handle, given: query.Values,
 		values: map[*tree.Column]value{}, constants: map[string]value{}, proofs: pinned.Collations,
 	}
-	p.secretive = slices.ContainsFunc(query.Tables, func(t *tree.Table) bool { return t.InView && hidesRows(t) })
 	p.plan.Confidential = slices.ContainsFunc(query.Tables, hidesUsed)
 	if len(query.Root.Out) == 0 {
 		eligibility.Unsupportedf("an empty select list")

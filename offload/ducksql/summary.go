@@ -45,9 +45,6 @@ func (s *Speller) Of(t *tree.Table, leaf tree.Leaf, e *tree.Expr) (Spelling, boo
 // Holds has PostgreSQL evaluate a condition.
 func (s *Speller) Holds(condition string) bool { return s.p.evaluateText(condition) == "t" }
 
-// Sealed reports that the query's views must be left whole.
-func (s *Speller) Sealed() bool { return s.p.secretive }
-
 // InUTC reports whether the session's time zone is UTC.
 func (s *Speller) InUTC() bool { return IsUTC(s.p.sessionZone().name) }
 

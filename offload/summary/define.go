@@ -48,7 +48,7 @@ func whole(query *tree.Query, speller *ducksql.Speller) *cover {
 	}
 	var found []fact
 	if len(query.Groupings) == 1 {
-		found = facts(query.Groupings[0], false)
+		found = facts(query.Groupings[0])
 	}
 	if len(found) == 0 || found[0].tooLarge() {
 		eligibility.Unsupportedf("it must group the rows of one table, once")

@@ -15,8 +15,8 @@ type fact struct {
 	path []tree.Source
 }
 
-// facts lists the tables that a summary could stand in for. Sealed views are not looked into.
-func facts(block *tree.Select, sealed bool) (found []fact) {
+// facts lists the tables that a summary could stand in for. Sealed blocks are not looked into.
+func facts(block *tree.Select) (found []fact) {
 	var descend func(s tree.Source, path []tree.Source)
 	descend = func(s tree.Source, path []tree.Source) {
 		below := append(slices.Clip(path), s)
@@ -29,7 +29,7 @@ func facts(block *tree.Select, sealed bool) (found []fact) {
 			computesWindow := slices.ContainsFunc(s.Out, func(c *tree.Column) bool {
 				return c.Def.Find(func(e *tree.Expr) bool { return e.Op == tree.Aggregate })
 			})
-			if s.Group == nil && s.Limit == nil && s.Offset == nil && !computesWindow && (s.View == nil || !sealed) {
+			if s.Group == nil && s.Limit == nil && s.Offset == nil && !computesWindow && !s.Sealed {
 				descend(s.From, below)
 			}
 		case *tree.Join:

@@ -41,7 +41,7 @@ func (r *Rewriter) Rewrite(query *tree.Query, speller *ducksql.Speller) *tree.Qu
 		query = query.Clone()
 	}
 	for _, block := range query.Groupings {
-		found := slices.DeleteFunc(facts(block, speller.Sealed()), fact.tooLarge)
+		found := slices.DeleteFunc(facts(block), fact.tooLarge)
 		slices.SortStableFunc(found, func(a, b fact) int { return cmp.Compare(r.rows(b), r.rows(a)) })
 		if len(found) == 0 || r.use(found[0]) {
 			continue

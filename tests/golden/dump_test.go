@@ -83,9 +83,7 @@ func (d *dumper) source(s tree.Source) {
 }
 
 func traits(s *tree.Select) (text string) {
-	if s.View != nil {
-		text += " view " + s.View.Name
-	}
+	text = word(s.Sealed, " sealed") + word(s.Barrier, " barrier")
 	if s.Group != nil {
 		text += " group (" + columns(s.Group.Keys) + ")" + word(s.Group.Sets != nil, fmt.Sprint(" sets ", s.Group.Sets))
 	}
@@ -161,6 +159,8 @@ func (d *dumper) expr(e *tree.Expr) string {
 		return "'" + e.Text + "'" + t
 	case tree.Param:
 		return fmt.Sprintf("$%d%s", e.Number, t)
+	case tree.Once:
+		return "(once " + d.expr(e.Value) + ")" + t
 	default:
 	}
 	words := []string{opNames[e.Op], e.Text, word(e.All, "all")}

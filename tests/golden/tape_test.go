@@ -161,6 +161,27 @@ func (c *tapedCatalog) Routines(schema, name string, operator bool) ([]*tree.Fun
 	return found, err
 }
 
+func (c *tapedCatalog) Fields(composite uint32) ([]*tree.Attribute, error) {
+	return replay(c.tape, fmt.Sprint("fields ", composite), func() ([]*tree.Attribute, error) { return c.live.Fields(composite) })
+}
+
+func (c *tapedCatalog) RowSecurity(table, role uint32) (*tree.RowSecurity, error) {
+	return replay(c.tape, fmt.Sprint("policies ", table, role, c.role), func() (*tree.RowSecurity, error) { return c.live.RowSecurity(table, role) })
+}
+
+func (c *tapedCatalog) Body(function uint32) (*tree.Body, error) {
+	return replay(c.tape, fmt.Sprint("body ", function, c.role), func() (*tree.Body, error) { return c.live.Body(function) })
+}
+
+func (c *tapedCatalog) Schemas(path []string, role uint32) ([]string, error) {
+	return replay(c.tape, fmt.Sprint("schemas ", path, role, c.role), func() ([]string, error) { return c.live.Schemas(path, role) })
+}
+
+func (c *tapedCatalog) Analyze(sql, path string) error {
+	_, err := replay(c.tape, fmt.Sprint("analyze ", sql, path), func() (bool, error) { return true, c.live.Analyze(sql, path) })
+	return err
+}
+
 // Cast records only the casts that exist, since overloads are tried with hundreds that do not.
 func (c *tapedCatalog) Cast(from, to uint32) (found, implicit, unsafe bool) {
 	if c.live != nil {
