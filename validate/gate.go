@@ -42,11 +42,11 @@ type gate struct {
 }
 
 func (g gate) Open(client frontend.Client) frontend.Session {
-	return &gateSession{holder: holder{router: g.service.Offload, client: client}, gate: g}
+	return &gateSession{pinner: pinner{router: g.service.Offload, client: client}, gate: g}
 }
 
 type gateSession struct {
-	holder
+	pinner
 	gate
 	upload []byte
 	// admitted lasts, so that a file can SET ROLE to the one that runs its reports.

@@ -88,7 +88,7 @@ func TestVersion1Opens(t *testing.T) {
 	assert.JSONEq(t, string(stored), string(again))
 }
 
-func TestLatitude(t *testing.T) {
+func TestTies(t *testing.T) {
 	for sql, construct := range map[string]string{
 		"SELECT sum(b)::text FROM t":                summation,
 		"SELECT array_agg(DISTINCT a)::text FROM t": "",

@@ -45,7 +45,9 @@ type Run struct {
 
 // Unfinished says why the run did not check all that it should have, or is "".
 func (r Run) Unfinished() string {
-	if at := slices.IndexFunc(r.Items, func(i Item) bool { return i.Interrupted }); at >= 0 && r.Problem == "" {
+	// Shadow mode takes only samples, and can miss one.
+	missed := func(i Item) bool { return i.Interrupted && (r.Kind != shadowRun || i.Shape == "") }
+	if at := slices.IndexFunc(r.Items, missed); at >= 0 && r.Problem == "" {
 		return r.Items[at].Title() + " could not be compared"
 	}
 	return r.Problem

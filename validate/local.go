@@ -14,14 +14,14 @@ import (
 	"accelproxy/offload"
 )
 
-// holder keeps one connection's trial.
-type holder struct {
+// pinner keeps one connection's trial.
+type pinner struct {
 	router *offload.Router
 	client frontend.Client
 	trial  *offload.Trial
 }
 
-func (h *holder) take(ctx context.Context, backend wire.Backend, sql string, params []wire.Param) (p pin, err error) {
+func (h *pinner) take(ctx context.Context, backend wire.Backend, sql string, params []wire.Param) (p pin, err error) {
 	h.Close()
 	if h.trial, err = h.router.Pin(ctx, h.client, backend, sql, params); err != nil {
 		return p, err
@@ -39,7 +39,7 @@ func (h *holder) take(ctx context.Context, backend wire.Backend, sql string, par
 	return p, nil
 }
 
-func (h *holder) Close() {
+func (h *pinner) Close() {
 	if h.trial != nil {
 		h.trial.Close()
 		h.trial = nil
@@ -48,7 +48,7 @@ func (h *holder) Close() {
 
 // local reaches the source by a connection of the proxy's own, and the copy in this process.
 type local struct {
-	holder
+	pinner
 	conn *pgx.Conn
 }
 
@@ -58,7 +58,7 @@ func openLocal(ctx context.Context, url string, router *offload.Router) (_ sessi
 		return session{}, nil, err
 	}
 	client := frontend.Client{User: conn.Config().User, Database: conn.Config().Database, Application: history.ValidateApplication, PID: conn.PgConn().PID()}
-	l := &local{holder{router: router, client: client}, conn}
+	l := &local{pinner{router: router, client: client}, conn}
 	return session{conn: conn, engines: l}.with("SET LOCAL accel.importance = 'discretionary'"),
 		func() { l.Close(); _ = conn.Close(context.Background()) }, nil
 }

@@ -162,7 +162,7 @@ func (s *Service) scheduled(ctx context.Context) ([]Item, error) {
 }
 
 func (s *Service) record(ctx context.Context, run *Run) {
-	s.heal(ctx, run.Items)
+	s.quarantine(ctx, run.Items)
 	s.keep(*run)
 	t := run.Tally()
 	s.Logger.Info("validated", "kind", run.Kind, "ok", t.OK, "probably_ok", t.ProbablyOK, "probably_not_ok", t.Differing, "not_accelerated", t.NotAccelerated)
@@ -174,8 +174,8 @@ func (s *Service) keep(run Run) {
 	}
 }
 
-// heal takes what failed out of service. Tables come first among the items.
-func (s *Service) heal(ctx context.Context, items []Item) {
+// quarantine takes what failed out of service. Tables come first among the items.
+func (s *Service) quarantine(ctx context.Context, items []Item) {
 	var reloaded []uint32
 	for i := range items {
 		item := &items[i]

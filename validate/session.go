@@ -44,8 +44,8 @@ type session struct {
 	engines
 	// settings are statements that run first in each transaction.
 	settings []wire.Request
-	// discreet leaves out the source's messages, which can quote a client's literals.
-	discreet bool
+	// redacted leaves out the source's messages, which can quote a client's literals.
+	redacted bool
 }
 
 func (s session) with(settings ...string) session {
@@ -56,7 +56,7 @@ func (s session) with(settings ...string) session {
 	return s
 }
 
-func (s session) hold(ctx context.Context, item *Item, query wire.Request) (p pin, err error) {
+func (s session) pinTables(ctx context.Context, item *Item, query wire.Request) (p pin, err error) {
 	err = direct.ReadOnly(ctx, s.conn, "", s.settings, func() (err error) {
 		if err = s.conn.QueryRow(ctx, "SELECT current_user").Scan(&item.Role); err == nil {
 			p, err = s.pin(ctx, query)
@@ -82,7 +82,7 @@ func (s session) atOneCommit(ctx context.Context, item *Item, query wire.Request
 }
 
 func (s session) attempt(ctx context.Context, item *Item, query wire.Request, compare func(pin) (bool, error)) error {
-	held, err := s.hold(ctx, item, query)
+	held, err := s.pinTables(ctx, item, query)
 	if err != nil {
 		return err
 	}
@@ -96,7 +96,7 @@ func (s session) attempt(ctx context.Context, item *Item, query wire.Request, co
 		return err
 	}
 	// A snapshot does not hold off TRUNCATE or ALTER, after which the source shows other rows through it.
-	after, err := s.hold(ctx, item, query)
+	after, err := s.pinTables(ctx, item, query)
 	if err == nil && !maps.Equal(held.Versions, after.Versions) {
 		err = eligibility.Refuse(eligibility.Altered, "a table was altered during the comparison")
 	}
@@ -187,7 +187,7 @@ func interrupts(err error) bool {
 }
 
 func (s session) describe(failure *pgconn.PgError) string {
-	if s.discreet {
+	if s.redacted {
 		return "SQLSTATE " + failure.Code
 	}
 	return fmt.Sprintf("%s (SQLSTATE %s)", failure.Message, failure.Code)

@@ -15,13 +15,13 @@ const mostShadowed = 1000
 
 const (
 	// A sampled query can call its role's own functions, and those can RESET ROLE. They must gain nothing by it.
-	mightySQL = `SELECT rolsuper OR rolreplication OR rolbypassrls OR rolcreaterole OR rolcreatedb FROM pg_catalog.pg_roles
+	privilegedSQL = `SELECT rolsuper OR rolreplication OR rolbypassrls OR rolcreaterole OR rolcreatedb FROM pg_catalog.pg_roles
 WHERE rolname OPERATOR(pg_catalog.=) session_user`
 	adoptSQL = `SELECT pg_catalog.set_config(key, value, true) FROM pg_catalog.json_each_text($1::pg_catalog.json)
 JOIN pg_catalog.pg_settings ON name OPERATOR(pg_catalog.=) key AND setting OPERATOR(pg_catalog.<>) value`
 )
 
-var errMighty = errors.New("the role of --shadow-source runs clients' SQL, so it must have no attribute but LOGIN")
+var errPrivileged = errors.New("the role of --shadow-source runs clients' SQL, so it must have no attribute but LOGIN")
 
 // shadow compares the samples one at a time, and rests as long as it has worked.
 func (s *Service) shadow(ctx context.Context) {
@@ -40,7 +40,7 @@ func (s *Service) shadow(ctx context.Context) {
 				item = Item{Kind: queryItem, Name: "shadow mode", Grade: NotAccelerated, Reason: "it cannot compare; see the proxy's log", Interrupted: true}
 			}
 			items := []Item{item}
-			s.heal(ctx, items)
+			s.quarantine(ctx, items)
 			s.keep(s.today().with(items[0]))
 			sleep(ctx, time.Since(began))
 		}
@@ -54,14 +54,14 @@ func (s *Service) compareSample(ctx context.Context, taken sample) (Item, error)
 		return Item{}, err
 	}
 	defer closeAll()
-	var mighty bool
-	if err := session.conn.QueryRow(ctx, mightySQL).Scan(&mighty); err != nil {
+	var privileged bool
+	if err := session.conn.QueryRow(ctx, privilegedSQL).Scan(&privileged); err != nil {
 		return Item{}, err
 	}
-	if mighty {
-		return Item{}, errMighty
+	if privileged {
+		return Item{}, errPrivileged
 	}
-	session.discreet = true
+	session.redacted = true
 	session.settings = append(session.settings, setting("role", taken.Role), wire.Request{SQL: adoptSQL, Params: []wire.Param{{Value: taken.Settings}}})
 	item, err := session.checkQuery(ctx, history.Text(taken.query.SQL), taken.query)
 	if item.Role != taken.Role {
