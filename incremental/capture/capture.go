@@ -83,13 +83,11 @@ func (c *Capture) Run(ctx context.Context) {
 	defer sweepers.Wait()
 	defer c.Log.Close()
 	defer c.dropSpare()
-	hosts, err := c.DB.Hosts()
-	if err != nil {
-		c.Logger.Warn("cannot watch for a slot on a former primary", "cause", err)
-	}
-	for _, host := range hosts {
-		sweepers.Go(func() { c.sweep(ctx, host) })
-	}
+	sweepers.Go(func() {
+		for _, host := range c.DB.Hosts(ctx) {
+			sweepers.Go(func() { c.sweep(ctx, host) })
+		}
+	})
 	pauses := backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, Multiplier: 2, MaxInterval: 2 * time.Second}
 	for ctx.Err() == nil {
 		start := time.Now()

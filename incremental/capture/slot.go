@@ -198,7 +198,7 @@ func (c *Capture) sweep(ctx context.Context, host source.Host) {
 		ctx, cancel := context.WithTimeout(ctx, slotTimeout)
 		defer cancel()
 		if dropped, _ := host.DropAbandonedSlot(ctx); dropped { // A host may well be down.
-			c.Logger.Info("dropped the replication slot on a former primary", "host", host.Config().ConnConfig.Host)
+			c.Logger.Info("dropped the replication slot on a former primary", "host", host.Address)
 		}
 		return nil
 	})

@@ -3,13 +3,14 @@ package source
 import (
 	"context"
 	"errors"
+	"net"
 	"slices"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
-// hosts groups a URL's ways to connect by server: sslmode=prefer gives two for each.
+// hosts groups a URL's ways to connect by host: sslmode=prefer gives two for each.
 func hosts(config *pgconn.Config) (servers [][]*pgconn.FallbackConfig) {
 	first := &pgconn.FallbackConfig{Host: config.Host, Port: config.Port, TLSConfig: config.TLSConfig}
 	for _, way := range append([]*pgconn.FallbackConfig{first}, config.Fallbacks...) {
@@ -22,36 +23,62 @@ func hosts(config *pgconn.Config) (servers [][]*pgconn.FallbackConfig) {
 	return servers
 }
 
-// followPrimary has each connection go to the primary, where the URL names several hosts.
+// isName reports a host that may stand for several servers.
+func isName(host string) bool {
+	network, _ := pgconn.NetworkAddress(host, 0)
+	return network == "tcp" && net.ParseIP(host) == nil
+}
+
+var errStandby = errors.New("it is a standby. To fix: point the source URL at the primary")
+
+// followPrimary has each connection pass over the standbys, where a URL may lead to several servers.
 func followPrimary(config *pgconn.Config) {
-	if len(hosts(config)) > 1 {
-		config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsPrimary
+	if len(hosts(config)) == 1 && !isName(config.Host) {
+		return
+	}
+	config.ValidateConnect = func(_ context.Context, conn *pgconn.PgConn) error {
+		if conn.ParameterStatus("in_hot_standby") == "on" {
+			return errStandby
+		}
+		return nil
 	}
 }
 
-// Host is a connection to one of several hosts, whichever its role.
+// Host is a connection to one of several servers, whichever its role.
 type Host struct {
-	name string
+	Address string
+	name    string
 	*pgxpool.Pool
 }
 
-// Hosts is empty unless the URL names several. It does not connect.
-func (s *Server) Hosts() (all []Host, err error) {
-	servers := hosts(&s.config.ConnConfig.Config)
-	if len(servers) == 1 {
-		return nil, nil
-	}
-	for _, ways := range servers {
-		config := s.config.Copy()
-		conn := config.ConnConfig
-		conn.Host, conn.Port, conn.TLSConfig, conn.Fallbacks, conn.ValidateConnect = ways[0].Host, ways[0].Port, ways[0].TLSConfig, ways[1:], nil
-		config.MinConns, config.MaxConns = 0, 1
-		pool, failure := pgxpool.NewWithConfig(context.Background(), config)
-		if err = errors.Join(err, failure); failure == nil {
-			all = append(all, Host{s.Name, pool})
+// Hosts is empty unless the URL leads to several servers. It does not connect.
+func (s *Server) Hosts(ctx context.Context) (all []Host) {
+	for _, ways := range hosts(&s.config.ConnConfig.Config) {
+		addresses := []string{ways[0].Host}
+		if isName(ways[0].Host) {
+			if found, _ := s.config.ConnConfig.LookupFunc(ctx, ways[0].Host); len(found) > 1 {
+				addresses = found
+			}
+		}
+		for _, address := range addresses {
+			config := s.config.Copy()
+			conn := config.ConnConfig
+			// The certificate is still checked against the name.
+			conn.Host, conn.Port, conn.TLSConfig, conn.Fallbacks, conn.ValidateConnect = address, ways[0].Port, ways[0].TLSConfig, nil, nil
+			for _, way := range ways[1:] {
+				conn.Fallbacks = append(conn.Fallbacks, &pgconn.FallbackConfig{Host: address, Port: way.Port, TLSConfig: way.TLSConfig})
+			}
+			config.MinConns, config.MaxConns = 0, 1
+			pool, _ := pgxpool.NewWithConfig(context.Background(), config) // Only a size under 1 fails.
+			_, shown := pgconn.NetworkAddress(address, conn.Port)
+			all = append(all, Host{shown, s.Name, pool})
 		}
 	}
-	return all, err
+	if len(all) == 1 {
+		all[0].Close()
+		return nil
+	}
+	return all
 }
 
 // DropAbandonedSlot drops the slot that a demoted primary still has, which nobody would ever advance. A copy that

@@ -30,6 +30,7 @@ func NewServer(url, name string) (*Server, error) {
 	}
 	conn := config.ConnConfig
 	isolate(&conn.Config)
+	followPrimary(&conn.Config)
 	conn.RuntimeParams["application_name"] = name
 	if conn.ConnectTimeout == 0 {
 		conn.ConnectTimeout = connectTimeout
@@ -45,13 +46,16 @@ type DB struct {
 	pool, quick *pgxpool.Pool
 }
 
-// Open leaves room for some copies. It does not connect.
+// Open leaves room for some copies. With any, it keeps the connections that replication cannot do without, since a
+// busy source may have none to give later. It does not wait for them.
 func (s *Server) Open(copies int) (*DB, error) {
-	pool, err := s.newPool(2 + copies)
+	const ordinary, quickOnes = 2, 3
+	keep := int32(min(copies, 1))
+	pool, err := s.newPool(keep*ordinary, ordinary+int32(copies))
 	if err != nil {
 		return nil, err
 	}
-	quick, err := s.newPool(3)
+	quick, err := s.newPool(keep*quickOnes, quickOnes)
 	if err != nil {
 		pool.Close()
 		return nil, err
@@ -59,9 +63,10 @@ func (s *Server) Open(copies int) (*DB, error) {
 	return &DB{s, pool, quick}, nil
 }
 
-func (s *Server) newPool(size int) (*pgxpool.Pool, error) {
+func (s *Server) newPool(least, most int32) (*pgxpool.Pool, error) {
+	const forever = 100 * 365 * 24 * time.Hour
 	config := s.config.Copy()
-	config.MaxConns = int32(size)
+	config.MinConns, config.MaxConns, config.MaxConnLifetime, config.HealthCheckPeriod = least, most, forever, 5*time.Second
 	return pgxpool.NewWithConfig(context.Background(), config)
 }
 
