@@ -74,7 +74,7 @@ func (s *declareStatement) Run(ctx context.Context, backend wire.Backend, call w
 		return nil, unlessRepeatable(err)
 	}
 	if types == nil {
-		return s.leave()
+		return nil, s.Declined(WhyCursor)
 	}
 	rows, err := open(ctx, s.Statement, backend, wire.Call{Params: call.Params, Fields: call.Fields, Fresh: call.Fresh})
 	var columns [][]byte
@@ -90,18 +90,12 @@ func (s *declareStatement) Run(ctx context.Context, backend wire.Backend, call w
 	case rows == nil || err != nil:
 		return nil, err
 	case columns == nil:
-		return s.leave()
+		return nil, s.Declined(WhyCursor)
 	}
 	if err := s.declare(backend, call, types, columns); err != nil {
 		return nil, unlessRepeatable(err)
 	}
 	return noRows{"DECLARE CURSOR", io.EOF}, nil
-}
-
-// leave is no error in any mode, since the client cannot have the cursor otherwise.
-func (s *declareStatement) leave() (Rows, error) {
-	_ = s.Declined(WhyCursor)
-	return nil, nil
 }
 
 // typesSQL names each column's type, unless its text may not read back as the same value, or would pass through a user's cast.

@@ -69,7 +69,8 @@ func (q *query) Declined(why string) error {
 		refusal.Reason = eligibility.Cursor
 	}
 	q.routed(refusal)
-	if q.session.settings.Mode == settings.All && !q.session.stale && !q.stores {
+	// No mode refuses a cursor that only the source can serve.
+	if q.session.settings.Mode == settings.All && !q.session.stale && !q.stores && why != frontend.WhyCursor {
 		return notEligible(refusal)
 	}
 	return nil

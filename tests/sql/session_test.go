@@ -178,7 +178,7 @@ func sharedCursors(t *testing.T, pair e2e.Pair) {
 	for _, sql := range []string{"FETCH c", "SELECT next_id('c')", "FETCH PRIOR c", "COMMIT", "SELECT next_id('c')", "FETCH ALL c", "CLOSE c", "BEGIN"} {
 		pair.Same(t, sql)
 	}
-	pair.Both(t, "DECLARE d CURSOR FOR SELECT id FROM e WHERE id = 1")
+	pair.Both(t, "SET LOCAL accel.mode = 'all'; SELECT count(*) FROM e; DECLARE d CURSOR FOR SELECT id FROM e WHERE id = 1")
 	requireReason(t, "scrollable_cursor", e2e.Route(t, pair.Proxy))
 }
 
