@@ -27,6 +27,7 @@ func TestSpansJoinTheClientsTrace(t *testing.T) {
 			return
 		}
 		for _, span := range sent.ResourceSpans[0].ScopeSpans[0].Spans {
+			joined.Store(span.GetStatus().GetCode(), span.GetStatus().GetMessage())
 			if hex.EncodeToString(span.TraceId) == traceID {
 				joined.Store(span.Name, span.String())
 			}
@@ -37,7 +38,15 @@ func TestSpansJoinTheClientsTrace(t *testing.T) {
 	db.Exec(t, tables)
 	p := e2e.Serve(t, db, "--otlp-endpoint", collector.URL)
 	p.Pair(t).Accelerated(t, "SELECT to_char(avg(id), 'RN') AS secret FROM a /*traceparent='00-"+traceID+"-00f067aa0ba902b7-01'*/")
+	failing := p.Pair(t).Proxy
+	_, err := failing.Exec(t.Context(), "SET accel.mode = 'all'")
+	require.NoError(t, err)
+	_, err = failing.Exec(t.Context(), "SELECT sum(id * random()) AS secret FROM a TABLESAMPLE SYSTEM (5)")
+	require.ErrorContains(t, err, "560D5")
 	require.Zero(t, p.Stop())
+	status, arrived := joined.Load(trace.Status_STATUS_CODE_ERROR)
+	require.True(t, arrived)
+	require.Equal(t, "SQLSTATE 560D5", status)
 	for _, name := range []string{"query", "classify", "wait", "queue", "execute", "finish"} {
 		span, arrived := joined.Load(name)
 		require.True(t, arrived, name)
