@@ -214,3 +214,32 @@ func BenchmarkInspect(b *testing.B) {
 		s.Inspect(sql)
 	}
 }
+
+// A client chooses its search_path, and others may own what is on it.
+func TestOurStatementsRunNothingOnTheClientsPath(t *testing.T) {
+	f := start(t)
+	f.db.Exec(t, `CREATE TABLE t (id int); CREATE SCHEMA trap; GRANT USAGE ON SCHEMA trap TO PUBLIC;
+		CREATE ROLE trapped; GRANT SELECT ON t TO trapped`, `DO $do$
+		DECLARE
+		  f record;
+		  body CONSTANT text := $$LANGUAGE plpgsql AS 'BEGIN RAISE ''trapped''; END'$$;
+		BEGIN
+		  FOR f IN SELECT DISTINCT oprname, oprleft::regtype l, oprright::regtype r FROM pg_operator
+		    WHERE oprname IN ('=', '<>') AND oprleft = oprright AND oprleft::regtype::text IN ('text', 'name', 'oid', 'integer', 'bigint', 'boolean')
+		  LOOP
+		    EXECUTE format('CREATE OR REPLACE FUNCTION trap.op(%s, %s) RETURNS bool %s', f.l, f.r, body);
+		    EXECUTE format('CREATE OPERATOR trap.%s (FUNCTION = trap.op, LEFTARG = %s, RIGHTARG = %s)', f.oprname, f.l, f.r);
+		  END LOOP;
+		  FOR f IN SELECT proname, oidvectortypes(proargtypes) arguments FROM pg_proc WHERE proname IN ('lower', 'current_setting', 'set_config',
+		    'pg_has_role', 'bool_or', 'bool_and', 'array_agg', 'row_to_json', 'convert_to', 'convert_from', 'decode', 'json_to_recordset',
+		    'json_array_elements_text', 'row_security_active', 'has_any_column_privilege', 'has_schema_privilege', 'pg_partition_ancestors')
+		  LOOP
+		    EXECUTE format('CREATE FUNCTION trap.%I(%s) RETURNS bool %s', f.proname, f.arguments, body);
+		  END LOOP;
+		END $do$; CREATE TABLE trap.pg_roles (); CREATE TABLE trap.pg_class (); CREATE DOMAIN trap.text AS int; CREATE DOMAIN trap.json AS int`)
+	f.list("t")
+	f.script("SET search_path = trap, pg_catalog", "SET", "SELECT 'a'::pg_catalog.text = 'a'", "P0001: trapped",
+		"SHOW accel.mode", "enable with failback", "SET accel.mode = 'all'", "SET", "SHOW accel.mode", "all",
+		"CALL accel.stop_acceleration()", "acceleration is off", "SELECT state FROM accel.status", "off",
+		"SET ROLE trapped", "SET", "SELECT name, rows FROM accel.tables", "public.t|7")
+}

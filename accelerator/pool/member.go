@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"accelproxy/accelerator/link"
 	"accelproxy/internal/replica"
 )
@@ -69,16 +71,20 @@ func (m *member) update(change func()) {
 
 // follow keeps a connection to the node. Closing one that has gone silent fails the queries that wait on it.
 func (m *member) follow(ctx context.Context, config Config, identity *atomic.Pointer[link.Identity]) {
+	pause := &backoff.ExponentialBackOff{InitialInterval: pingEvery / 2, RandomizationFactor: 0.5, Multiplier: 2, MaxInterval: statusEvery}
 	for ctx.Err() == nil {
 		client, err := identity.Load().Dial(m.Address)
 		if err == nil {
 			err = m.watch(ctx, client, config)
 			client.Close()
 		}
+		if m.read().client != nil { // It has answered.
+			pause.Reset()
+		}
 		m.lose(ctx, err, config.Logger)
 		select {
 		case <-ctx.Done():
-		case <-time.After(pingEvery):
+		case <-time.After(pause.NextBackOff()):
 		}
 	}
 }

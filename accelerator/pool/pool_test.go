@@ -230,3 +230,24 @@ func TestNodeNames(t *testing.T) {
 	_, err := pool.Open(pool.Config{Nodes: []pool.Node{{Name: "a"}, {Name: "A"}}})
 	require.ErrorContains(t, err, "two nodes")
 }
+
+func TestReconfigureKeepsTheNodesThatStay(t *testing.T) {
+	p, _, b := startPool(t)
+	open, err := p.Pin(t.Context(), request(2, "b"))
+	require.NoError(t, err)
+	defer open.Close()
+	cursor, err := open.Query(replica.Query{})
+	require.NoError(t, err)
+
+	// Only the new identity opens the new node, and only a connection that was kept reaches b.
+	authority := testcert.NewAuthority(t)
+	c := startNode(t, authority, "c", 1)
+	p.Reconfigure([]pool.Node{c.Node, b.Node}, identity(t, authority, authority, x509.ExtKeyUsageClientAuth))
+	require.Len(t, awaitReachable(t, p, true, true).Nodes, 2)
+	require.Equal(t, "c", chosen(t, p, 1, "c"))
+	require.NotEqual(t, "a", chosen(t, p, 1, "a"))
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+	defer cancel()
+	_, err = cursor.Next(ctx)
+	require.ErrorIs(t, err, context.DeadlineExceeded)
+}

@@ -36,6 +36,7 @@ func connect(ctx context.Context, url string) (*pgconn.PgConn, error) {
 	if err != nil {
 		return nil, err
 	}
+	config.RuntimeParams["search_path"] = "pg_catalog, pg_temp" // Other roles may own what is on a DBA's.
 	var local *net.TCPAddr
 	dial := config.DialFunc
 	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
@@ -84,7 +85,7 @@ const statusColumns = "state, problem, lag, retained_wal, tables, tables_ready, 
 // Status prints accel.status.
 func (c Client) Status(ctx context.Context) error {
 	err := c.List(ctx, Listing{Record: true, From: "accel.status",
-		Columns: strings.Replace(statusColumns, "retained_wal", "pg_catalog.pg_size_pretty(retained_wal) AS retained_wal", 1)})
+		Columns: strings.Replace(statusColumns, "retained_wal", "pg_size_pretty(retained_wal) AS retained_wal", 1)})
 	if err == nil {
 		return nil
 	}
