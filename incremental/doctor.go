@@ -33,8 +33,12 @@ func Doctor(ctx context.Context, config Config) ([]Finding, error) {
 	if err != nil {
 		return nil, err
 	}
+	access, err := db.AccessFinding(ctx)
+	if err != nil {
+		return nil, err
+	}
 	tables, err := (&upstream{setup: s, db: db}).tableFindings(ctx)
-	return append(append(findings, limit, guard), tables...), err
+	return append(append(findings, limit, guard, access), tables...), err
 }
 
 // tableFindings all pass, since what cannot be copied only stays on the source. They cover the choices that the

@@ -149,6 +149,7 @@ func TestManagedServices(t *testing.T) {
 		r.exec("CREATE ROLE " + role)
 		report, fixes := r.doctor()
 		require.Contains(t, report, advice[0])
+		require.Contains(t, report, "give serve --hba")
 		require.Contains(t, fixes["replication right"], cmp.Or(advice[1], "REPLICATION"))
 		r.exec("DROP ROLE " + role)
 	}

@@ -79,6 +79,18 @@ func (db *DB) GuardFinding(ctx context.Context, unguarded, identify bool) (Findi
 	return f, err
 }
 
+// AccessFinding says whether this role may read the rules by which the proxy judges clients. It always passes.
+func (db *DB) AccessFinding(ctx context.Context) (Finding, error) {
+	var readable bool
+	err := db.pool.QueryRow(ctx, `SELECT has_function_privilege('pg_hba_file_rules()', 'EXECUTE')`).Scan(&readable)
+	f := Finding{Check: "client access", OK: true, Detail: db.role() + " can read pg_hba.conf"}
+	if !readable {
+		f.Detail = db.role() + " cannot read pg_hba.conf; to listen beyond loopback, give serve --hba, or run: " +
+			"GRANT EXECUTE ON FUNCTION pg_catalog.pg_hba_file_rules() TO " + db.role()
+	}
+	return f, err
+}
+
 // Check returns an error for each requirement that is not met.
 func (db *DB) Check(ctx context.Context) error {
 	findings, err := db.Requirements(ctx)

@@ -43,7 +43,7 @@ func (s site) open(url string) *source.DB {
 func (s site) exec(scripts ...string) {
 	s.Helper()
 	for _, sql := range scripts {
-		_, err := s.conn.Exec(s.Context(), strings.ReplaceAll(sql, "@", s.DB.Name))
+		_, err := s.conn.Exec(s.Context(), strings.ReplaceAll(sql, "@", s.Name))
 		require.NoError(s.T, err, "%.300s", sql)
 	}
 }
@@ -107,7 +107,7 @@ func TestGuardRunsNoOverload(t *testing.T) {
 	require.ErrorContains(t, err, "is the replica identity")
 	s.exec("DROP INDEX k_id")
 	require.Empty(t, s.published())
-	require.NotContains(t, s.Server.Log(), "trapped in "+s.DB.Name+"\n")
+	require.NotContains(t, s.Server.Log(), "trapped in "+s.Name+"\n")
 }
 
 func TestOtherEventTriggers(t *testing.T) {
@@ -135,6 +135,7 @@ func TestOtherEventTriggers(t *testing.T) {
 func TestSetUnlogged(t *testing.T) {
 	s := newSite(t, `CREATE ROLE @; CREATE SCHEMA @ AUTHORIZATION @; CREATE SCHEMA other; CREATE TABLE other.u (id int PRIMARY KEY);
 		CREATE TABLE u (id int PRIMARY KEY); CREATE TABLE "é; ""U" (id int PRIMARY KEY); CREATE TABLE only_é (id int PRIMARY KEY);
+		CREATE FUNCTION unlog() RETURNS void LANGUAGE sql AS 'ALTER TABLE other.u SET UNLOGGED';
 		CREATE TABLE @.u (id int PRIMARY KEY); ALTER TABLE @.u OWNER TO @`)
 	for statement, table := range map[string]string{
 		"ALTER TABLE u SET /* x */ UNLOGGED": "u",
@@ -144,9 +145,10 @@ func TestSetUnlogged(t *testing.T) {
 		`ALTER TABLE U&"only_\00e9" SET UNLOGGED`:                                                      "only_é",
 		"ALTER TABLE only_é SET UNLOGGED":                                                              "only_é",
 		"SET LOCAL search_path = none, other; ALTER TABLE u SET UNLOGGED":                              "other.u",
-		"SET LOCAL ROLE @; ALTER TABLE u SET UNLOGGED":                                                 "@.u",
-		"ALTER TABLE u RENAME TO v; ALTER TABLE v SET UNLOGGED; ALTER TABLE v RENAME TO u":             "u",
-		"DO $$ BEGIN EXECUTE format('ALTER TABLE %I SET %sLOGGED', 'u', 'UN'); END $$":                 "u",
+		"SELECT unlog()": "other.u",
+		"SET LOCAL ROLE @; ALTER TABLE u SET UNLOGGED":                                     "@.u",
+		"ALTER TABLE u RENAME TO v; ALTER TABLE v SET UNLOGGED; ALTER TABLE v RENAME TO u": "u",
+		"DO $$ BEGIN EXECUTE format('ALTER TABLE %I SET %sLOGGED', 'u', 'UN'); END $$":     "u",
 	} {
 		s.publishAll()
 		s.exec(statement)

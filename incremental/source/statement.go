@@ -78,6 +78,10 @@ DECLARE
 BEGIN
   names := accelproxy_guard.names('unlogged', pattern);
   GET DIAGNOSTICS callers = PG_CONTEXT;
+  IF strpos(callers, 'SQL function "') > 0 THEN
+    callers := concat(callers, (SELECT string_agg(';' || prosrc, '') FROM pg_proc
+      WHERE proname = substring(callers FROM 'SQL function "([^"]*)"')::name AND prolang = (SELECT oid FROM pg_language WHERE lanname = 'sql')));
+  END IF;
   IF strpos(lower(callers), 'unlogged') > 0 THEN
     names := names || ARRAY(SELECT m[1] FROM regexp_matches(callers, pattern, 'gi') m);
   END IF;
