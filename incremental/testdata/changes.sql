@@ -117,6 +117,8 @@ INSERT INTO t VALUES (3, 1, NULL, NULL, 'abcd');
 ALTER TABLE t RENAME price TO cost;
 UPDATE t SET cost = 7;
 -- healed
+DO $$ BEGIN IF current_setting('server_version_num')::int >= 170000 THEN EXECUTE 'ALTER TABLE t ALTER total SET EXPRESSION AS (id)'; END IF; END $$;
+-- healed
 ALTER TABLE t ALTER total DROP EXPRESSION;
 UPDATE t SET cost = 8;
 
