@@ -15,6 +15,8 @@ import (
 var (
 	errPassed = &replica.Refusal{Cause: replica.Behind, Detail: "the copy has moved on from the transaction's snapshot",
 		Advice: "Run the heavy queries at the start of the transaction, and soon after each other."}
+	errRedefined = &replica.Refusal{Cause: replica.Altered, Detail: "something that the query uses has been altered since the transaction's snapshot",
+		Advice: "Run the query in a new transaction."}
 	errTooMany = &replica.Refusal{Cause: replica.Behind, Detail: "too many changes lie between the copy and the transaction's snapshot"}
 )
 
@@ -85,8 +87,8 @@ func (k *Keeper) Replay(ctx context.Context, request replica.PinRequest, snapsho
 }
 
 // Check refuses tables that the replay cannot serve. A transaction sees an old catalog, but PostgreSQL reads its
-// tables by the newest, so their definitions must be the same in both.
-func (r *Replay) Check(ctx context.Context, wanted []replica.Want) error {
+// tables by the newest, so their definitions, and the stamp if there is one, must be the same in both.
+func (r *Replay) Check(ctx context.Context, wanted []replica.Want, stamp *replica.Stamp) error {
 	oids := make([]uint32, len(wanted))
 	for i, want := range wanted {
 		oids[i] = want.OID
@@ -96,6 +98,12 @@ func (r *Replay) Check(ctx context.Context, wanted []replica.Want) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), sourceTimeout)
 	defer cancel()
 	_, fingerprints, err := k.db.Fingerprints(ctx, oids)
+	if err == nil && stamp != nil {
+		var present string
+		if present, err = k.db.Stamp(ctx, stamp.Scope); err == nil && present != stamp.Value {
+			return errRedefined
+		}
+	}
 	if err != nil {
 		return &replica.Refusal{Cause: replica.Behind, Detail: "cannot reach the source: " + err.Error()}
 	}

@@ -41,6 +41,7 @@ type execution struct {
 
 	// bind
 	bound *treecache.Bound
+	stamp *replica.Stamp
 
 	// pin. pinned stays set once the engine has taken the query: only then can it fail.
 	snapshot replica.Snapshot
@@ -102,7 +103,10 @@ func (x *execution) classify(ctx context.Context) error {
 	if err := x.bind(ctx); err != nil {
 		return err
 	}
-	return x.checkMeaning()
+	if err := x.checkMeaning(); err != nil {
+		return err
+	}
+	return x.stampCatalog()
 }
 
 func (x *execution) bind(ctx context.Context) (err error) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"accelproxy/eligibility"
+	"accelproxy/eligibility/catalog"
 	"accelproxy/internal/replica"
 	"accelproxy/internal/wire"
 )
@@ -40,6 +41,18 @@ func (x *execution) checkSafeSnapshot() error {
 	return err
 }
 
+// stampCatalog lets the node find out whether the query was bound from a catalog that has since changed.
+func (x *execution) stampCatalog() error {
+	if !x.state.repeatable {
+		return nil
+	}
+	batches, err := x.source.memo.Exec(catalog.Stamping(x.bound.Scope))
+	if err == nil {
+		x.stamp = &replica.Stamp{Scope: x.bound.Scope, Value: firstRow(batches[0])[0]}
+	}
+	return err
+}
+
 // transaction is what the engine needs to show a snapshot of the client's; nil if any later commit will do.
 func (x *execution) transaction(snapshot string) *replica.Transaction {
 	if !x.state.repeatable && x.bound.Once == nil || x.engine.Capabilities().SourceSnapshot {
@@ -58,5 +71,5 @@ func (x *execution) transaction(snapshot string) *replica.Transaction {
 	for x.session.id == 0 {
 		x.session.id = rand.Uint64()
 	}
-	return &replica.Transaction{Session: x.session.id, Snapshot: snapshot}
+	return &replica.Transaction{Session: x.session.id, Snapshot: snapshot, Catalog: x.stamp}
 }

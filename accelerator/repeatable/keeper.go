@@ -212,7 +212,7 @@ func (k *Keeper) fill(ctx context.Context, t *transaction, request replica.PinRe
 			return pinned, err
 		}
 	}
-	if err := t.replay.Check(ctx, request.Tables); err != nil {
+	if err := t.replay.Check(ctx, request.Tables, request.Transaction.Catalog); err != nil {
 		return pinned, err
 	}
 	pinned = replica.Pinned{Tables: make(map[uint32]replica.Table, len(request.Tables)), Position: request.Fence}

@@ -21,6 +21,9 @@ type Catalog struct {
 	collations map[uint32]*tree.Collation
 	relations  map[string]*tree.Relation
 	shadowing  []uint32
+	// heirs and routineNames complete the Scope.
+	heirs        []uint32
+	routineNames map[string]bool
 }
 
 // session says which kinds of object users have made, and whether any could shadow a built-in type.
@@ -38,7 +41,7 @@ var Opening = lookup(sessionSQL)
 func (c *Cache) Open(backend wire.Backend) (*Catalog, error) {
 	view := &Catalog{
 		reader: reader{backend: backend}, types: map[uint32]*tree.Type{},
-		routines: map[routineKey][]*tree.Function{}, relations: map[string]*tree.Relation{},
+		routines: map[routineKey][]*tree.Function{}, relations: map[string]*tree.Relation{}, routineNames: map[string]bool{},
 	}
 	user, err := one[session](&view.reader, sessionSQL)
 	if err != nil {

@@ -89,7 +89,7 @@ func (c *Catalog) leaves(root *relationRow) (leaves []tree.Leaf, err error) {
 		}
 	}
 	for _, row := range append([]*leafRow{self}, heirs...) {
-		switch row.Kind {
+		switch c.heirs = append(c.heirs, row.OID); row.Kind {
 		case "r", "m":
 			leaves = append(leaves, row.Leaf)
 		case "p":

@@ -55,6 +55,7 @@ func (c *Catalog) mayBeUsers(function string) bool {
 
 // Routines returns the functions or operators that a name may mean. An empty schema is the search path.
 func (c *Catalog) Routines(schema, name string, operator bool) ([]*tree.Function, error) {
+	c.routineNames[name] = true
 	builtin, sql := c.builtin.functions[name], userFunctionsSQL
 	anyUserMade := c.mayBeUsers(name)
 	if operator {

@@ -6,33 +6,33 @@ package treecache
 import (
 	"fmt"
 	"slices"
+	"sync"
 
-	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"accelproxy/eligibility/bind"
 	"accelproxy/eligibility/catalog"
 	"accelproxy/eligibility/tree"
+	"accelproxy/internal/replica"
 	"accelproxy/internal/wire"
 )
 
-// These bound the memory: a tree takes about a hundred times its text, and half a kilobyte for each partition.
-const (
-	mostTrees, mostLargeTrees = 512, 8
-	largeText, longestText    = 4 << 10, 64 << 10
-	manyLeaves                = 200
-)
+// The trees are bounded in number and in memory. One that would take over a quarter of that is not kept.
+const mostTrees, mostBytes = 2000, 64 << 20
 
 // Cache is safe for concurrent use.
 type Cache struct {
-	Catalogs     catalog.Cache
-	small, large *lru.Cache[Key, *Bound]
+	Catalogs catalog.Cache
+
+	mutex sync.Mutex
+	trees *simplelru.LRU[Key, *Bound]
+	bytes int
 }
 
 // New returns an empty cache.
 func New() *Cache {
 	c := &Cache{}
-	c.small, _ = lru.New[Key, *Bound](mostTrees)
-	c.large, _ = lru.New[Key, *Bound](mostLargeTrees)
+	c.trees, _ = simplelru.NewLRU(mostTrees, func(_ Key, gone *Bound) { c.bytes -= gone.bytes })
 	return c
 }
 
@@ -56,11 +56,13 @@ func typesOf(params []wire.Param) (types []uint32) {
 // Bound is a statement's tree. Nothing in it changes.
 type Bound struct {
 	*tree.Query
-	// Shadowing is as in catalog.Catalog.
+	// Scope and Shadowing are as in catalog.Catalog.
+	Scope     replica.Scope
 	Shadowing []uint32
 	// Evaluated are the queries of constants that an earlier execution needed, and that are safe to repeat.
 	Evaluated []wire.Request
 	evidence  catalog.Evidence
+	bytes     int
 }
 
 // Check returns the requests that tell whether the tree still holds and may be run.
@@ -70,10 +72,9 @@ func (b *Bound) Check() []wire.Request {
 
 // Peek returns the tree that Bind will try first, or nil. It may be out of date.
 func (c *Cache) Peek(key Key) *Bound {
-	kept, ok := c.small.Get(key)
-	if !ok {
-		kept, _ = c.large.Get(key)
-	}
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	kept, _ := c.trees.Get(key)
 	return kept
 }
 
@@ -99,21 +100,35 @@ func (c *Cache) Bind(backend wire.Backend, key Key, params []wire.Param) (*Bound
 	if err != nil {
 		return nil, err
 	}
-	bound := &Bound{Query: query, Shadowing: view.Shadowing(), evidence: view.Evidence()}
+	bound := &Bound{Query: query, Scope: view.Scope(), Shadowing: view.Shadowing(), evidence: view.Evidence(), bytes: sizeOf(query, key.sql)}
 	c.keep(key, bound)
 	return bound, nil
 }
 
-func (c *Cache) keep(key Key, bound *Bound) {
-	leaves := 0
-	for _, t := range bound.Tables {
-		leaves += len(t.Leaves)
+// sizeOf is roughly the memory that a tree holds.
+func sizeOf(query *tree.Query, sql string) int {
+	const perExpr, perColumn, perLeaf, perLeafColumn = 400, 400, 300, 60
+	bytes := 2 * len(sql)
+	tree.FindIn(query.Root, func(*tree.Expr) bool {
+		bytes += perExpr
+		return false
+	})
+	for _, t := range query.Tables {
+		bytes += len(t.Columns)*perColumn + len(t.Leaves)*(perLeaf+len(t.Columns)*perLeafColumn)
 	}
-	switch {
-	case len(key.sql) <= largeText && leaves <= manyLeaves:
-		c.small.Add(key, bound)
-	case len(key.sql) <= longestText:
-		c.large.Add(key, bound)
+	return bytes
+}
+
+func (c *Cache) keep(key Key, bound *Bound) {
+	if bound.bytes > mostBytes/4 {
+		return
+	}
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.trees.Remove(key)
+	c.trees.Add(key, bound)
+	for c.bytes += bound.bytes; c.bytes > mostBytes; {
+		c.trees.RemoveOldest()
 	}
 }
 
@@ -138,6 +153,7 @@ func callsUsersCode(constant *tree.Expr) bool {
 
 // Forget drops a tree, as when its check has raised an error.
 func (c *Cache) Forget(key Key) {
-	c.small.Remove(key)
-	c.large.Remove(key)
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.trees.Remove(key)
 }

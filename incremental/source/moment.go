@@ -106,6 +106,12 @@ func (db *DB) Fingerprints(ctx context.Context, oids []uint32) (s Snapshot, fing
 	return s, fingerprints, err
 }
 
+// Stamp is the present value of replica.StampSQL.
+func (db *DB) Stamp(ctx context.Context, scope replica.Scope) (value string, err error) {
+	err = db.quick.QueryRow(ctx, replica.StampSQL, scope.Relations, scope.Types, scope.Routines).Scan(&value)
+	return value, err
+}
+
 // FlushWAL flushes the WAL up to a position, unless that is done. Only flushed WAL is streamed.
 func (db *DB) FlushWAL(ctx context.Context, position uint64) error {
 	_, err := db.quick.Exec(ctx, `SELECT pg_logical_emit_message(true, 'accelproxy', '')

@@ -7,4 +7,6 @@ type Transaction struct {
 	Session uint64
 	// Snapshot is pg_current_snapshot() as text.
 	Snapshot string
+	// Catalog, if set, must still hold on the source.
+	Catalog *Stamp
 }

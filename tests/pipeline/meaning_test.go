@@ -13,6 +13,7 @@ import (
 	"accelproxy/eligibility/catalog"
 	"accelproxy/eligibility/treecache"
 	"accelproxy/internal/direct"
+	"accelproxy/internal/scratch"
 	"accelproxy/internal/testkit/e2e"
 	"accelproxy/internal/testkit/pgtest"
 )
@@ -197,5 +198,29 @@ func TestTransactionsThatHaveWritten(t *testing.T) {
 		"DELETE FROM parent WHERE id = 2", "UPDATE notes SET id = 1", "DELETE FROM notes", "SAVEPOINT s; DELETE FROM child WHERE id = 1; RELEASE s",
 	} {
 		require.Contains(t, after(write, report), "has written to a table", write)
+	}
+}
+
+// PostgreSQL runs a query by the newest catalog, which a transaction's own lookups do not see.
+func TestRepeatableReadFollowsTheNewestCatalog(t *testing.T) {
+	proxy, role := serve(t, `CREATE FUNCTION bonus(int) RETURNS int IMMUTABLE LANGUAGE sql RETURN $1 + 1;
+		CREATE TABLE kept (LIKE t INCLUDING ALL); INSERT INTO kept TABLE t; GRANT SELECT ON kept TO PUBLIC;
+		ALTER TABLE kept ENABLE ROW LEVEL SECURITY; CREATE POLICY few ON kept USING (id < 90)`)
+	proxy.DB.Exec(t, "ALTER ROLE "+scratch.ServiceRole+" BYPASSRLS")
+	for _, c := range [][2]string{
+		{"SELECT sum(v) FROM seen", "CREATE OR REPLACE VIEW seen AS SELECT id, v FROM t WHERE id < 9"},
+		{"SELECT sum(bonus(v)) FROM t", "CREATE OR REPLACE FUNCTION bonus(int) RETURNS int IMMUTABLE LANGUAGE sql RETURN $1 + 2"},
+		{"SELECT sum(sqrt(v)::int) FROM t", "CREATE FUNCTION sqrt(int) RETURNS float8 IMMUTABLE LANGUAGE sql RETURN 1"},
+		{"SELECT sum(v) FROM kept", "CREATE POLICY fewer ON kept AS RESTRICTIVE USING (id < 9)"},
+		{"SELECT sum(v) FROM t", "ALTER TABLE other.t INHERIT t"},
+	} {
+		pair := proxy.Pair(t)
+		pair.Both(t, "SET ROLE "+role)
+		proxy.Await(t, c[0]+" is accelerated", func() bool { return pair.Same(t, c[0]) == "accelerator" })
+		pair.Both(t, "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT")
+		pair.Accelerated(t, "SELECT count(*) FROM notes")
+		proxy.DB.Exec(t, c[1])
+		require.Contains(t, pair.Same(t, c[0]), "altered since the transaction's snapshot", c[1])
+		pair.Both(t, "COMMIT")
 	}
 }
