@@ -10,6 +10,7 @@ import (
 	"accelproxy/eligibility/catalog"
 	"accelproxy/eligibility/tree"
 	"accelproxy/eligibility/treecache"
+	"accelproxy/internal/budget"
 	"accelproxy/internal/replica"
 	"accelproxy/internal/sqltext"
 	"accelproxy/internal/telemetry"
@@ -41,7 +42,9 @@ type execution struct {
 
 	// bind
 	bound *treecache.Bound
-	stamp *replica.Stamp
+	// memory stands for the tree and what is made of it. Whoever calls classify releases it.
+	memory budget.Memory
+	stamp  *replica.Stamp
 
 	// pin. pinned stays set once the engine has taken the query: only then can it fail.
 	snapshot replica.Snapshot
@@ -99,6 +102,10 @@ func (x *execution) classify(ctx context.Context) error {
 	}
 	if err := x.admit(); err != nil {
 		return err
+	}
+	var err error
+	if x.memory, err = sqltext.Reserve(x.sql); err != nil {
+		return eligibility.Refuse(eligibility.TooComplex, "%v", err)
 	}
 	if err := x.bind(ctx); err != nil {
 		return err
@@ -159,12 +166,6 @@ func (x *execution) compile(query *tree.Query) (*ducksql.Plan, error) {
 
 // run takes a bound query as far as its first rows. From then on the source can no longer answer in its place.
 func (x *execution) run(ctx context.Context) (*rows, error) {
-	// Compiling takes about as much memory as parsing did.
-	memory, err := sqltext.Reserve(x.sql)
-	if err != nil {
-		return nil, eligibility.Refuse(eligibility.TooComplex, "%v", err)
-	}
-	defer memory.Release()
 	r := newRows(x)
 	attempt := func(ctx context.Context, bulky bool) error {
 		plan, err := x.prepare(ctx, bulky)
@@ -173,7 +174,7 @@ func (x *execution) run(ctx context.Context) (*rows, error) {
 		}
 		return r.open(ctx, plan)
 	}
-	err = r.attend(ctx, func(ctx context.Context) error {
+	err := r.attend(ctx, func(ctx context.Context) error {
 		ctx, cancel := x.limit(ctx)
 		defer cancel()
 		err := attempt(ctx, false)

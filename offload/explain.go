@@ -47,6 +47,7 @@ func (x *execution) explain(ctx context.Context, analyze bool) ([]string, error)
 	var measured []string
 	// Nothing runs on the source, so the text means what it does now.
 	x.call.Fresh = true
+	defer x.memory.Release()
 	err := x.classify(ctx)
 	if err == nil && analyze {
 		plan, measured, err = x.analyze(ctx)

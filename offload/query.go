@@ -133,6 +133,7 @@ func (q *query) Run(ctx context.Context, backend wire.Backend, call wire.Call) (
 
 // answer is the whole pipeline, with the sink that the statement calls for.
 func (x *execution) answer(ctx context.Context, backend wire.Backend) (frontend.Rows, error) {
+	defer x.memory.Release()
 	if err := x.classify(ctx); err != nil {
 		return nil, err
 	}

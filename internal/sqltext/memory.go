@@ -5,8 +5,8 @@ import "accelproxy/internal/budget"
 // Short is the longest text that costs little to parse: it is never refused for want of memory.
 const Short = 4 << 10
 
-// A parse was measured to take up to 430 bytes a token, in C and in Go together. The rest is for garbage that outlives a claim.
-const bytesPerToken, bytesPerByte = 640, 8
+// A parse was measured to take up to 430 bytes a token, in C and in Go together.
+const bytesPerToken, bytesPerByte = 512, 8
 
 // Reserve claims the memory that a statement's tree takes. The functions here do so while they run; whoever works
 // on a tree for longer does so too.

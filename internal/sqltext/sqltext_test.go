@@ -31,7 +31,7 @@ func TestDeepOrHugeTextIsRefusedBeforeTheParser(t *testing.T) {
 
 func TestParsingKeepsToTheMemoryBudget(t *testing.T) {
 	list := "SELECT 1 IN (0" + strings.Repeat(",1", 10_000) + ")"
-	budget.SetLimits(24<<20, budget.DefaultDisk)
+	budget.SetLimits(20<<20, budget.DefaultDisk)
 	defer budget.SetLimits(budget.DefaultMemory, budget.DefaultDisk)
 	other, err := Reserve(list)
 	require.NoError(t, err)
