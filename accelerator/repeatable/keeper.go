@@ -43,6 +43,8 @@ type Keeper struct {
 	// bases are not yet any transaction's, and the oldest is first. idle is by session.
 	bases []*transaction
 	idle  *simplelru.LRU[uint64, *transaction]
+	// closed is set by Close, which a running query can outlast.
+	closed bool
 }
 
 // transaction is a state of the store, and what has been laid over it.
@@ -71,6 +73,9 @@ func Open(inner replica.Keeper, changes *incremental.Keeper, db *duck.DB, logger
 func (k *Keeper) Close() {
 	k.stop()
 	<-k.done
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
+	k.closed = true
 	for _, t := range append(k.bases, k.idle.Values()...) {
 		t.overlay.Close()
 	}
@@ -176,6 +181,10 @@ func (k *Keeper) suspend(session uint64, t *transaction) {
 	}
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
+	if k.closed {
+		t.overlay.Close()
+		return
+	}
 	if other, ok := k.idle.Peek(session); ok {
 		other.overlay.Close()
 	} else if k.idle.Len() == mostIdle {

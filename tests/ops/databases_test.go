@@ -3,6 +3,7 @@ package ops
 import (
 	"fmt"
 	"net/url"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -124,10 +125,18 @@ func TestSeveralDatabases(t *testing.T) {
 		return len(files) == 2
 	})
 
-	t.Log("a restart and an upgrade copy nothing")
+	t.Log("a damaged file costs only its database; a restart and an upgrade copy nothing")
 	copied = copies(db)
+	s.Stop()
+	folders, err := filepath.Glob(filepath.Join(s.Data, "databases", "odd*"))
+	require.NoError(t, err)
+	choices := filepath.Join(folders[0], "tables.json")
+	write(t, choices, "damaged")
 	s.Restart(t)
-	s.accelerates(db.Name, odd)
+	s.accelerates(db.Name)
+	s.with(odd, func(pair e2e.Pair) { require.Contains(t, pair.Same(t, report), "tables.json") })
+	require.NoError(t, os.Remove(choices))
+	s.accelerates(odd)
 	s.with(odd, func(old e2e.Pair) {
 		s.Upgrade(t)
 		accelerates(t, old)
@@ -137,8 +146,18 @@ func TestSeveralDatabases(t *testing.T) {
 	require.Equal(t, odd+","+db.Name, slots())
 
 	t.Log("a database that leaves the list loses its slot")
-	write(t, path, `databases = ["Odd*"]`)
-	s.Signal(t, syscall.SIGHUP, reloaded)
+	s.with(db.Name, func(pair e2e.Pair) {
+		pair.Both(t, "SET accel.mode = 'eligible'; BEGIN ISOLATION LEVEL REPEATABLE READ")
+		rows, err := pair.Proxy.Query(t.Context(), "SELECT x.id, y.id FROM a x, a y WHERE y.id <= 200")
+		require.NoError(t, err)
+		require.True(t, rows.Next())
+		write(t, path, `databases = ["Odd*"]`)
+		s.Signal(t, syscall.SIGHUP, reloaded)
+		rows.Close()
+		require.NoError(t, rows.Err())
+		require.Equal(t, "SELECT 1000000", rows.CommandTag().String())
+		require.Equal(t, pgtest.Value[int](t, pair.Source, "SELECT sum(n) FROM a"), pgtest.Value[int](t, pair.Proxy, "SELECT sum(n) FROM a"))
+	})
 	eventually(t, "one slot is left", func() bool { return slots() == odd })
 	s.accelerates(odd)
 	write(t, path, "")

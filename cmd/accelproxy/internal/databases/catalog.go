@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
 // listed is a row of pg_database.
@@ -39,6 +40,9 @@ func connect(ctx context.Context, source string) (*pgx.Conn, error) {
 	config.RuntimeParams["application_name"] = "accelproxy databases"
 	config.RuntimeParams["search_path"] = "pg_catalog, pg_temp"
 	config.RuntimeParams["client_encoding"] = "UTF8"
+	if config.ValidateConnect == nil { // Only the primary has the locks and the slots.
+		config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsPrimary
+	}
 	return pgx.ConnectConfig(ctx, config)
 }
 
