@@ -86,6 +86,8 @@ func (a *applier) plan(tables []*tracked, within *source.Snapshot) (steps []*ste
 		}
 		s := a.newStep(t, t.loaded.layout, position, *within)
 		if exact = exact && s.cut.Exact; s.cut.Next > 0 {
+			// A transaction whose snapshot is older than this one can still use the table, if it sees these commits.
+			s.seen = within.Through(s.cut.Newest(), t.loaded.Seen)
 			steps = append(steps, s)
 		}
 	}

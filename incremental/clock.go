@@ -1,6 +1,7 @@
 package incremental
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -86,8 +87,8 @@ func (r *receiver) lag(t *tracked) time.Duration {
 // backlog is how long the log, or a bucket that is due because it is full, has been behind the source. A small
 // bucket may wait by design. The caller holds mu.
 func (r *receiver) backlog() (longest time.Duration) {
-	if r.currentAsOf(); !r.clock.asked.IsZero() {
-		longest = time.Since(r.clock.asked)
+	if since := cmp.Or(r.currentAsOf(), r.clock.asked); !since.IsZero() {
+		longest = time.Since(since)
 	}
 	for _, t := range r.tables {
 		if t.loaded != nil && t.bucket.Full(r.cursor.position) {

@@ -151,6 +151,7 @@ func TestNeverASynchronousStandby(t *testing.T) {
 		r.fresh("t")
 		r.exec("UPDATE t SET v = 0 WHERE id = 3")
 		require.Equal(r, replica.Behind, r.refusal("t"), "a later commit is visible, and an earlier one is not")
+		require.NoError(r, r.atSnapshot("t"))
 		time.Sleep(time.Second)
 		require.Empty(r, committed)
 		r.exec("SELECT pg_cancel_backend(pid)" + waiting)

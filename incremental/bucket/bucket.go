@@ -12,7 +12,7 @@ import (
 )
 
 // Part is a transaction's changes to the table. A schema change inside the transaction starts another part.
-// After Compact, a part may hold later transactions too.
+// After Compact, a part may hold later transactions too, and has the newest of their ids.
 type Part struct {
 	changelog.Transaction
 	// Offset is where in the log the transaction can be read again.
@@ -67,7 +67,7 @@ func (b *Bucket) Compact(position uint64, visible func(xid uint32) bool) {
 	n := b.settled(position, visible)
 	for _, p := range b.parts[:n] {
 		if last := len(merged) - 1; last >= 0 && (p.relation == nil || p.relation == merged[last].relation) {
-			merged[last].last = p.last
+			merged[last].last, merged[last].XID = p.last, newer(merged[last].XID, p.XID)
 		} else {
 			merged = append(merged, p)
 		}
@@ -150,6 +150,23 @@ func (b *Bucket) Kept(position uint64) Cut {
 		cut.reader = b.spool.reader(cut.parts[0].start, cut.end)
 	}
 	return cut
+}
+
+// Newest is the greatest transaction id in a cut that is not empty.
+func (c *Cut) Newest() uint32 {
+	xid := c.parts[0].XID
+	for _, p := range c.parts {
+		xid = newer(xid, p.XID)
+	}
+	return xid
+}
+
+// newer allows for ids that wrap around.
+func newer(a, b uint32) uint32 {
+	if int32(a-b) > 0 {
+		return a
+	}
+	return b
 }
 
 // Bytes is the cut's size.

@@ -56,12 +56,14 @@ type Capture struct {
 	// The rest belongs to Run. logged is the problem that it last logged, until that is over.
 	logged           string
 	explainTemporary sync.Once
-	legacy
+	creations        backoff.ExponentialBackOff
+	carryover
 }
 
 // New does not connect.
 func New(config Config) *Capture {
-	return &Capture{Config: config, status: Status{Problem: errors.New("connecting to the source")}}
+	return &Capture{Config: config, status: Status{Problem: errors.New("connecting to the source")},
+		creations: backoff.ExponentialBackOff{InitialInterval: 20 * time.Second, Multiplier: 2, MaxInterval: 24 * time.Hour}}
 }
 
 // Status returns the present condition.

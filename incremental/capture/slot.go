@@ -20,8 +20,8 @@ const (
 
 var errTooMuchWAL = errors.New("the slot holds more WAL than --max-retained-wal allows")
 
-// legacy is what one session leaves to the next.
-type legacy struct {
+// carryover is what one session leaves to the next.
+type carryover struct {
 	// unusable is set when the slot can never pass some point of the WAL.
 	unusable bool
 	// created is set from the slot's creation until the log has been told.
@@ -33,7 +33,7 @@ type legacy struct {
 	release func()
 }
 
-func (l *legacy) dropSpare() {
+func (l *carryover) dropSpare() {
 	if l.release != nil {
 		l.release()
 		l.release = nil
@@ -146,9 +146,19 @@ func (c *Capture) create(ctx context.Context, sender *source.Sender, slot source
 			return nil
 		}))
 	})
-	err := sender.Create(ctx, slot, c.temporary(slot))
-	if err != nil && ctx.Err() != nil {
+	// If we freeze meanwhile, only the source can end the wait. Each try gets longer, so that one succeeds.
+	var patience time.Duration
+	if c.temporary(slot) {
+		patience = c.creations.NextBackOff()
+	}
+	err := sender.Create(ctx, slot, c.temporary(slot), patience)
+	switch {
+	case err == nil:
+		c.creations.Reset()
+	case ctx.Err() != nil:
 		return context.Cause(ctx)
+	case source.HasCode(err, source.LockNotAvailable):
+		return errAgain
 	}
 	return err
 }

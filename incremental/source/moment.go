@@ -35,6 +35,13 @@ func (s Snapshot) Covers(earlier Snapshot) bool {
 	})
 }
 
+// Through narrows a snapshot to what it must see: a transaction that it sees, and all that an earlier one saw.
+func (s Snapshot) Through(xid uint32, earlier Snapshot) Snapshot {
+	next := max(earlier.Next, s.Next-uint64(uint32(s.Next)-xid)+1)
+	running, _ := slices.BinarySearch(s.Running, next)
+	return Snapshot{next, s.Running[:running]}
+}
+
 // ParseSnapshot reads xmin:xmax:running, as PostgreSQL prints it.
 func ParseSnapshot(text string) (Snapshot, error) {
 	fields := strings.FieldsFunc(text, func(r rune) bool { return r == ':' || r == ',' })

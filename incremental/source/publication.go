@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 )
@@ -61,7 +62,7 @@ func (db *DB) AwaitWriters(ctx context.Context, oid uint32) error {
 	// A transaction takes a new name when it is prepared, so a second round waits for the prepared ones.
 	for _, prepared := range []bool{false, true} {
 		var writers []string
-		for pause := time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+		for pauses := (backoff.ExponentialBackOff{InitialInterval: time.Millisecond, Multiplier: 2, MaxInterval: 250 * time.Millisecond}); ; {
 			first := writers == nil
 			if err := db.pool.QueryRow(ctx, writersSQL, oid, writers, prepared).Scan(&writers); err != nil {
 				return err
@@ -75,7 +76,7 @@ func (db *DB) AwaitWriters(ctx context.Context, oid uint32) error {
 			select {
 			case <-ctx.Done():
 				return ctx.Err()
-			case <-time.After(pause):
+			case <-time.After(pauses.NextBackOff()):
 			}
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 )
 
 // slotSQL is the slot's name. Slots belong to the whole server, so it holds the database's OID.
@@ -94,11 +95,13 @@ func (s *Sender) EndWhenSilent(ctx context.Context) error {
 		WHERE name IN ('wal_sender_timeout', 'idle_session_timeout') AND (setting = '0' OR setting::int > 20000)`)
 }
 
-// Create reserves WAL, waits for the transactions that are writing, and creates the slot.
-func (s *Sender) Create(ctx context.Context, slot Slot, temporary bool) error {
+// Create reserves WAL, waits for the transactions that are writing, and creates the slot. It waits for each no
+// longer than patience, unless that is zero.
+func (s *Sender) Create(ctx context.Context, slot Slot, temporary bool, patience time.Duration) error {
 	// Without this the wait would outlive a killed process. Some operating systems refuse it.
 	_ = s.exec(ctx, `SET client_connection_check_interval = '1s'`)
-	return s.exec(ctx, `SET lock_timeout = 0; SELECT pg_create_logical_replication_slot('%s', 'pgoutput', %t)`, slot.Name, temporary)
+	return s.exec(ctx, `SET lock_timeout = %d; SELECT pg_create_logical_replication_slot('%s', 'pgoutput', %t)`,
+		patience.Milliseconds(), slot.Name, temporary)
 }
 
 // Reserve copies the slot, even while it is in use, to a spare that lasts as long as this session.
