@@ -89,14 +89,23 @@ func blend(old, seen time.Duration) time.Duration {
 
 // Weigh is the benefit test. It returns the source's likely time, or a *Refusal. A negative minCost is the default.
 func (s *Shape) Weigh(cost, minCost float64) (time.Duration, error) {
+	return s.weigh(cost, minCost, minCost < 0 && cost >= lookUpCost)
+}
+
+// WeighCall is Weigh for a plan whose cost leaves out what a function does.
+func (s *Shape) WeighCall(cost, minCost float64) (time.Duration, error) {
+	return s.weigh(cost, minCost, true)
+}
+
+// weigh lets a slow run outweigh a low cost if the planner may be far too hopeful.
+func (s *Shape) weigh(cost, minCost float64, hopeful bool) (time.Duration, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	t, chosen := s.timing(cost), minCost >= 0
-	if !chosen {
+	t := s.timing(cost)
+	if minCost < 0 {
 		minCost = DefaultMinCost
 	}
-	// The planner can be far too hopeful, so by default a slow run outweighs a low cost.
-	if cost < minCost && (chosen || cost < lookUpCost || t.source < verySlow) {
+	if cost < minCost && (!hopeful || t.source < verySlow) {
 		if s.cheap++; cost >= DefaultMinCost {
 			s.settled.CompareAndSwap(cheapShape, nil)
 		} else if s.cheap >= s.runToSettle() {
@@ -105,7 +114,8 @@ func (s *Shape) Weigh(cost, minCost float64) (time.Duration, error) {
 		return 0, tooCheap
 	}
 	s.settled.CompareAndSwap(cheapShape, nil)
-	s.cheap, s.heavy = 0, true
+	// A call that was slow once may be a write that waited for a lock, and soon stops paying for probes again.
+	s.cheap, s.heavy = 0, s.heavy || cost >= min(minCost, lookUpCost)
 	estimate := cmp.Or(t.source, s.pace.of(cost))
 	if t.accelerator <= estimate {
 		t.losses = 0

@@ -97,3 +97,15 @@ func TestShippingEveryRowIsGivenUpEarly(t *testing.T) {
 	require.Equal(t, 1000, spend(time.Second, 20, 0))
 	require.Equal(t, 1000, spend(0, 2048, 0))
 }
+
+func TestSlowCallOutweighsItsCost(t *testing.T) {
+	s := shapeOf("SELECT * FROM report(1)")
+	_, err := s.WeighCall(10, -1)
+	require.Error(t, err)
+	s.RanOnSource(10, time.Second)
+	require.Nil(t, s.Settled())
+	require.False(t, accepts(s, 10), "a look-up was only kept waiting")
+	estimate, err := s.WeighCall(10, 500)
+	require.NoError(t, err)
+	require.Equal(t, time.Second, estimate)
+}

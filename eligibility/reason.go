@@ -52,7 +52,7 @@ var Reasons = []Guidance{
 	{NotAccelerated, 12, "See accel.tables, and add the table with CALL accel.add_tables."},
 	{Altered, 14, "Try again shortly: the copy follows the change by itself."},
 	{Behind, 0, "Raise accel.wait_for_data, or allow staleness with accel.refresh_age."},
-	{RowSecurity, 0, "Query as a role to which the table's policies do not apply."},
+	{RowSecurity, 0, "Rewrite that part of the policy, or make it a STABLE function of constants."},
 	{Setting, 0, "Reset that setting."},
 	{DataError, 0, "Nothing to do: PostgreSQL gives its own answer or error for such values."},
 	{NoTable, 0, "Nothing to do: queries of the catalog or of no table belong to the source."},

@@ -42,7 +42,11 @@ func (x *execution) admit() error {
 }
 
 func (x *execution) weigh(top planNode) (err error) {
-	if x.estimate, err = x.shape.Weigh(x.cost, x.session.settings.MinCost); err != nil {
+	weigh := x.shape.Weigh
+	if x.sourcePlan.hidesWork() {
+		weigh = x.shape.WeighCall
+	}
+	if x.estimate, err = weigh(x.cost, x.session.settings.MinCost); err != nil {
 		return err
 	}
 	if err = eligibility.WeighResult(top.Rows*top.Width, x.estimate); x.build != nil {

@@ -45,6 +45,12 @@ func (p sourcePlan) top() (n planNode) {
 	return n
 }
 
+// hidesWork reports a plan that has functions where a query has tables. The planner does not count what they read.
+func (p sourcePlan) hidesWork() bool {
+	has := func(text string) bool { return strings.Contains(string(p), text) }
+	return has(`"Function Scan"`) || has(`"ProjectSet"`) || !has(`"Relation Name"`)
+}
+
 func (p sourcePlan) root() planNode {
 	var statements []struct{ Plan planNode }
 	if json.Unmarshal([]byte(p), &statements) != nil || len(statements) == 0 {

@@ -22,8 +22,8 @@ const policiesSQL = `ARRAY(SELECT pg_catalog.pg_get_expr(p.polqual, p.polrelid) 
       WHERE CASE WHEN g` + eq + `0::pg_catalog.oid THEN true ELSE pg_catalog.pg_has_role(u.oid, g, 'USAGE') END) AND `
 
 const rowSecuritySQL = `SELECT pg_catalog.json_build_object(
-  'Applies', c.relrowsecurity AND NOT u.rolsuper AND NOT u.rolbypassrls
-    AND (c.relforcerowsecurity OR NOT pg_catalog.pg_has_role(u.oid, c.relowner, 'USAGE')),
+  'Applies', CASE WHEN $2` + eq + `'0' THEN pg_catalog.row_security_active(c.oid) ELSE c.relrowsecurity AND NOT u.rolsuper
+    AND NOT u.rolbypassrls AND (c.relforcerowsecurity OR NOT pg_catalog.pg_has_role(u.oid, c.relowner, 'USAGE')) END,
   'Off', NOT pg_catalog.current_setting('row_security')::pg_catalog.bool,
   'Permissive', ` + policiesSQL + `p.polpermissive ORDER BY p.polname),
   'Restrictive', ` + policiesSQL + `NOT p.polpermissive ORDER BY p.polname))

@@ -15,7 +15,20 @@ func TestUsersFunctions(t *testing.T) {
 	pair := proxy.Pair(t)
 	pair.Both(t, "SET ROLE visitor")
 	play(t, pair, "routines.sql")
+	t.Run("benefit", func(t *testing.T) { slowCalls(t, proxy.Pair(t)) })
 	t.Run("changes", func(t *testing.T) { functionChanges(t, pair) })
+}
+
+// slowCalls have the planner's cost of a look-up.
+func slowCalls(t *testing.T, pair e2e.Pair) {
+	asAdmin(t, pair, `CREATE FUNCTION heavy() RETURNS TABLE (n int8) LANGUAGE sql AS
+		'SELECT count(*) FROM sales a, sales b, sales c, sales d WHERE a.net + b.net > c.net + d.net AND d.id < 12'`)
+	pair.Both(t, "RESET accel.min_cost")
+	const sql = "SELECT * FROM heavy()"
+	want := e2e.Ask(t, pair.Proxy, 0, sql)
+	requireReason(t, "no_gain", e2e.Route(t, pair.Proxy))
+	require.Contains(t, text(t, e2e.Ask(t, pair.Proxy, 0, "EXPLAIN ACCELERATION "+sql)), "Route: accelerator")
+	require.Equal(t, want, e2e.Ask(t, pair.Proxy, 0, sql))
 }
 
 // functionChanges repeats one text, so that its tree is cached when each thing that it rests on changes.
