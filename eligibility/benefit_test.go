@@ -109,3 +109,12 @@ func TestSlowCallOutweighsItsCost(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, time.Second, estimate)
 }
+
+func TestCallWithoutFromIsProbedOnceItIsSlow(t *testing.T) {
+	s := shapeOf("SELECT report(1)")
+	require.False(t, s.NoTable)
+	require.NotNil(t, s.Settled())
+	s.RanOnSource(0, time.Second)
+	require.Nil(t, s.Settled())
+	require.True(t, shapeOf("SELECT pg_advisory_lock(1)").NoTable)
+}

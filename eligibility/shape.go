@@ -2,6 +2,7 @@ package eligibility
 
 import (
 	"bytes"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,6 +17,9 @@ const mostShapes = 20_000
 
 // NoUserTable is the verdict on a query without a FROM.
 var NoUserTable = &Refusal{Reason: NoTable}
+
+// sessionFunctions are parts of the names of those that applications call for their effect.
+var sessionFunctions = []string{"pg_", "txid_", "set_config", "nextval", "currval", "setval", "lastval"}
 
 // Shapes remembers statements that differ only in their literals.
 type Shapes struct {
@@ -32,8 +36,10 @@ func NewShapes() *Shapes {
 // Shape is what is known of one. It only ever chooses between two right answers, so it may be wrong.
 type Shape struct {
 	Hash uint64
-	// NoTable is set when the text cannot read a table, and SetsConfig when it may change a setting.
-	NoTable, SetsConfig bool
+	// NoFrom is set when the text names no table, and NoTable when it calls no user's function either.
+	NoFrom, NoTable bool
+	// SetsConfig is set when it may change a setting.
+	SetsConfig bool
 	// MayStore is set when it may put its result into a table.
 	MayStore bool
 
@@ -65,7 +71,12 @@ func (s *Shapes) Of(sql []byte) *Shape {
 	}
 	lower := bytes.ToLower(sql)
 	has := func(word string) bool { return bytes.Contains(lower, []byte(word)) }
-	shape := &Shape{Hash: hash, NoTable: !has("from") && !has("table"), SetsConfig: has("set_config"), MayStore: has("into"), pace: &s.pace}
+	shape := &Shape{Hash: hash, NoFrom: !has("from") && !has("table"), SetsConfig: has("set_config"), MayStore: has("into"), pace: &s.pace}
+	if shape.NoFrom {
+		shape.NoTable = !has("(") || slices.ContainsFunc(sessionFunctions, has)
+		// Few of these are reports, so none is probed until it has been slow.
+		shape.settled.Store(cheapShape)
+	}
 	s.byHash.Add(hash, shape)
 	return shape
 }

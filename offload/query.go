@@ -60,6 +60,9 @@ func (q *query) Intercept() bool {
 
 // routed notes where an execution runs: without a refusal, on the accelerator.
 func (q *query) routed(refusal *eligibility.Refusal) {
+	if refusal != nil && q.shape.NoFrom {
+		refusal = eligibility.NoUserTable
+	}
 	q.refusal, q.session.last, q.session.ran = refusal, refusal, true
 }
 
@@ -70,7 +73,7 @@ func (q *query) Declined(why string) error {
 	}
 	q.routed(refusal)
 	// No mode refuses a cursor that only the source can serve.
-	if q.session.settings.Mode == settings.All && !q.session.stale && !q.stores && why != frontend.WhyCursor {
+	if q.session.settings.Mode == settings.All && !q.session.stale && !q.stores && !q.shape.NoFrom && why != frontend.WhyCursor {
 		return notEligible(refusal)
 	}
 	return nil

@@ -50,6 +50,10 @@ SELECT sum(chatty(id)) FROM sales;
 SELECT id * shop_count(1), format('%s %s', note, shop_count(2)) FROM sales WHERE shop < shop_count(shop_count(2)) + 1 ORDER BY id LIMIT shop_count(0);
 -- name: stable_of_a_row unsupported_expression
 SELECT sum(shop_count(shop)) FROM sales;
+-- name: report_without_a_from
+SELECT total(), latest(1);
+-- name: nothing_to_read no_user_table
+SELECT twice(2), two_steps(1);
 -- name: report
 SELECT * FROM by_month('2025-02-01');
 -- name: report_with_ordinality
