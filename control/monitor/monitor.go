@@ -74,6 +74,9 @@ func (m *Monitor) Run(ctx context.Context) {
 // Sample takes one sample.
 func (m *Monitor) Sample(ctx context.Context, at time.Time) {
 	c, totals := Check(ctx, m.copy, m.history), m.history.Totals()
+	if ctx.Err() != nil {
+		return // A shutdown is no outage.
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if !m.sampled.IsZero() {
