@@ -65,13 +65,18 @@ func (k *staticKeeper) Control(ctx context.Context, command replica.Command) ([]
 // serve runs an engine in this process, and reaches it as a proxy does.
 func serve(t testing.TB, limits priority.Limits) (*link.Client, *staticKeeper) {
 	t.Helper()
+	return serveWithin(t, limits, accelerator.NewMemory(0))
+}
+
+func serveWithin(t testing.TB, limits priority.Limits, memory *accelerator.Memory) (*link.Client, *staticKeeper) {
+	t.Helper()
 	db, err := duck.Open(duck.Options{Threads: 2, OwnWorkers: true})
 	require.NoError(t, err)
 	t.Cleanup(db.Close)
 	keeper := &staticKeeper{db: db}
 	queue := priority.NewQueue(limits)
 	t.Cleanup(queue.Employ(2, func() priority.Worker { return db.NewWorker() }))
-	engine, err := accelerator.NewEngine(t.Context(), db, keeper, queue, accelerator.NewMemory(0))
+	engine, err := accelerator.NewEngine(t.Context(), db, keeper, queue, memory)
 	require.NoError(t, err)
 	t.Cleanup(engine.Close)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")

@@ -85,7 +85,7 @@ func (m *Memory) watch(ctx context.Context, stop context.CancelCauseFunc) (end f
 				return
 			case <-time.After(watchEvery):
 			}
-			if resident() > max(m.total+programBytes, began+m.working) {
+			if resident() > max(m.total, began)+programBytes {
 				stop(errMemory)
 			}
 		}

@@ -24,7 +24,8 @@ type finish struct {
 	sql       string
 }
 
-func planFinish(types []*tree.Type, fields []pgproto3.FieldDescription, parameter func(string) string) (*finish, error) {
+func planFinish(plan *ducksql.Plan, fields []pgproto3.FieldDescription, parameter func(string) string) (*finish, error) {
+	types := plan.Columns
 	if len(types) != len(fields) {
 		return nil, eligibility.Refuse(eligibility.Unsupported, "the result has %d columns, not %d", len(fields), len(types))
 	}
@@ -35,6 +36,9 @@ func planFinish(types []*tree.Type, fields []pgproto3.FieldDescription, paramete
 			return nil, eligibility.Refuse(eligibility.Unsupported, "column %d is not of type %s", i+1, t.SQL)
 		}
 		binary := fields[i].Format == pgproto3.BinaryFormat
+		if binary && plan.Slices && t.Element != 0 {
+			return nil, eligibility.Refuse(eligibility.Unsupported, "a slice of an array in the binary format")
+		}
 		if nodeWrites(t, binary, parameter) {
 			f.encodings = append(f.encodings, replica.Encoding{Binary: binary, OID: t.OID})
 			continue

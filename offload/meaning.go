@@ -16,6 +16,9 @@ var (
 	parsedOddly = &eligibility.Refusal{
 		Reason: eligibility.Setting, Detail: "it may have been prepared under other settings", Remedy: doNotPrepare,
 	}
+	preparedClock = &eligibility.Refusal{
+		Reason: eligibility.Unsupported, Detail: "a prepared statement with a literal such as 'today'", Remedy: "Write current_date or now().",
+	}
 	preparedInsert = &eligibility.Refusal{
 		Reason: eligibility.Transaction, Detail: "a prepared INSERT with ON CONFLICT, RETURNING or an untyped literal", Remedy: doNotPrepare,
 	}
@@ -39,6 +42,8 @@ func (x *execution) checkMeaning() error {
 		return err
 	case slices.ContainsFunc(x.bound.Shadowing, sinceParse), slices.ContainsFunc(shadowing, sinceParse):
 		return mayBeShadowed
+	case x.bound.ReadsClock:
+		return preparedClock
 	case x.session.parsesOddly:
 		return parsedOddly
 	}

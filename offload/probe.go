@@ -10,6 +10,7 @@ import (
 	"accelproxy/control/history"
 	"accelproxy/eligibility"
 	"accelproxy/eligibility/catalog"
+	"accelproxy/internal/replica"
 	"accelproxy/internal/settings"
 	"accelproxy/internal/wire"
 )
@@ -25,9 +26,13 @@ type backendState struct {
 	timeout time.Duration
 	// zoneKey names the settings on which time zone conversions depend.
 	zoneKey string
+	// floatDigits is extra_float_digits, which the server does not report as it changes.
+	floatDigits string
 	// own is the id of a transaction that has written.
 	own     string
 	written bool
+	// server is the value of replica.ServerSQL.
+	server string
 	// repeatable is set when all of the transaction's queries share the snapshot.
 	repeatable, serializable bool
 	// obstacle is why nothing can be accelerated now.
@@ -46,7 +51,6 @@ var requirements = []struct {
 	{"standard_conforming_strings", eligibility.Setting, []string{"on"}},
 	{"transform_null_equals", eligibility.Setting, []string{"off"}},
 	{"array_nulls", eligibility.Setting, []string{"on"}},
-	{"extra_float_digits", eligibility.Setting, []string{"1", "2", "3"}},
 }
 
 // momentSQL gives the transactions that have ended, and a fence that is past their commits.
@@ -54,12 +58,12 @@ const momentSQL = "SELECT pg_catalog.pg_current_snapshot(), " +
 	"CASE WHEN NOT pg_catalog.pg_is_in_recovery() THEN pg_catalog.pg_wal_lsn_diff(pg_catalog.pg_current_wal_insert_lsn(), '0/0') END"
 
 var probeRequest = func() wire.Request {
-	names := append([]string{"statement_timeout", "timezone_abbreviations"}, settings.Names[:]...)
+	names := append([]string{"statement_timeout", "timezone_abbreviations", "extra_float_digits"}, settings.Names[:]...)
 	names = append(names, isolationSettings...)
 	for _, r := range requirements {
 		names = append(names, r.name)
 	}
-	return wire.Request{SQL: momentSQL + ", pg_catalog.pg_current_xact_id_if_assigned(), " + currentSettings(names), Keep: true}
+	return wire.Request{SQL: momentSQL + ", pg_catalog.pg_current_xact_id_if_assigned(), " + replica.ServerSQL + ", " + currentSettings(names), Keep: true}
 }()
 
 func currentSettings(names []string) string {
@@ -95,7 +99,7 @@ func (x *execution) probe(ctx context.Context, plan bool) error {
 		x.call.Fields = x.call.Described()
 	}
 	x.state = readProbe(batches[0], x.source)
-	x.source.zoneKey = x.state.zoneKey
+	x.source.zoneKey, x.source.floatDigits = x.state.zoneKey, x.state.floatDigits
 	router.horizon.Store(x.state.horizon)
 	if plan {
 		x.sourcePlan = sourcePlan(firstRow(batches[1])[0])
@@ -119,9 +123,10 @@ func readProbe(batch wire.Batch, backend wire.Backend) (p backendState) {
 	if p.fence, err = strconv.ParseUint(next(), 10, 64); err != nil {
 		p.obstacle = eligibility.Refuse(eligibility.NoAccelerator, "the source is a standby")
 	}
-	p.own = next()
+	p.own, p.server = next(), next()
 	p.written = p.own != ""
 	p.timeout, p.zoneKey = milliseconds(next()), next()+" "+backend.Parameter("TimeZone")
+	p.floatDigits = next()
 	for i := range p.raw {
 		p.raw[i] = next()
 	}

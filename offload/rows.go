@@ -80,7 +80,7 @@ func (r *rows) open(ctx context.Context, plan *ducksql.Plan) (err error) {
 	x := r.x
 	defer x.stage(ctx, history.Run)()
 	r.plan = plan
-	if r.finish, err = planFinish(plan.Columns, x.call.Fields, x.source.Parameter); err != nil {
+	if r.finish, err = planFinish(plan, x.call.Fields, x.source.Parameter); err != nil {
 		return err
 	}
 	budget := x.shape.Budget(x.cost, x.estimate, x.foreseen)

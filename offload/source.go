@@ -16,9 +16,10 @@ import (
 
 // source is the client's backend while DuckDB has the query.
 type source struct {
-	params  []wire.Param
-	zones   zones
-	zoneKey string
+	params      []wire.Param
+	zones       zones
+	zoneKey     string
+	floatDigits string
 	// memo serves the steps before the run. evaluated lists what compiling has asked of it.
 	memo      *wire.Memo
 	evaluated []wire.Request
@@ -74,6 +75,9 @@ func (s *source) Evaluate(sql string, formats []int16) (wire.Batch, error) {
 }
 
 func (s *source) Parameter(name string) string {
+	if name == "extra_float_digits" {
+		return s.floatDigits
+	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	return s.backend.Parameter(name)

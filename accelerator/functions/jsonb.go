@@ -10,6 +10,8 @@ import (
 	"accelproxy/accelerator/jsonb"
 )
 
+var errNotObjects = errors.New("records must be an array of objects")
+
 func jsonbFunctions() []duck.Function {
 	const text = capi.TypeVarchar
 	return []duck.Function{
@@ -38,6 +40,17 @@ func jsonbFunctions() []duck.Function {
 				return parts, errors.New("cannot extract elements from a scalar or an object")
 			}
 			return slices.AppendSeq(parts, jsonb.Elements(doc)), nil
+		}),
+		listFunction("jsonb_objects", func(parts [][]byte, doc []byte) ([][]byte, error) {
+			if !jsonb.IsArray(doc) {
+				return parts, errNotObjects
+			}
+			for element := range jsonb.Elements(doc) {
+				if parts = append(parts, element); !jsonb.IsObject(element) {
+					return parts, errNotObjects
+				}
+			}
+			return parts, nil
 		}),
 		listFunction("jsonb_members", func(parts [][]byte, doc []byte) ([][]byte, error) {
 			if !jsonb.IsObject(doc) {

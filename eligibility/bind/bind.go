@@ -52,6 +52,7 @@ type findings struct {
 	hidden int
 	// recurs and stopsEarly together may mean a recursion that only a LIMIT ends.
 	recurs, stopsEarly bool
+	readsClock         bool
 }
 
 // Parse returns the SELECT that is the whole of sql.
@@ -88,7 +89,7 @@ func Query(catalog Catalog, statement *pg.SelectStmt, params []uint32) (query *t
 	}
 	b.raiseBarriers(root)
 	query = tree.Analyze(root)
-	query.Cut, query.Privileges = result.cut, b.privileges(root)
+	query.Cut, query.Privileges, query.ReadsClock = result.cut, b.privileges(root), b.readsClock
 	if len(query.Tables) == 0 {
 		return nil, &eligibility.Refusal{Reason: eligibility.NoTable}
 	}

@@ -23,7 +23,7 @@ func (b *binder) candidates(name []string, operator bool, count int, argNames []
 			found = append(found, c)
 		}
 	}
-	return found
+	return unshadowed(found)
 }
 
 func (b *binder) operator(name []string, args ...*tree.Expr) *tree.Expr {
@@ -52,7 +52,7 @@ func (b *binder) function(name []string, args []*tree.Expr, argNames []string) *
 
 // castLike are the functions that PostgreSQL may read as casts before it looks for an overload.
 var castLike = []string{"text", "name", "varchar", "bpchar", "date", "time", "timestamp", "timestamptz", "interval",
-	"int2", "int4", "int8", "float4", "float8", "numeric", "bool", "oid", "money", "cidr", "xml", "char"}
+	"int2", "int4", "int8", "float4", "float8", "numeric", "bool", "oid", "money", "inet", "cidr", "xml", "char"}
 
 func (b *binder) apply(name []string, candidates []candidate, args []*tree.Expr, argNames []string) *tree.Expr {
 	types, alone := typesOf(args), len(candidates) == 1
@@ -78,7 +78,7 @@ func (b *binder) apply(name []string, candidates []candidate, args []*tree.Expr,
 	}
 	coerced := slices.Clone(args)
 	for i, param := range chosen[0].params {
-		if param.Is("any") {
+		if param.Is("any") || param.Is("record") && args[i].Type.Kind == "c" {
 			coerced[i] = b.known(args[i])
 		} else {
 			coerced[i] = b.coerce(args[i], resolve(param))
@@ -93,8 +93,8 @@ func checkCallable(f *tree.Function) {
 	switch {
 	case f.Volatility == "v":
 		eligibility.Unsupportedf("%s is VOLATILE", f.Name)
-	case !f.Builtin && (f.Volatility != "i" || f.Kind != "f"):
-		eligibility.Unsupportedf("%s is not an IMMUTABLE function", f.Name)
+	case !f.Builtin && (f.Volatility != "i" || f.Kind == "w"):
+		eligibility.Unsupportedf("%s is not made of IMMUTABLE functions", f.Name)
 	case f.Builtin && (strings.HasPrefix(f.Name, "pg_") || strings.HasPrefix(f.Name, "txid_") ||
 		strings.Contains(f.Name, "_to_xml") || f.Name == "statement_timestamp"):
 		eligibility.Unsupportedf("%s looks into the server", f.Name)
@@ -157,13 +157,13 @@ func checkLevel(aggregate *tree.Expr, s *scope) {
 
 // inheritOrder lets functions that see the order of their input see that of a sorted subquery.
 func inheritOrder(e *tree.Expr, s *scope) *tree.Expr {
-	over := e.Over
+	over, ordered := e.Over, strings.HasSuffix(e.Func.Name, "_agg") || !e.Func.Builtin
 	switch {
 	case s.from.order == nil:
-	case over.Window == nil && over.Order == nil && !over.Distinct && strings.HasSuffix(e.Func.Name, "_agg"):
+	case over.Window == nil && over.Order == nil && !over.Distinct && ordered:
 		over.Order = slices.Clone(s.from.order)
 	case over.Window != nil && over.Window.Order == nil:
-		if s.grouped || e.Func.Kind == "a" && over.Window.Frame&tree.FrameRows == 0 && !strings.HasSuffix(e.Func.Name, "_agg") {
+		if s.grouped || e.Func.Kind == "a" && over.Window.Frame&tree.FrameRows == 0 && !ordered {
 			break
 		}
 		if !slices.Contains([]string{"row_number", "lag", "lead", "ntile"}, e.Func.Name) && over.Window.Frame&tree.FrameRows == 0 {

@@ -3,6 +3,7 @@ package bind
 import (
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgtype"
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -56,15 +57,27 @@ func (b *binder) coerce(e *tree.Expr, to *tree.Type) *tree.Expr {
 	case e.Type == to:
 		return e
 	case e.Type.Is("unknown"):
-		if to.Category != "S" && !to.IsEnum() && !to.Is("jsonb", "json", "_text") && relativeTime.MatchString(e.Text) {
-			eligibility.Unsupportedf("a literal such as 'now' or 'today'")
+		if strings.Contains("DRAC", to.Category) && !to.Is("_text", "_varchar", "_jsonb") && relativeTime.MatchString(e.Text) {
+			return b.clockLiteral(e.Text, to)
 		}
 		return b.node(tree.Expr{Op: e.Op, Type: to, Text: e.Text})
+	}
+	if e.Op == tree.Row && to.Kind == "c" {
+		return b.node(tree.Expr{Op: tree.Row, Type: to, Args: e.Args, Names: e.Names})
 	}
 	if _, _, unsafe := b.catalog.Cast(e.Type.OID, to.OID); unsafe {
 		eligibility.Unsupportedf("the cast from %s to %s is not IMMUTABLE", e.Type.SQL, to.SQL)
 	}
 	return b.node(tree.Expr{Op: tree.Cast, Type: to, Args: []*tree.Expr{e}})
+}
+
+// clockLiteral binds a literal that may hold 'now' or 'today'. Like CURRENT_DATE, it is not the same for every run.
+func (b *binder) clockLiteral(text string, to *tree.Type) *tree.Expr {
+	if b.depth > 0 {
+		eligibility.Unsupportedf("a literal such as 'now' or 'today' in a definition")
+	}
+	b.readsClock = true
+	return b.node(tree.Expr{Op: tree.Keyword, Type: to, Text: "'" + strings.ReplaceAll(text, "'", "''") + "'::" + to.SQL})
 }
 
 // known gives a bare literal the type text.
@@ -150,11 +163,26 @@ func (b *binder) coerceAll(exprs []*tree.Expr, to *tree.Type) []*tree.Expr {
 	return coerced
 }
 
-func (b *binder) typeCast(c *pg.TypeCast, s *scope) *tree.Expr {
-	to := eligibility.Must(b.catalog.TypeNamed(names(c.TypeName.Names)))
-	if len(c.TypeName.ArrayBounds) > 0 {
-		to = b.arrayOf(to)
+func (b *binder) typeNamed(name *pg.TypeName) *tree.Type {
+	t := eligibility.Must(b.catalog.TypeNamed(names(name.Names)))
+	if len(name.ArrayBounds) > 0 {
+		return b.arrayOf(t)
 	}
+	return t
+}
+
+func modifiers(name *pg.TypeName) (mods []int32) {
+	for _, node := range name.Typmods {
+		if node.GetAConst().GetIval() == nil {
+			eligibility.Unsupportedf("a type modifier that is not a number")
+		}
+		mods = append(mods, node.GetAConst().GetIval().Ival)
+	}
+	return mods
+}
+
+func (b *binder) typeCast(c *pg.TypeCast, s *scope) *tree.Expr {
+	to := b.typeNamed(c.TypeName)
 	if base, _ := b.base(to.OID, -1); base != to && base.Collation == to.Collation {
 		return b.node(tree.Expr{
 			Op: tree.Cast, Type: base, Element: to, Args: []*tree.Expr{b.coerce(b.expr(c.Arg, s), base)},
@@ -169,14 +197,7 @@ func (b *binder) typeCast(c *pg.TypeCast, s *scope) *tree.Expr {
 	} else {
 		e = b.expr(c.Arg, s)
 	}
-	var mods []int32
-	for _, node := range c.TypeName.Typmods {
-		if node.GetAConst().GetIval() == nil {
-			eligibility.Unsupportedf("a type modifier that is not a number")
-		}
-		mods = append(mods, node.GetAConst().GetIval().Ival)
-	}
-	coerced := b.coerce(e, to)
+	coerced, mods := b.coerce(e, to), modifiers(c.TypeName)
 	if mods == nil {
 		return coerced
 	}

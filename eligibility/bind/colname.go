@@ -26,6 +26,9 @@ func columnName(node *pg.Node) (name string, strong bool) {
 	case *pg.Node_ColumnRef:
 		return last(n.ColumnRef.Fields), true
 	case *pg.Node_AIndirection:
+		if name := last(n.AIndirection.Indirection); name != "" {
+			return name, true
+		}
 		return columnName(n.AIndirection.Arg)
 	case *pg.Node_FuncCall:
 		return last(n.FuncCall.Funcname), true

@@ -52,7 +52,7 @@ func (b *binder) expr(node *pg.Node, s *scope) *tree.Expr {
 	case *pg.Node_BoolExpr:
 		return b.logic(logicOps[n.BoolExpr.Boolop], b.coerceAll(b.exprs(n.BoolExpr.Args, s), b.boolean())...)
 	case *pg.Node_NullTest:
-		return b.test(b.known(b.expr(n.NullTest.Arg, s)), n.NullTest.Nulltesttype.String())
+		return b.fieldwiseTest(b.known(b.expr(n.NullTest.Arg, s)), n.NullTest.Nulltesttype.String())
 	case *pg.Node_BooleanTest:
 		return b.test(b.condition(n.BooleanTest.Arg, s), n.BooleanTest.Booltesttype.String())
 	case *pg.Node_CaseExpr:
@@ -66,7 +66,7 @@ func (b *binder) expr(node *pg.Node, s *scope) *tree.Expr {
 	case *pg.Node_AArrayExpr:
 		return b.array(n.AArrayExpr, nil, s)
 	case *pg.Node_AIndirection:
-		return b.subscript(n.AIndirection, s)
+		return b.indirection(b.expr(n.AIndirection.Arg, s), n.AIndirection.Indirection, s)
 	case *pg.Node_GroupingFunc:
 		e := &tree.Expr{Op: tree.Grouping, Type: b.typeOf(pgtype.Int4OID), Args: b.exprs(n.GroupingFunc.Args, s)}
 		checkLevel(e, s)
@@ -109,8 +109,13 @@ func (b *binder) logic(op tree.Op, args ...*tree.Expr) *tree.Expr {
 // test takes the parser's name for it, such as IS_NOT_NULL.
 func (b *binder) test(arg *tree.Expr, name string) *tree.Expr {
 	if arg.Type.Kind == "c" || arg.Op == tree.Row {
-		eligibility.Unsupportedf("IS NULL on a composite value")
+		eligibility.Unsupportedf("a composite value compared with NULL")
 	}
+	return b.fieldwiseTest(arg, name)
+}
+
+// fieldwiseTest is SQL's own, for which a composite value is NULL if all its fields are.
+func (b *binder) fieldwiseTest(arg *tree.Expr, name string) *tree.Expr {
 	words := strings.NewReplacer("IS_", "", "_", " ", "UNKNOWN", "NULL").Replace(name)
 	return b.node(tree.Expr{Op: tree.Test, Type: b.boolean(), Args: []*tree.Expr{arg}, Text: words})
 }
@@ -208,25 +213,4 @@ func (b *binder) array(a *pg.A_ArrayExpr, to *tree.Type, s *scope) *tree.Expr {
 	}
 	elements = b.unify(elements)
 	return b.node(tree.Expr{Op: tree.Array, Type: b.arrayOf(elements[0].Type), Args: elements})
-}
-
-func (b *binder) subscript(a *pg.A_Indirection, s *scope) *tree.Expr {
-	container := b.expr(a.Arg, s)
-	if container.Type.Is("jsonb") {
-		var path []*tree.Expr
-		for _, step := range a.Indirection {
-			path = append(path, b.coerce(b.expr(step.GetAIndices().GetUidx(), s), b.typeOf(pgtype.TextOID)))
-		}
-		return b.operator([]string{"pg_catalog", "#>"}, container, b.node(tree.Expr{Op: tree.Array, Type: b.typeOf(pgtype.TextArrayOID), Args: path}))
-	}
-	index := a.Indirection[0].GetAIndices()
-	if len(a.Indirection) > 1 || container.Type.Element == 0 || index.GetUidx() == nil || index.IsSlice && index.Lidx == nil {
-		eligibility.Unsupportedf("this subscript or field selection")
-	}
-	result, bounds := b.element(container.Type), []*pg.Node{index.Uidx}
-	if index.IsSlice {
-		result, bounds = container.Type, []*pg.Node{index.Lidx, index.Uidx}
-	}
-	args := append([]*tree.Expr{container}, b.coerceAll(b.exprs(bounds, s), b.typeOf(pgtype.Int4OID))...)
-	return b.node(tree.Expr{Op: tree.Subscript, Type: result, Args: args})
 }

@@ -52,6 +52,9 @@ func (b *binder) fromItem(node *pg.Node, s *scope) (r relation) {
 	for _, f := range r.fields {
 		s.own[f.expr.Column] = true
 	}
+	if r.tableOID != nil {
+		s.own[r.tableOID.Column] = true
+	}
 	return r
 }
 
@@ -127,8 +130,8 @@ func (b *binder) merged(kind string, left, right *tree.Expr) *tree.Expr {
 
 func (b *binder) rangeFunction(f *pg.RangeFunction, s *scope) relation {
 	node := f.Functions[0].GetList().Items[0]
-	if len(f.Functions) > 1 || f.IsRowsfrom || len(f.Coldeflist) > 0 {
-		eligibility.Unsupportedf("ROWS FROM or a column definition list")
+	if len(f.Functions) > 1 || f.IsRowsfrom {
+		eligibility.Unsupportedf("ROWS FROM")
 	}
 	call := &tree.Expr{}
 	if node.GetFuncCall() != nil {
@@ -141,12 +144,37 @@ func (b *binder) rangeFunction(f *pg.RangeFunction, s *scope) relation {
 	if f.Alias != nil {
 		name = f.Alias.Aliasname
 	}
+	if len(f.Coldeflist) > 0 {
+		return b.definedScan(call, f.Coldeflist).named(name, "", f.Alias)
+	}
 	r := b.tableCall(call, name)
 	if f.Ordinality {
 		r.fields = append(r.fields, field{"ordinality", b.ordinality(&r)})
 	}
 	r = r.named(name, "", f.Alias)
 	r.items[0].scalar = len(r.fields) == 1 && call.Type.Kind != "c"
+	return r
+}
+
+// definedScan binds a function that returns records, with its column definition list.
+func (b *binder) definedScan(call *tree.Expr, list []*pg.Node) relation {
+	if f := call.Func; !f.Builtin && (f.Volatility != "i" || !b.mayCall(f, eligibility.Must(b.catalog.Body(f.OID)))) {
+		eligibility.Unsupportedf("%s returns records, and is not IMMUTABLE", f.Name)
+	}
+	scan := &tree.FunctionScan{Call: call, Ordinality: b.column(b.typeOf(pgtype.Int8OID), nil)}
+	r := relation{source: scan, order: []tree.Sort{{Expr: scan.Ordinality.Ref()}}}
+	for _, node := range list {
+		def := node.GetColumnDef()
+		written := b.typeNamed(def.TypeName)
+		t, _ := b.base(written.OID, -1)
+		c := b.column(t, b.collation(written.Collation))
+		if def.CollClause != nil {
+			c.Collation = eligibility.Must(b.catalog.CollationNamed(names(def.CollClause.Collname)))
+		}
+		b.declared[c] = tree.Attribute{Type: written.OID, Mod: -1}
+		scan.Columns, r.fields = append(scan.Columns, c), append(r.fields, field{def.Colname, c.Ref()})
+		scan.Definitions = append(scan.Definitions, tree.Definition{Name: def.Colname, Type: written, Mods: modifiers(def.TypeName)})
+	}
 	return r
 }
 

@@ -56,6 +56,15 @@ func (b *binder) choose(candidates []candidate, args []*tree.Type) []candidate {
 	return candidates
 }
 
+// unshadowed drops each variadic candidate whose parameters another has as they stand.
+func unshadowed(candidates []candidate) []candidate {
+	return slices.DeleteFunc(slices.Clone(candidates), func(c candidate) bool {
+		return c.function.Variadic != 0 && slices.ContainsFunc(candidates, func(o candidate) bool {
+			return o.function.Variadic == 0 && o.function.Schema == c.function.Schema && slices.Equal(o.params, c.params)
+		})
+	})
+}
+
 func withParams(candidates []candidate, types []*tree.Type) []candidate {
 	return slices.DeleteFunc(slices.Clone(candidates), func(c candidate) bool { return !slices.Equal(c.params, types) })
 }
@@ -111,7 +120,7 @@ func polymorphic(t *tree.Type) bool { return t.IsPseudo() && strings.HasPrefix(t
 func (b *binder) accepts(c candidate, args []*tree.Type) bool {
 	for i, param := range c.params {
 		base, _ := b.base(param.OID, -1)
-		if !polymorphic(param) && !b.implicit(args[i], base) {
+		if !polymorphic(param) && !b.implicit(args[i], base) && (!param.Is("record") || args[i].Kind != "c") {
 			return false
 		}
 	}
@@ -120,7 +129,8 @@ func (b *binder) accepts(c candidate, args []*tree.Type) bool {
 }
 
 // bindings are the types that a call gives to the two families of polymorphic parameters.
-type bindings struct{ element, compatible, span *tree.Type }
+// Each may have a range or a multirange of it.
+type bindings struct{ element, compatible, span, compatibleSpan *tree.Type }
 
 func (b *binder) bindings(params, args []*tree.Type) (bound bindings, ok bool) {
 	var compatible []*tree.Type
@@ -134,8 +144,14 @@ func (b *binder) bindings(params, args []*tree.Type) (bound bindings, ok bool) {
 			if t.Category != "R" || (t.Kind == "m") != strings.HasSuffix(name, "multirange") {
 				return bound, false
 			}
-			bound.span = t
-			continue
+			span := &bound.span
+			if strings.HasPrefix(name, "anycompatible") {
+				span = &bound.compatibleSpan
+			}
+			if *span != nil && (*span).Range != t.Range {
+				return bound, false
+			}
+			*span, t = t, b.subtype(t)
 		case strings.HasSuffix(name, "nonarray") && t.Element != 0, name == "anyenum" && !t.IsEnum():
 			return bound, false
 		case name == "anyarray", name == "anycompatiblearray":
@@ -152,13 +168,24 @@ func (b *binder) bindings(params, args []*tree.Type) (bound bindings, ok bool) {
 			bound.element = t
 		}
 	}
-	bound.compatible = b.commonOf(compatible)
+	if bound.compatible = b.commonOf(compatible); bound.compatibleSpan != nil && bound.compatible != b.subtype(bound.compatibleSpan) {
+		return bound, false
+	}
 	needsEnum := slices.ContainsFunc(params, func(t *tree.Type) bool { return t.Is("anyenum") })
 	return bound, bound.compatible != nil && (!needsEnum || bound.element != nil && bound.element.IsEnum())
 }
 
+func (b *binder) subtype(span *tree.Type) *tree.Type {
+	t, _ := b.base(span.Subtype, -1)
+	return t
+}
+
 // actual replaces a polymorphic type by what it stands for, or by nil if that is not known.
 func (b *binder) actual(t *tree.Type, bound bindings) *tree.Type {
+	span := bound.span
+	if strings.HasPrefix(t.Builtin, "anycompatible") {
+		span = bound.compatibleSpan
+	}
 	switch {
 	case t.Is("anyelement", "anynonarray", "anyenum"):
 		return bound.element
@@ -168,8 +195,10 @@ func (b *binder) actual(t *tree.Type, bound bindings) *tree.Type {
 		return bound.compatible
 	case t.Is("anycompatiblearray"):
 		return b.arrayOf(bound.compatible)
-	case t.Is("anyrange"):
-		return bound.span
+	case t.Is("anyrange", "anycompatiblerange") && span != nil:
+		return b.typeOf(span.Range)
+	case t.Is("anymultirange", "anycompatiblemultirange") && span != nil:
+		return b.typeOf(span.Multirange)
 	case polymorphic(t):
 		return nil
 	}

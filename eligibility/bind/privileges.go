@@ -11,11 +11,12 @@ type access struct {
 	role     uint32
 	relation *tree.Relation
 	fields   []field
+	tableOID *tree.Expr
 }
 
 // accessed notes a mention.
 func (b *binder) accessed(rel *tree.Relation, r relation) relation {
-	b.accesses = append(b.accesses, access{b.reader, rel, slices.Clone(r.fields)})
+	b.accesses = append(b.accesses, access{b.reader, rel, slices.Clone(r.fields), r.tableOID})
 	return r
 }
 
@@ -41,6 +42,9 @@ func (b *binder) privileges(root *tree.Select) []tree.Privilege {
 			if c := a.fields[i].expr.Column; c.Used || named[c] {
 				needs = append(needs, tree.Privilege{Role: a.role, Relation: a.relation.OID, Column: attribute.Name})
 			}
+		}
+		if a.tableOID != nil && a.tableOID.Column.Used {
+			needs = append(needs, tree.Privilege{Role: a.role, Relation: a.relation.OID, Column: tree.TableOID})
 		}
 		if len(needs) == before {
 			needs = append(needs, tree.Privilege{Role: a.role, Relation: a.relation.OID})

@@ -25,6 +25,8 @@ type relation struct {
 	order []tree.Sort
 	// cut is the block whose LIMIT has just sorted them, if nothing after it can move a row.
 	cut *tree.Select
+	// tableOID is the system column of a table.
+	tableOID *tree.Expr
 	// items are the names that qualify its fields.
 	items []item
 }
@@ -33,7 +35,8 @@ type item struct {
 	name, schema string
 	fields       []field
 	// typed are the fields under the names of a table's or a view's row type, which aliases do not change.
-	typed []field
+	typed    []field
+	tableOID *tree.Expr
 	// scalar marks a function of one column, for which the name alone stands too.
 	scalar bool
 	// optional marks a side of an outer join, whose whole row may be NULL.
@@ -106,11 +109,17 @@ func (b *binder) columnRef(ref *pg.ColumnRef, s *scope) *tree.Expr {
 		if e := findField(s.qualified(qualifier).fields, name); e != nil {
 			return e
 		}
+		if e := s.qualified(qualifier).tableOID; e != nil && name == tree.TableOID {
+			return e
+		}
 		eligibility.Unsupportedf("the system column or function %s", name)
 	}
 	for level := s; level != nil; level = level.parent {
 		if e := findField(level.from.fields, name); e != nil {
 			return e
+		}
+		if at := slices.IndexFunc(level.from.items, func(it item) bool { return it.tableOID != nil }); at >= 0 && name == tree.TableOID {
+			return level.from.items[at].tableOID
 		}
 		if slices.Contains(systemColumns, name) {
 			eligibility.Unsupportedf("the system column %s", name)
@@ -149,7 +158,7 @@ func (r relation) named(name, schema string, alias *pg.Alias) relation {
 		name, schema = alias.Aliasname, ""
 		r.fields = renamed(r.fields, alias.Colnames)
 	}
-	r.items = []item{{name: name, schema: schema, fields: r.fields}}
+	r.items = []item{{name: name, schema: schema, fields: r.fields, tableOID: r.tableOID}}
 	return r
 }
 

@@ -150,6 +150,8 @@ func (b *binder) targets(list []*pg.Node, s *scope) []field {
 			fields = append(fields, s.from.fields...)
 		case len(path) > 1 && path[len(path)-1].GetAStar() != nil:
 			fields = append(fields, s.qualified(names(path[:len(path)-1])).fields...)
+		case endsInStar(target.Val):
+			fields = append(fields, b.allFields(target.Val.GetAIndirection(), s)...)
 		case target.Name != "":
 			fields = append(fields, field{target.Name, b.expr(target.Val, s)})
 		default:
@@ -182,12 +184,15 @@ func (b *binder) sorts(list []*pg.Node, bind func(*pg.Node) *tree.Expr) []tree.S
 	var order []tree.Sort
 	for _, node := range list {
 		by := node.GetSortBy()
+		key, desc := b.known(bind(by.Node)), by.SortbyDir == pg.SortByDir_SORTBY_DESC
 		if by.SortbyDir == pg.SortByDir_SORTBY_USING {
-			eligibility.Unsupportedf("ORDER BY ... USING")
+			using := b.operator(names(by.UseOp), key, key)
+			if desc = using.Func.Name == ">"; !using.Func.Builtin || !desc && using.Func.Name != "<" {
+				eligibility.Unsupportedf("ORDER BY ... USING %s", using.Func.Name)
+			}
 		}
-		desc := by.SortbyDir == pg.SortByDir_SORTBY_DESC
 		first := by.SortbyNulls == pg.SortByNulls_SORTBY_NULLS_FIRST || desc && by.SortbyNulls != pg.SortByNulls_SORTBY_NULLS_LAST
-		order = append(order, tree.Sort{Expr: b.known(bind(by.Node)), Desc: desc, NullsFirst: first})
+		order = append(order, tree.Sort{Expr: key, Desc: desc, NullsFirst: first})
 	}
 	return order
 }

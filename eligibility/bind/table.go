@@ -30,6 +30,7 @@ func (b *binder) table(rel *tree.Relation, withHeirs bool) relation {
 		scan.Columns, scan.Mods, b.declared[c] = append(scan.Columns, c), append(scan.Mods, mod), a
 		r.fields = append(r.fields, field{a.Name, c.Ref()})
 	}
+	r.tableOID = b.addTableOID(scan)
 	if visible := b.policies(rel, r); visible != nil {
 		block := &tree.Select{Where: visible, Sealed: true}
 		r = b.through(block, r)
@@ -45,6 +46,13 @@ func (b *binder) table(rel *tree.Relation, withHeirs bool) relation {
 	return r
 }
 
+func (b *binder) addTableOID(scan *tree.Table) *tree.Expr {
+	rel, c := *scan.Relation, b.column(b.typeOf(pgtype.OIDOID), nil)
+	rel.Attributes = append(slices.Clip(rel.Attributes), tree.Attribute{Name: tree.TableOID, Type: pgtype.OIDOID, Mod: -1, Readable: rel.Readable()})
+	scan.Relation, scan.Columns, scan.Mods = &rel, append(scan.Columns, c), append(scan.Mods, -1)
+	return c.Ref()
+}
+
 // through puts a block over a relation, with a column of its own for each field.
 func (b *binder) through(block *tree.Select, r relation) relation {
 	block.From = r.source
@@ -55,6 +63,9 @@ func (b *binder) through(block *tree.Select, r relation) relation {
 	outer := relation{source: block}
 	for _, f := range r.fields {
 		outer.fields = append(outer.fields, field{f.name, export(f.expr)})
+	}
+	if r.tableOID != nil {
+		outer.tableOID = export(r.tableOID)
 	}
 	for _, key := range r.order {
 		if at := slices.IndexFunc(r.fields, func(f field) bool { return f.expr.Equal(key.Expr) }); at >= 0 {

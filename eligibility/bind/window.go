@@ -69,6 +69,8 @@ func (b *binder) frameOffset(n *pg.Node, w *tree.Window, s *scope) *tree.Expr {
 	switch {
 	case w.Frame&tree.FrameRange == 0:
 		return b.coerce(e, b.typeOf(pgtype.Int8OID))
+	case w.Order[0].Expr.Type.Is("float4", "float8"):
+		return b.coerce(e, b.typeOf(pgtype.Float8OID))
 	case w.Order[0].Expr.Type.Category == "D":
 		return b.coerce(e, b.typeOf(pgtype.IntervalOID))
 	}

@@ -33,20 +33,29 @@ const typeFields = `'OID', t.oid::pg_catalog.int8,
   'Category', t.typcategory, 'Kind', t.typtype, 'Preferred', t.typispreferred,
   'Element', CASE WHEN t.typcategory` + eq + `'A' THEN t.typelem::pg_catalog.int8 END,
   'Array', t.typarray::pg_catalog.int8, 'Base', t.typbasetype::pg_catalog.int8, 'BaseMod', t.typtypmod,
-  'Collation', t.typcollation::pg_catalog.int8,
+  'Collation', t.typcollation::pg_catalog.int8, 'Subtype', g.rngsubtype::pg_catalog.int8, 'Range', g.rngtypid::pg_catalog.int8,
+  'Multirange', g.rngmultitypid::pg_catalog.int8,
   'Labels', ARRAY(SELECT e.enumlabel FROM pg_catalog.pg_enum e WHERE e.enumtypid` + eq + `t.oid ORDER BY e.enumsortorder)`
 
+const fromTypes = ` FROM pg_catalog.pg_type t LEFT JOIN pg_catalog.pg_range g ON t.oid` + eq + `ANY (ARRAY[g.rngtypid, g.rngmultitypid]) WHERE `
+
 const (
-	typesSQL        = `SELECT pg_catalog.json_build_object(` + typeFields + `) FROM pg_catalog.pg_type t WHERE `
+	typesSQL        = `SELECT pg_catalog.json_build_object(` + typeFields + `)` + fromTypes
 	builtinTypesSQL = typesSQL + `t.oid` + builtIn + ` AND t.typnamespace` + inCatalog
 	typeByOIDSQL    = typesSQL + `t.oid` + eq + `$1::pg_catalog.oid`
 )
 
-var typeByNameSQL = `SELECT pg_catalog.json_build_object(` + typeFields + `, ` + rivalrySQL("t", "pg_type", "typ") + `)
-FROM pg_catalog.pg_type t WHERE t.oid` + eq + `pg_catalog.to_regtype($1)::pg_catalog.oid`
+var typeByNameSQL = `SELECT pg_catalog.json_build_object(` + typeFields + `, ` + rivalrySQL("t", "pg_type", "typ") + `)` +
+	fromTypes + `t.oid` + eq + `pg_catalog.to_regtype($1)::pg_catalog.oid`
+
+// Every aggregate is marked IMMUTABLE, whatever the functions that it is made of do.
+const volatilitySQL = `CASE WHEN p.prokind` + eq + `'a' AND p.oid` + userMade + ` THEN (
+    SELECT pg_catalog.max(f.provolatile::pg_catalog.text) FROM pg_catalog.pg_aggregate a JOIN pg_catalog.pg_proc f ON f.oid` + eq + `ANY (ARRAY[
+      a.aggtransfn, a.aggfinalfn, a.aggcombinefn, a.aggmtransfn, a.aggminvtransfn, a.aggmfinalfn]::pg_catalog.oid[])
+    WHERE a.aggfnoid::pg_catalog.oid` + eq + `p.oid) ELSE p.provolatile::pg_catalog.text END`
 
 const functionsSQL = `SELECT pg_catalog.json_build_object('OID', p.oid::pg_catalog.int8, 'Schema', n.nspname,
-  'Name', p.proname, 'Builtin', p.oid` + builtIn + `, 'Kind', p.prokind, 'Volatility', p.provolatile,
+  'Name', p.proname, 'Builtin', p.oid` + builtIn + `, 'Kind', p.prokind, 'Volatility', ` + volatilitySQL + `,
   'Params', p.proargtypes::pg_catalog.oid[]::pg_catalog.int8[], 'ParamNames', p.proargnames,
   'Defaults', p.pronargdefaults, 'Variadic', p.provariadic::pg_catalog.int8, 'Result', p.prorettype::pg_catalog.int8,
   'ReturnsSet', p.proretset, 'Modes', p.proargmodes, 'AllTypes', p.proallargtypes::pg_catalog.int8[],

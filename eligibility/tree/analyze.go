@@ -7,6 +7,8 @@ type Query struct {
 	Cut *Select
 	// Bulky says that the result has proved large.
 	Bulky bool
+	// ReadsClock says that it has a literal such as 'today', which PostgreSQL fixes as it parses a statement.
+	ReadsClock bool
 	// Tables are the scans, and Constants the largest expressions that read no row.
 	Tables    []*Table
 	Constants []*Expr

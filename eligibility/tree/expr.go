@@ -11,7 +11,7 @@ const (
 	Literal             // Text
 	Null                //
 	Param               // Number
-	Keyword             // Text, such as CURRENT_DATE
+	Keyword             // Text, such as CURRENT_DATE or 'today'::pg_catalog.date
 	Call                // Func(Args), an operator or a function; Names for named arguments
 	Cast                // Args[0] to Type(Mods); to its own type it only changes the collation, and Text may name the inlined function
 	And                 // Args
@@ -25,8 +25,9 @@ const (
 	Coalesce            // Args
 	Extreme             // Text is GREATEST or LEAST of Args
 	Array               // ARRAY[Args]
-	Row                 // a record of Args, whose fields are Names
-	Subscript           // Args[0][Args[1]], or the slice up to Args[2]
+	Row                 // a record of Args, whose fields are Names, or a value of a composite Type
+	Subscript           // Args[0] with the subscripts in Text, such as [?][:?], where each ? is one of the other Args
+	Field               // (Args[0]).Text
 	Aggregate           // Func(Args) with Over, as an aggregate or a window function
 	Pick                // Args[0] from any row of the group
 	Grouping            // GROUPING(Args)

@@ -25,7 +25,7 @@ func (q *Query) Filters() map[uint32][]int16 {
 	filters := map[uint32][]int16{}
 	for _, t := range q.Tables {
 		for i, column := range t.Columns {
-			if !compared[column] {
+			if !compared[column] || t.Relation.Attributes[i].Name == TableOID {
 				continue
 			}
 			for _, leaf := range t.Leaves {

@@ -103,6 +103,15 @@ type FunctionScan struct {
 	Call       *Expr
 	Columns    []*Column
 	Ordinality *Column
+	// Definitions match Columns, where the query has a column definition list.
+	Definitions []Definition
+}
+
+// Definition is a name and a type as written, which may be a domain.
+type Definition struct {
+	Name string
+	Type *Type
+	Mods []int32
 }
 
 func (*Select) source()       {}

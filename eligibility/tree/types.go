@@ -22,6 +22,8 @@ type Type struct {
 	// Element is set for an array, Array for a type that has one, Base and BaseMod for a domain.
 	Element, Array, Base uint32
 	BaseMod              int32
+	// Subtype, Range and Multirange are set for a range and for its multirange.
+	Subtype, Range, Multirange uint32
 	// Collation is the default collation, or 0 if the type has none.
 	Collation uint32
 	// Labels are an enum's values, in order.
@@ -38,6 +40,7 @@ var (
 	TimestamptzType = builtinType(pgtype.TimestamptzOID, "timestamptz")
 	BoolType        = builtinType(pgtype.BoolOID, "bool")
 	NumericType     = builtinType(pgtype.NumericOID, "numeric")
+	MoneyType       = builtinType(790, "money")
 	DateType        = builtinType(pgtype.DateOID, "date")
 )
 
@@ -130,6 +133,9 @@ type Attribute struct {
 	// Virtual is the expression of a generated column that is not stored.
 	Virtual string
 }
+
+// TableOID is the one system column that a Table gives, as the last of its Relation's Attributes.
+const TableOID = "tableoid"
 
 // Leaf is a table that holds rows.
 type Leaf struct {

@@ -11,8 +11,9 @@ import (
 )
 
 // pieces are ordered in pairs. They are what locales and their versions are known to differ on: punctuation, digits,
-// accents, contractions, expansions, and characters that are ignored.
-var pieces = strings.Split("a,A,b,c,h,ch,I,i,l,s,ss,v,w,y,z, ,-,_,.,',/,$,1,2,10,ä,å,aa,æ,é,É,e\u0301,ñ,ö,ß,ı,İ,·,и,й,Я,ё,Σ,ς,ά,เ,ก,あ,ア,中,한,ع,\u200b,👍", ",")
+// accents, contractions, expansions, and characters that are ignored. Czech in order of numbers fails on the Arabic digit,
+// where ICU's comparison and the sort keys that PostgreSQL also uses disagree.
+var pieces = strings.Split("a,A,b,c,h,ch,I,i,l,s,ss,v,w,y,z, ,-,_,.,',/,$,1,2,10,٣,ä,å,aa,æ,é,É,e\u0301,ñ,ö,ß,ı,İ,·,и,й,Я,ё,Σ,ς,ά,เ,ก,あ,ア,中,한,ع,\u200b,👍", ",")
 
 // spans are the characters whose cases and classes are tested: all of each block in which any has a case, and a few
 // of the others. Each is a first, a last and a step.

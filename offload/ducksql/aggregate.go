@@ -45,7 +45,7 @@ func (p *printer) aggregate(e *tree.Expr) value {
 	}
 	// Hypothetical-set aggregates share the names of window functions.
 	hypothetical := e.Over.Within && !slices.Contains([]string{"percentile_cont", "percentile_disc", "mode"}, e.Func.Name)
-	if translate := Aggregates[e.Func.Name]; translate != nil && !hypothetical {
+	if translate := Aggregates[e.Func.Name]; translate != nil && e.Func.Builtin && !hypothetical {
 		if v, ok := translate(g); ok {
 			return v
 		}
@@ -127,6 +127,8 @@ func sum(g gathering) (value, bool) {
 		// PostgreSQL adds these in single precision.
 		g.p.plan.CanFail = true
 		return g.result(call("float_sum", g.where(v.sql+" IS NOT NULL").of("list", g.operand(v.sql)))), true
+	case g.e.Type.Is("money"):
+		return g.p.money(cast(g.of("sum", g.operand(cents(v))), "BIGINT")), true
 	case g.e.Type.Is("interval"):
 		g.p.plan.CanFail = true
 		return value{sql: eachPart(v.sql, func(part string) string { return g.of("sum", part) })}, !g.e.Over.Distinct

@@ -71,8 +71,7 @@ func holds(has, join, ofNone string) translation {
 			return value{}, false
 		}
 		array, tests := c.args[0].sql, []string{ofNone}
-		texts := &tree.Expr{Op: tree.Cast, Type: tree.TextArrayType, Args: c.e.Args[1:]}
-		for _, item := range c.p.elements(texts, tree.TextType) {
+		for _, item := range c.p.elements(c.args[1], tree.TextType) {
 			tests = append(tests, call("coalesce", call(has, array, item.sql), "false"))
 		}
 		return value{sql: choose(array+" IS NULL", "NULL", strings.Join(tests, " "+join+" "))}, len(tests) <= mostElements

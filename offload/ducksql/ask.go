@@ -30,8 +30,24 @@ func (p *printer) checkTravels(t *tree.Type) {
 	switch {
 	case t.IsPseudo() && !t.Is("unknown"):
 		eligibility.Unsupportedf("a value of type %s", t.SQL)
-	case Format(t) == 0 && !Textual(t) && !t.Is("unknown") && !strings.HasPrefix(p.source.Parameter("DateStyle"), "ISO"):
+	case Format(t) != 0 || Textual(t) || t.Is("unknown"):
+	case !strings.HasPrefix(p.source.Parameter("DateStyle"), "ISO"):
 		eligibility.Abandon(eligibility.Refuse(eligibility.Setting, "%s needs DateStyle ISO", t.SQL))
+	default:
+		p.requireExactFloats(t)
+	}
+}
+
+// checkTravelsAsText is for where even a float does.
+func (p *printer) checkTravelsAsText(t *tree.Type) {
+	if p.checkTravels(t); class(t) == "float" {
+		p.requireExactFloats(t)
+	}
+}
+
+func (p *printer) requireExactFloats(t *tree.Type) {
+	if !exactFloats(p.source.Parameter) {
+		eligibility.Abandon(eligibility.Refuse(eligibility.Setting, "%s needs extra_float_digits above 0", t.SQL))
 	}
 }
 

@@ -59,7 +59,7 @@ func (p *printer) borrowedTable(t *tree.Table, contents string) string {
 	row := p.name("e")
 	var items []string
 	for i, c := range used(t.Columns) {
-		p.checkTravels(c.Type)
+		p.checkTravelsAsText(c.Type)
 		_, read := forDuckDB("", fmt.Sprintf("%s[%d]", row, i+1), c.Type)
 		v := opaque(read, c.Type, c.Collation)
 		if c.Type.Is("numeric") {

@@ -41,6 +41,10 @@ func orderKey(v value, collation *tree.Collation) (string, bool) {
 	case isString(t):
 		key, _ := equalityKey(v)
 		return key, collation != nil && collation.Bytewise
+	case t.Is("oid"):
+		return cast(v.sql, "BIGINT"), true
+	case t.Is("money"):
+		return cents(v), true
 	case t.Is("numeric") || KindOf(t) != replica.Varchar:
 		return equalityKey(v)
 	}
@@ -135,7 +139,7 @@ func (c invocation) anyOfArray() (value, bool) {
 	case array.known == nil || array.known.null:
 		return c.anyOfColumn()
 	}
-	items := c.p.elements(c.e.Args[1], element)
+	items := c.p.elements(array, element)
 	if len(items) == 0 {
 		return value{sql: fmt.Sprint(c.e.All)}, true
 	}

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/jackc/pgx/v5/pgtype"
+
 	"accelproxy/eligibility"
 	"accelproxy/eligibility/tree"
 	"accelproxy/internal/replica"
@@ -127,10 +129,24 @@ func (p *printer) once(e *tree.Expr) value {
 	return p.constants[sql]
 }
 
-// elements returns the items of a constant array.
-func (p *printer) elements(array *tree.Expr, t *tree.Type) []value {
-	var items []value
-	sql := "SELECT pg_catalog.unnest(" + pgsql.Constant(array) + ")"
+// elements returns the items of a constant array that is not NULL, as values of type t.
+func (p *printer) elements(array value, t *tree.Type) (items []value) {
+	if Textual(t) || class(t) == "int" {
+		var texts pgtype.FlatArray[[]byte]
+		if err := pgtype.NewMap().Scan(pgtype.TextArrayOID, pgtype.TextFormatCode, []byte(array.known.text), &texts); err != nil {
+			eligibility.Abandon(err)
+		}
+		return mapped(texts, func(text []byte) value {
+			if text != nil && class(t) == "int" {
+				text = binary.BigEndian.AppendUint64(nil, uint64(eligibility.Must(strconv.ParseInt(string(text), 10, 64))))
+			}
+			return decode(nil, t, text)
+		})
+	}
+	sql := "SELECT pg_catalog.unnest(" + pgsql.Quote(array.known.text) + "::" + array.typ.SQL + ")"
+	if array.known.expr != nil {
+		sql = "SELECT pg_catalog.unnest(" + pgsql.Constant(array.known.expr) + ")"
+	}
 	for row := range eligibility.Must(p.source.Evaluate(sql, []int16{Format(t)})).All() {
 		items = append(items, decode(nil, t, row[0]))
 	}

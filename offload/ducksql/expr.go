@@ -32,6 +32,9 @@ func (p *printer) translate(e *tree.Expr) value {
 	if e.Constant {
 		return p.constant(e)
 	}
+	if e.Op == tree.Test && (e.Args[0].Type.Kind == "c" || e.Args[0].Op == tree.Row) || e.Op == tree.Row && !e.Type.IsPseudo() {
+		return p.askFor(e, p.exprs(e.Args))
+	}
 	switch e.Op {
 	case tree.Ref:
 		return p.column(e.Column)
@@ -60,11 +63,7 @@ func (p *printer) translate(e *tree.Expr) value {
 			p.comparing = class(e.Args[0].Type) == "float"
 		}
 		c := invocation{p, e, p.exprs(e.Args)}
-		v, ok := c.native()
-		if !ok {
-			p.ships(false, c.args...)
-			v = p.askFor(e, c.args)
-		}
+		v := c.computed()
 		if v.origin = (Origin{}); keepsDistinct(e) {
 			v.origin = firstOrigin(c.args)
 		}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jackc/pgx/v5"
+
 	"accelproxy/eligibility/tree"
 	"accelproxy/internal/replica"
 	"accelproxy/offload/pgsql"
@@ -20,30 +22,66 @@ func (p *printer) functionScan(scan *tree.FunctionScan, beside string) string {
 	p.plan.CanFail = true
 	item, place := p.name("e"), p.name("o")
 	rows, cells := c.nativeSet(item)
+	var values []value
+	checks := ""
+	if scan.Definitions != nil {
+		rows, values, checks = c.records(scan, item)
+	}
 	// In a select list, unnest needs no join. But the join lets an ask be about each distinct operand.
 	inline := beside != "" && strings.HasPrefix(rows, "unnest(") && !scan.Ordinality.Used && p.correlated == 1
 	if rows == "" {
-		rows, cells = c.askedSet(scan.Columns, item)
+		rows, cells = c.askedSet(scan, item)
+	}
+	for i, cell := range cells[:min(len(cells), len(scan.Columns))] {
+		values = append(values, opaque(cell, scan.Columns[i].Type, scan.Columns[i].Collation))
+		values[i].special = c.e.Func.Name != "generate_series" || anySpecial(c.args)
 	}
 	var items []string
 	for i, column := range scan.Columns {
 		if column.Used {
-			v := opaque(cells[i], column.Type, column.Collation)
-			v.special = c.e.Func.Name != "generate_series" || anySpecial(c.args)
-			items = append(items, p.export(column, v)...)
+			items = append(items, p.export(column, values[i])...)
 		}
 	}
 	if inline {
-		return p.derived(p.selectList(append(items, "*")) + " FROM " + p.derived(fmt.Sprintf("SELECT *, %s AS %s FROM %s", rows, item, beside)))
+		return p.derived(p.selectList(append(items, "*")) + " FROM " + p.derived(fmt.Sprintf("SELECT *, %s AS %s FROM %s", rows, item, beside)) + checks)
 	}
 	if scan.Ordinality.Used {
 		items = append(items, p.export(scan.Ordinality, value{sql: place, typ: scan.Ordinality.Type})...)
 	}
-	sql := p.derived(fmt.Sprintf("%s FROM %s WITH ORDINALITY AS %s(%s, %s)", p.selectList(items), rows, p.name("r"), item, place))
+	sql := p.derived(fmt.Sprintf("%s FROM %s WITH ORDINALITY AS %s(%s, %s)%s", p.selectList(items), rows, p.name("r"), item, place, checks))
 	if beside != "" {
 		return infix(beside, "CROSS JOIN", sql)
 	}
 	return sql
+}
+
+// records serves jsonb_to_recordset and jsonb_to_record for fields that are read as their text would be cast. checks
+// is a WHERE that is always true, and raises the errors of the fields that nothing else reads.
+func (c invocation) records(scan *tree.FunctionScan, item string) (rows string, values []value, checks string) {
+	objects, native := map[string]string{"jsonb_to_recordset": "%s", "jsonb_to_record": "'[' || %s || ']'"}[c.e.Func.Name]
+	if !native || !c.e.Func.Builtin || slices.ContainsFunc(scan.Definitions, func(d tree.Definition) bool {
+		return d.Type.Builtin == "" || d.Type.Element != 0 || d.Type.Is("json", "bit", "varbit", "interval") || d.Mods != nil && !d.Type.Is("numeric")
+	}) {
+		return "", nil, ""
+	}
+	var unread []string
+	for i, d := range scan.Definitions {
+		v := textValue(call("jsonb_field_text", item, pgsql.Quote(d.Name)))
+		if d.Type.Is("jsonb") {
+			v = value{sql: call("nullif", call("jsonb_field", item, pgsql.Quote(d.Name)), "'null'")}
+		} else if !isString(d.Type) || d.Type.Is("name") {
+			v = invocation{c.p, &tree.Expr{Op: tree.Cast, Type: d.Type, Mods: d.Mods, Args: []*tree.Expr{{Type: v.typ}}}, []value{v}}.computed()
+			if !scan.Columns[i].Used {
+				unread = append(unread, cast(v.sql+" IS NULL", "INTEGER"))
+			}
+		}
+		v.typ, v.collation = d.Type, scan.Columns[i].Collation
+		values = append(values, v)
+	}
+	if unread != nil {
+		checks = " WHERE " + strings.Join(unread, " + ") + " >= 0"
+	}
+	return call("unnest", call("jsonb_objects", fmt.Sprintf(objects, c.args[0].sql))), values, checks
 }
 
 func (c invocation) nativeSet(item string) (rows string, cells []string) {
@@ -74,13 +112,19 @@ func (c invocation) nativeSet(item string) (rows string, cells []string) {
 }
 
 // askedSet has PostgreSQL return the rows of each call as a JSON array of arrays of text.
-func (c invocation) askedSet(columns []*tree.Column, item string) (rows string, cells []string) {
+func (c invocation) askedSet(scan *tree.FunctionScan, item string) (rows string, cells []string) {
 	// Constants tell nothing of hidden rows.
 	defer func(was bool) { c.p.sealed = was }(c.p.sealed)
 	c.p.sealed = c.p.sealed && slices.ContainsFunc(c.args, func(v value) bool { return v.known == nil })
 	var names, texts []string
-	for i, column := range columns {
-		c.p.checkTravels(column.Type)
+	defined := ""
+	if scan.Definitions != nil {
+		defined = " AS d(" + list(mapped(scan.Definitions, func(d tree.Definition) string {
+			return pgx.Identifier{d.Name}.Sanitize() + " " + d.Type.SQL + pgsql.Modifiers(d.Mods)
+		})) + ")"
+	}
+	for i, column := range scan.Columns {
+		c.p.checkTravelsAsText(column.Type)
 		name, cell := fmt.Sprintf("f%d", i), fmt.Sprintf("%s[%d]", item, i+1)
 		text, read := forDuckDB(name, cell, column.Type)
 		names, texts, cells = append(names, name), append(texts, text), append(cells, read)
@@ -89,7 +133,7 @@ func (c invocation) askedSet(columns []*tree.Column, item string) (rows string, 
 		// One row too many makes the JSON malformed, and so the source answers.
 		return fmt.Sprintf("(SELECT CASE WHEN pg_catalog.count(*) OPERATOR(pg_catalog.>) %[1]d THEN 'too many rows' "+
 			"ELSE pg_catalog.json_agg(ARRAY[%[2]s])::pg_catalog.text END FROM (SELECT * FROM %[3]s LIMIT %[4]d) AS f(%[5]s))",
-			maxAskedRows, list(texts), pgsql.Apply(c.e, operands), maxAskedRows+1, list(names))
+			maxAskedRows, list(texts), pgsql.Apply(c.e, operands)+defined, maxAskedRows+1, list(names))
 	}
 	return unnestRows(c.p.ask(tree.TextType, nil, render, c.args...).sql), cells
 }
@@ -112,5 +156,5 @@ func forDuckDB(name, cell string, t *tree.Type) (text, read string) {
 	default:
 		text = "pg_catalog.format('%s', " + name + ")"
 	}
-	return fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN %s END", name, text), read
+	return fmt.Sprintf("CASE WHEN pg_catalog.int4eq(pg_catalog.num_nulls(%s), 0) THEN %s END", name, text), read
 }

@@ -48,7 +48,7 @@ func (g gathering) asked() value {
 	var cells []string
 	var read func(e *tree.Expr) string
 	read = func(e *tree.Expr) string {
-		if e.Op == tree.Row {
+		if e.Op == tree.Row && e.Type.IsPseudo() {
 			return pgsql.Apply(e, mapped(e.Args, read))
 		}
 		if e.Constant && e.Op != tree.Once {
@@ -63,6 +63,9 @@ func (g gathering) asked() value {
 		return fromPortable(fmt.Sprintf("pg_catalog.json_array_element_text(e, %d)", at), e.Type, e.Collation)
 	}
 	args, order := g.operand(list(mapped(g.e.Args, read))), ""
+	if args == "" && !g.e.Over.Within {
+		args = "*"
+	}
 	if g.e.Over.Order != nil {
 		order = " ORDER BY " + list(mapped(g.e.Over.Order, func(key tree.Sort) string { return read(key.Expr) + pgsql.Direction(key) }))
 	}

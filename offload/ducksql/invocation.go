@@ -50,6 +50,16 @@ func (r Rule) takes(args []value) bool {
 	})
 }
 
+// computed is the result, from DuckDB or else from PostgreSQL.
+func (c invocation) computed() value {
+	if v, ok := c.native(); ok {
+		return v
+	}
+	c.p.ships(false, c.args...)
+	c.p.plan.Slices = c.p.plan.Slices || c.e.Op == tree.Subscript && c.e.Type.Element != 0
+	return c.p.askFor(c.e, c.args)
+}
+
 func (c invocation) native() (value, bool) {
 	switch e := c.e; {
 	case e.Op == tree.Cast && e.Element == nil:
@@ -58,7 +68,7 @@ func (c invocation) native() (value, bool) {
 		return c.extreme()
 	case e.Op == tree.Array:
 		return c.construct()
-	case e.Op == tree.Subscript:
+	case e.Op == tree.Subscript && e.Text == "[?]":
 		return c.lookup("[]")
 	case e.Func == nil || !e.Func.Builtin || e.Names != nil:
 		return value{}, false

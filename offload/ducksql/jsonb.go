@@ -17,7 +17,7 @@ func jsonbPath(c invocation) (value, bool) {
 		return value{}, false
 	}
 	sql := c.args[0].sql
-	path := c.p.elements(c.e.Args[1], tree.TextType)
+	path := c.p.elements(c.args[1], tree.TextType)
 	for i, step := range path {
 		key, ok := step.text()
 		// A number may index an array.

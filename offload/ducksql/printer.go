@@ -43,6 +43,8 @@ type Plan struct {
 	Sort *LateSort
 	// CanFail is false when no value can make the query raise an error.
 	CanFail bool
+	// Slices is set if it takes a slice of an array. In the binary format, that keeps the whole array's flag for NULLs.
+	Slices bool
 	// Confidential says that the query reads what the client's role may not. The bounds of those values have shaped
 	// the plan, so the client may see none of it.
 	Confidential bool
@@ -120,6 +122,16 @@ func Print(query *tree.Query, pinned replica.Pinned, handle int64, source Source
 	p.plan.Confidential = slices.ContainsFunc(query.Tables, hidesUsed)
 	if len(query.Root.Out) == 0 {
 		eligibility.Unsupportedf("an empty select list")
+	}
+	if !exactFloats(source.Parameter) {
+		// What is stored was printed in full. A view's or a policy's literal has come as the session prints it.
+		rewrites = nil
+		tree.FindIn(query.Root, func(e *tree.Expr) bool {
+			if e.Op == tree.Literal {
+				p.checkTravelsAsText(e.Type)
+			}
+			return false
+		})
 	}
 	p.fold(query.Constants)
 	for _, rewrite := range rewrites {

@@ -84,12 +84,20 @@ func (p *printer) table(t *tree.Table) string {
 			continue
 		}
 		name := t.Relation.Attributes[i].Name
+		if name == tree.TableOID {
+			for n, leaf := range t.Leaves {
+				scans[n] = append(scans[n], p.export(c, value{sql: fmt.Sprintf("'%d'", leaf.OID), typ: c.Type})...)
+			}
+			continue
+		}
 		v := p.stored(t, i)
 		for n, leaf := range t.Leaves {
 			v.sql = replica.ColumnName(leaf.Numbers[name])
 			read := v
 			if c.Type.Is("numeric") && v.fits() {
 				read = v.asDecimal()
+			} else if c.Type.Is("money") && !p.moneyAsStored() {
+				read = p.money(cents(v))
 			}
 			scans[n] = append(scans[n], p.export(c, read)...)
 		}
@@ -104,7 +112,7 @@ func (p *printer) table(t *tree.Table) string {
 // stored describes a table's column as the snapshot holds it.
 func (p *printer) stored(t *tree.Table, i int) value {
 	c, name := t.Columns[i], t.Relation.Attributes[i].Name
-	if c.Type.Is("money", "_money") || strings.HasPrefix(strings.TrimPrefix(c.Type.Builtin, "_"), "reg") {
+	if c.Type.Is("money", "_money") && (p.sealed || c.Type.Element != 0) && !p.moneyAsStored() || strings.HasPrefix(strings.TrimPrefix(c.Type.Builtin, "_"), "reg") {
 		eligibility.Unsupportedf("column %s, whose text depends on the session", name)
 	}
 	v := value{typ: c.Type, collation: c.Collation, origin: Origin{t, name}}

@@ -99,7 +99,7 @@ func percentile(g gathering) (value, bool) {
 		if text, _ := g.args[0].text(); strings.Count(text, "{") != 1 || text == "{}" || text[0] != '{' {
 			return value{}, false
 		}
-		fractions = g.p.elements(g.e.Args[0], tree.Float8Type)
+		fractions = g.p.elements(g.args[0], tree.Float8Type)
 	}
 	var results []value
 	for _, f := range fractions {

@@ -128,8 +128,8 @@ func align(values []value) ([]value, value) {
 // LosesNaN reports a type whose text drops the sign of a NaN, which its binary form shows.
 func LosesNaN(t *tree.Type) bool { return t.Is("_float4", "_float8") }
 
-// Textual types are held as their own text, which no session setting changes.
+// Textual types are held as the text that the session would print, and are equal only if that is.
 func Textual(t *tree.Type) bool {
-	return t.IsEnum() || t.Is("text", "varchar", "bpchar", "name", "json", "jsonb", "numeric", "inet", "cidr", "macaddr",
+	return t.IsEnum() || t.Is("text", "varchar", "bpchar", "name", "json", "jsonb", "numeric", "inet", "cidr", "macaddr", "oid", "regclass", "money",
 		"_text", "_varchar", "_bpchar", "_int2", "_int4", "_int8", "_bool", "_numeric", "_uuid")
 }

@@ -1,6 +1,7 @@
 package ducksql
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -22,8 +23,8 @@ func (p *printer) window(w *tree.Window) string {
 		sql += p.orderBy(w.Order)
 	}
 	if w.Frame&tree.FrameGiven != 0 {
-		sql += pickWord(w.Frame, frameUnits) + " BETWEEN" + p.offset(w.Start) + pickWord(w.Frame, frameStarts) +
-			" AND" + p.offset(w.End) + pickWord(w.Frame, frameEnds) + pickWord(w.Frame, frameExclusions)
+		sql += pickWord(w.Frame, frameUnits) + " BETWEEN" + p.offset(w, w.Start) + pickWord(w.Frame, frameStarts) +
+			" AND" + p.offset(w, w.End) + pickWord(w.Frame, frameEnds) + pickWord(w.Frame, frameExclusions)
 	}
 	return " OVER (" + sql + ")"
 }
@@ -84,16 +85,24 @@ func pickWord(frame int32, words map[int32]string) string {
 	return ""
 }
 
-func (p *printer) offset(e *tree.Expr) string {
+func (p *printer) offset(w *tree.Window, e *tree.Expr) string {
 	if e == nil {
 		return ""
 	}
 	v := p.expr(e)
 	k := v.known
-	if k == nil || k.null || k.integer < 0 || k.days < 0 || k.months < 0 || v.spelled || k.text != "" && k.text[0] == '-' {
+	if k == nil || k.null || k.integer < 0 || k.days < 0 || k.months < 0 || v.spelled || v.special || k.text != "" && k.text[0] == '-' {
 		eligibility.Unsupportedf("a frame offset that is negative or not constant")
 	}
 	p.plan.CanFail = true
+	switch {
+	case !e.Type.Is("interval"):
+	case w.Order[0].Expr.Type.Is("interval"):
+		return " " + call("epoch_us", v.sql)
+	case w.Order[0].Expr.Type.Is("time"):
+		// As in a sum with a time, months and days do not count.
+		return " " + fmt.Sprint(k.integer)
+	}
 	return " " + v.sql
 }
 
@@ -110,6 +119,10 @@ func (p *printer) rangeKey(w *tree.Window) string {
 	switch {
 	case class(v.typ) == "int":
 		return cast(v.sql, "BIGINT")
+	case class(v.typ) == "float":
+		return cast(v.sql, "DOUBLE")
+	case v.typ.Is("interval", "time"):
+		return call("epoch_us", v.sql)
 	case v.typ.Is("numeric") && v.fits():
 		return v.asDecimal().sql
 	case family(v.typ) == "moment" && !v.special && (!calendar || !v.typ.Is("timestamptz") || IsUTC(p.sessionZone().name)):

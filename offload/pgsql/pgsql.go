@@ -77,9 +77,9 @@ func Apply(e *tree.Expr, operands []string) string {
 		if e.Element != nil {
 			args[0] = "CAST(" + args[0] + " AS " + e.Element.SQL + ")"
 		}
-		return "CAST(" + args[0] + " AS " + e.Type.SQL + modifiers(e.Mods) + ")"
+		return "CAST(" + args[0] + " AS " + e.Type.SQL + Modifiers(e.Mods) + ")"
 	case tree.Distinct:
-		return fmt.Sprintf("COALESCE(NOT %[1]s %[3]s %[2]s, NOT (%[1]s IS NULL AND %[2]s IS NULL))", args[0], args[1], Name(e.Func))
+		return fmt.Sprintf("COALESCE(NOT %[1]s %[3]s %[2]s, pg_catalog.int4lt(pg_catalog.num_nulls(%[1]s, %[2]s), 2))", args[0], args[1], Name(e.Func))
 	case tree.In:
 		return fmt.Sprintf("(%s %s ANY (ARRAY[%s]))", args[0], Name(e.Func), strings.Join(args[1:], ", "))
 	case tree.Any:
@@ -89,13 +89,25 @@ func Apply(e *tree.Expr, operands []string) string {
 	case tree.Array:
 		return "ARRAY[" + list + "]::" + e.Type.SQL
 	case tree.Row:
+		if !e.Type.IsPseudo() {
+			return "ROW(" + list + ")::" + e.Type.SQL
+		}
 		fields := make([]string, len(args))
 		for i, arg := range args {
 			fields[i] = Collate(arg, e.Args[i].Type, e.Args[i].Collation) + " AS " + pgx.Identifier{e.Names[i]}.Sanitize()
 		}
 		return "(SELECT whole.*::pg_catalog.record FROM (SELECT " + strings.Join(fields, ", ") + ") AS whole)"
 	case tree.Subscript:
-		return "((" + args[0] + ")[" + strings.Join(args[1:], ":") + "])"
+		sql := "((" + args[0] + ")"
+		for i, piece := range strings.Split(e.Text, "?") {
+			if i > 0 {
+				sql += args[i]
+			}
+			sql += piece
+		}
+		return sql + ")"
+	case tree.Field:
+		return "((" + args[0] + ")." + pgx.Identifier{e.Text}.Sanitize() + ")"
 	default:
 		return Conditional(e, args)
 	}
@@ -150,7 +162,8 @@ func call(e *tree.Expr, args []string) string {
 	return Name(e.Func) + "(" + strings.Join(args, ", ") + ")"
 }
 
-func modifiers(mods []int32) string {
+// Modifiers prints what follows a type's name.
+func Modifiers(mods []int32) string {
 	if mods == nil {
 		return ""
 	}

@@ -149,6 +149,8 @@ func (c *cover) output(e *tree.Expr) *tree.Expr {
 		return c.express(e)
 	}
 	name := e.Func.Name
+	// A user's aggregate may have the name of a built-in one.
+	c.failed = c.failed || !e.Func.Builtin
 	switch {
 	case e.Over.Within:
 	case e.Over.Distinct, slices.Contains([]string{"min", "max", "bool_and", "bool_or", "every", "bit_and", "bit_or"}, name):

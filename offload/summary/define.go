@@ -63,7 +63,7 @@ func whole(query *tree.Query, speller *ducksql.Speller) *cover {
 				eligibility.Unsupportedf("key %d is a float or an interval, or %s", slices.Index(f.block.Out, out)+1, uncomputable)
 			}
 		case e.Op != tree.Aggregate:
-		case e.Over.Distinct || !slices.Contains([]string{"count", "sum", "avg"}, e.Func.Name):
+		case e.Over.Distinct || !e.Func.Builtin || !slices.Contains([]string{"count", "sum", "avg"}, e.Func.Name):
 			eligibility.Unsupportedf("only count, sum and avg without DISTINCT follow from deltas; group by the argument of this %s instead", e.Func.Name)
 		case !e.Type.Is("int8", "numeric"):
 			eligibility.Unsupportedf("a running %s of %s would not stay exact", e.Func.Name, e.Args[0].Type.Builtin)

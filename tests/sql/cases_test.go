@@ -20,6 +20,9 @@ func play(t *testing.T, pair e2e.Pair, file string) {
 	require.NotEmpty(t, queries)
 	for _, q := range queries {
 		t.Run(q.Name, func(t *testing.T) {
+			// A query that PostgreSQL rejects would leave the route of the one before.
+			_, err := pair.Source.PgConn().Prepare(t.Context(), "", q.SQL, nil)
+			require.NoError(t, err)
 			if q.Note == "" {
 				pair.Accelerated(t, q.SQL)
 			} else {

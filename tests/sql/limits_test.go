@@ -41,15 +41,13 @@ func TestLongLists(t *testing.T) {
 func TestTheNodeKeepsToItsMemory(t *testing.T) {
 	proxy := e2e.Serve(t, load(t, "words.sql"), "--memory", "256MiB", "--temp-space", "16MiB")
 	pair := proxy.Pair(t)
-	pair.Both(t, "SET accel.mode = 'enable'")
+	pair.Both(t, "SET accel.mode = 'all'")
 	pair.Accelerated(t, "SELECT count(*) FROM words WHERE id IN ("+numbered(100_000, ",", "%d")+")")
 	for _, sql := range []string{
-		"SELECT count(*) FROM words WHERE id = 1 AND (" + numbered(5000, " OR ", "id + 1 = %d") + ")",
-		"SELECT length(string_agg(rpad(many, 1500, 'x'), '')) FROM words",
+		"SELECT count(*) FROM words WHERE " + numbered(3000, " OR ", "id + 1 = %d"),
+		"SELECT max(length(s || n)) FROM (SELECT s, row_number() OVER (ORDER BY id % 9) n FROM (SELECT id, replace(many, 'a', repeat('x', 1000)) s FROM words OFFSET 1) x) x",
 	} {
-		o := try(t, pair, 0, sql)
-		require.True(t, o.same(), o)
-		requireReason(t, "too_complex", o.route)
+		require.Regexp(t, "^560D5.*too_complex", e2e.Ask(t, pair.Proxy, 0, sql).Error)
 	}
 	pair.Accelerated(t, "SELECT count(*) FROM words")
 }

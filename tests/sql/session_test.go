@@ -110,7 +110,7 @@ func parameters(t *testing.T, pair e2e.Pair) {
 }
 
 func settings(t *testing.T, pair e2e.Pair) {
-	for _, setting := range []string{"array_nulls = off", "extra_float_digits = 0", "transform_null_equals = on"} {
+	for _, setting := range []string{"array_nulls = off", "transform_null_equals = on"} {
 		pair.Both(t, "BEGIN; SET LOCAL "+setting)
 		requireReason(t, "session_setting", pair.Same(t, "SELECT sum(f8 / 7) FROM e WHERE NOT t = NULL"))
 		pair.Both(t, "ROLLBACK")

@@ -24,7 +24,7 @@ SELECT id, tag, n FROM e, unnest(tags) WITH ORDINALITY AS x (tag, n) ORDER BY id
 SELECT h, count(e.id) FROM generate_series(timestamptz '2024-11-03 04:00+00', '2024-11-03 07:00+00', '1 hour') h
 LEFT JOIN e ON e.tz >= h AND e.tz < h + interval '1 hour' GROUP BY 1 ORDER BY 1;
 -- name: unnest_of_every_kind
-SELECT id, a, b, c, f FROM e, unnest(ARRAY[e.day]) a, unnest(ARRAY[ts]) b, unnest(ARRAY[e.b]) AS p (c), unnest(ARRAY[f8]) f ORDER BY id;
+SELECT id, a, moment, truth FROM e, unnest(ARRAY[e.day]) a, unnest(ARRAY[ts]) moment, unnest(ARRAY[e.b]) AS p (truth) ORDER BY id;
 -- name: series_of_intervals
 SELECT x, count(*) FROM e, unnest('{"1 year -2 days 00:00:01.5", -03:00}'::interval[]) x GROUP BY 1 ORDER BY 1;
 -- name: array_subquery
@@ -91,8 +91,9 @@ SELECT count(w) FROM e LEFT JOIN wild w ON w.id = e.id + 3;
 SELECT generate_series(1, g) AS n, count(*) FROM e GROUP BY n ORDER BY n;
 -- name: series_spelled_twice unsupported_expression
 SELECT count(*) FROM e GROUP BY generate_series(1, g) ORDER BY 1;
--- name: relative_literal unsupported_expression
-SELECT count(*) FROM e WHERE day < 'today';
+-- name: constant_arrays
+SELECT id, t = ANY ('{"",NULL,"NULL",12,"van der Berg"}'), v = ANY ('{"NULL","ab "}'), c <> ALL ('{"ab ",""}'), i8 = ANY ('[0:1][1:1]={{-4},{5}}'), u = ANY ('{1.1,NaN}'), m = ANY ('{ok}'),
+  day = ANY ('{2024-01-31}'), tags && '{"x y",NULL}' FROM e ORDER BY id;
 -- name: sample unsupported_expression
 SELECT count(*) FROM e TABLESAMPLE SYSTEM (100);
 -- name: outer_aggregate unsupported_expression
@@ -127,7 +128,7 @@ SELECT g, percentile_cont(0.3) WITHIN GROUP (ORDER BY CASE WHEN b THEN (SELECT s
 -- name: sums_of_negative_zero
 SELECT id, sum(f8), avg(f8), sum(- f8), sum(sum(f8)) OVER (ORDER BY id DESC) FROM wild WHERE id IN (1, 4, 5, 7) GROUP BY id ORDER BY id;
 -- name: whole_row_with_renamed_columns
-SELECT to_jsonb(item), to_json(item.*), to_jsonb(s) FROM e item (n, cost), (SELECT id, g FROM e) s (m) WHERE m = n ORDER BY n;
+SELECT to_jsonb(item), to_json(item.*), to_jsonb(s) FROM e item (n, cost), (SELECT id, g FROM e) s (own) WHERE own = n ORDER BY n;
 -- name: median_of_negative_zero
 SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY - (g - g)::float8), percentile_cont('{0,1}'::float8[]) WITHIN GROUP (ORDER BY - (g - 1)::float8) FROM e WHERE id IN (1, 3, 7);
 -- name: variance_just_under_a_half data_error
