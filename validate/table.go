@@ -29,6 +29,13 @@ const columnsSQL = `SELECT a.attnum, a.attname::text,
     WHERE i.indrelid = a.attrelid AND (i.indisprimary OR i.indisreplident) ORDER BY i.indisprimary DESC LIMIT 1)::int2[]), false)
 FROM pg_attribute a WHERE a.attrelid = $1::int8::oid AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum`
 
+// obstacleSQL says why this role must not compare a table, or is empty. A policy would hide rows, and run its owner's code.
+const obstacleSQL = `SELECT coalesce((SELECT CASE
+  WHEN row_security_active(c.oid) THEN 'row security would hide rows from this role; validate as one with BYPASSRLS'
+  WHEN ` + replica.UnplannableSQL + `
+  THEN 'reading it could run, with this role''s rights, another role''s function that an index or a statistics object calls'
+  END FROM pg_class c WHERE c.oid = $1::int8::oid), '')`
+
 type column struct {
 	Number        int16
 	Name          string
@@ -43,13 +50,9 @@ func (s session) checkTable(ctx context.Context, table replica.TableStatus, node
 		item.Grade, item.Reason = NotAccelerated, strings.TrimSuffix(fmt.Sprintf("%s: %s", table.State, table.Reason), ": ")
 		return item, nil
 	}
-	var unplannable bool
-	if err := s.conn.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_class c WHERE c.oid = $1::int8::oid AND "+replica.UnplannableSQL+")",
-		int64(table.OID)).Scan(&unplannable); err != nil {
+	if err := s.conn.QueryRow(ctx, obstacleSQL, int64(table.OID)).Scan(&item.Reason); err != nil || item.Reason != "" {
+		item.Grade = NotAccelerated
 		return s.settle(ctx, item, err)
-	} else if unplannable {
-		item.Grade, item.Reason = NotAccelerated, "reading it could run, with this role's rights, another role's function that an index or a statistics object calls"
-		return item, nil
 	}
 	if s = s.with(tableSettings...); node != "" {
 		s.settings = append(s.settings, setting("accel.accelerator", node))
