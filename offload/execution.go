@@ -17,6 +17,7 @@ import (
 	"accelproxy/internal/wire"
 	"accelproxy/offload/ducksql"
 	"accelproxy/offload/model"
+	"accelproxy/offload/stored"
 	"accelproxy/offload/summary"
 	"accelproxy/priority"
 )
@@ -52,6 +53,7 @@ type execution struct {
 
 	// compile. foreseen is how many values PostgreSQL is expected to be asked about.
 	rewriter summary.Rewriter
+	stored   stored.Rewriter
 	foreseen float64
 }
 
@@ -155,7 +157,8 @@ func (x *execution) compile(query *tree.Query) (*ducksql.Plan, error) {
 	var rewrites []ducksql.Rewrite
 	if can.Summaries {
 		x.rewriter = summary.Rewriter{Pinned: x.snapshot.Pinned(), Propose: service != nil && service.Automatic, TimeZone: x.source.Parameter("TimeZone")}
-		rewrites = append(rewrites, x.rewriter.Rewrite)
+		x.stored = stored.Rewriter{Pinned: x.snapshot.Pinned(), Propose: service != nil && service.Expressions}
+		rewrites = append(rewrites, x.rewriter.Rewrite, x.stored.Rewrite)
 	}
 	plan, err := x.engine.Compile(query, x.snapshot, x.source, rewrites...)
 	if err == nil && plan.Asks != nil && !can.Asks {

@@ -76,6 +76,9 @@ func (x *execution) explain(ctx context.Context, analyze bool) ([]string, error)
 	if x.build != nil {
 		lines = append(lines, "PostgreSQL stores the result")
 	}
+	for _, expression := range x.stored.Used {
+		lines = append(lines, "Stored expression: "+expression)
+	}
 	for _, name := range x.rewriter.Used {
 		lines = append(lines, "Materialized query table: "+name)
 	}

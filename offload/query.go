@@ -149,6 +149,10 @@ func (x *execution) answer(ctx context.Context, backend wire.Backend) (frontend.
 
 // account is what the history keeps of an execution on either side.
 func (x *execution) account() *history.Execution {
+	// A query that went back to the source may be the one that needs its expressions stored the most.
+	if x.stored.Notes != nil && x.session.router.Summaries != nil {
+		x.session.router.Summaries.NoteExpressions(x.stored.Notes)
+	}
 	e := &history.Execution{Stages: x.stages}
 	if x.bound != nil {
 		for _, table := range x.bound.Tables {
@@ -164,6 +168,7 @@ func (x *execution) account() *history.Execution {
 func (x *execution) recordRun(err error) {
 	e := x.account()
 	e.Accelerated, e.Elapsed, e.Estimate, e.Outcome, e.Summaries = true, x.spent(), x.estimate, history.OutcomeOf(err), x.rewriter.Used
+	e.Expressions = x.stored.Used
 	x.record(*e)
 }
 

@@ -66,6 +66,11 @@ func add(total *replica.Status, tables map[uint32]replica.TableStatus, node repl
 		total.Running[level] += node.Running[level]
 		queries += node.Queued[level] + node.Running[level]
 	}
+	for _, e := range node.Expressions {
+		if !slices.ContainsFunc(total.Expressions, func(o replica.ExpressionStatus) bool { return o.ExpressionKey == e.ExpressionKey }) {
+			total.Expressions = append(total.Expressions, e)
+		}
+	}
 	for _, s := range node.Summaries {
 		if at := slices.IndexFunc(total.Summaries, func(o replica.SummaryStatus) bool { return o.Name == s.Name }); at < 0 {
 			total.Summaries = append(total.Summaries, s)

@@ -140,7 +140,7 @@ func (p *proxy) openDatabase(d databases.Database) *database {
 	}
 	db.monitor = monitor.New(db.accelerator, db.history)
 	p.exporter.Count(db.history, func() string { return p.label(db) })
-	summaries := &summary.Service{Nodes: db.accelerator, Automatic: c.AutomaticMQTs}
+	summaries := &summary.Service{Nodes: db.accelerator, Automatic: c.AutomaticMQTs, Expressions: c.StoredExpressions}
 	queries := offload.New(offload.Config{
 		Accelerator: db.accelerator, History: db.history, Rules: currentRules{p}, Summaries: summaries, SpoolDir: c.Data, Logger: logger,
 	})
@@ -150,7 +150,7 @@ func (p *proxy) openDatabase(d databases.Database) *database {
 	db.controls = control.New(control.Config{
 		Copy: db.accelerator, History: db.history, Logger: logger, Closed: p.inCharge, SwitchOff: p.switchOff,
 		AdminRole:  func() string { return p.current.Load().AdminRole },
-		Views:      []control.View{db.validation.View(), control.SummariesView(summaries)},
+		Views:      []control.View{db.validation.View(), control.SummariesView(summaries), control.ExpressionsView(summaries)},
 		Procedures: append(control.SummaryProcedures(summaries, queries.DefineSummary), p.procedures()...),
 		Importance: func(client frontend.Client) string {
 			return currentRules{p}.For(client.User, client.Database, client.Application, client.Address).Default.String()

@@ -13,6 +13,7 @@ import (
 	"accelproxy/accelerator/link"
 	"accelproxy/accelerator/repeatable"
 	"accelproxy/accelerator/store"
+	"accelproxy/accelerator/stored"
 	"accelproxy/accelerator/summary"
 	"accelproxy/accelerator/supervisor"
 	"accelproxy/cmd/accelproxy/internal/config"
@@ -76,6 +77,9 @@ func runNode(ctx context.Context, in nodeInput, listener net.Listener) error {
 
 // keep starts all that keeps one database's copy.
 func keep(ctx context.Context, replication incremental.Config, db *duck.DB, queue *priority.Queue, logger *slog.Logger) (replica.Keeper, func(), error) {
+	if err := stored.DropLeftovers(ctx, db); err != nil {
+		return nil, nil, err
+	}
 	tables, err := store.New(db)
 	if err != nil {
 		return nil, nil, err
@@ -100,7 +104,16 @@ func keep(ctx context.Context, replication incremental.Config, db *duck.DB, queu
 		stop()
 		return nil, nil, err
 	}
-	transactions := repeatable.Open(summaries, keeper, db, logger)
+	expressions := stored.Open(stored.Config{DB: db, Inner: summaries, Copies: keeper, Between: groomer.Between, Queue: queue,
+		Source: replication.Source, Logger: logger})
+	transactions := repeatable.Open(expressions, keeper, db, logger)
 	prover := collations.Start(transactions, replication.Source, logger)
-	return prover, func() { prover.Close(); transactions.Close(); summaries.Close(); groomer.Close(); stop() }, nil
+	return prover, func() {
+		prover.Close()
+		transactions.Close()
+		expressions.Close()
+		summaries.Close()
+		groomer.Close()
+		stop()
+	}, nil
 }

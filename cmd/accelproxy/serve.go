@@ -32,7 +32,8 @@ type serveCommand struct {
 	Rule         config.Records[priority.Rule] `group:"Clients" reload:"" placeholder:"{...}" help:"Importance by connection, such as '{role=\"etl\", importance=5}'. The first match decides."`
 	DrainTimeout time.Duration                 `group:"Clients" reload:"" default:"10s" help:"How long open transactions may go on after SIGTERM."`
 
-	AutomaticMQTs bool `group:"Accelerator" name:"automatic-mqts" default:"true" negatable:"" help:"Give aggregates that recur a materialized query table."`
+	AutomaticMQTs     bool `group:"Accelerator" name:"automatic-mqts" default:"true" negatable:"" help:"Give aggregates that recur a materialized query table."`
+	StoredExpressions bool `group:"Accelerator" default:"true" negatable:"" help:"Store the values of costly expressions that recur."`
 
 	accessFlags
 	budgetFlags

@@ -50,6 +50,8 @@ func (c cloner) source(original Source) Source {
 		}
 	case *Table:
 		c.sources[original] = new(*s)
+	case *Summary:
+		c.sources[original] = new(*s)
 	case *Join:
 		s = new(*s)
 		c.sources[original] = s

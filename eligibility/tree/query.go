@@ -73,6 +73,8 @@ type Table struct {
 	Privileged bool
 	// Borrowed holds the rows of a small table that is read from the source, not from the copy.
 	Borrowed string
+	// Hidden is set by the rewrite that reads stored expressions.
+	Hidden *Hidden
 }
 
 // Join joins two sources; Kind is INNER, LEFT, RIGHT or FULL. Right may read the columns of Left.

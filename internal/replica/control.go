@@ -46,6 +46,8 @@ type Command struct {
 	Columns string
 	// Summaries serves the actions on summaries, which take no patterns.
 	Summaries []SummaryNote
+	// Expressions is NoteExpressions'.
+	Expressions []ExpressionNote
 	// Table is DescribeTable's.
 	Table uint32
 }
@@ -79,6 +81,7 @@ type Status struct {
 	Queued, Running [4]int
 	Tables          []TableStatus
 	Summaries       []SummaryStatus
+	Expressions     []ExpressionStatus
 	// Nodes is set where several accelerators stand behind one.
 	Nodes []NodeStatus
 }

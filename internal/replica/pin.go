@@ -50,6 +50,8 @@ type Pinned struct {
 	Position uint64
 	// Summaries lists each table's.
 	Summaries map[uint32][]Summary
+	// Expressions lists each table's stored expressions.
+	Expressions map[uint32][]StoredColumn
 	// Collations are those of the request's Server that the node has proved to have too, by OID.
 	Collations map[uint32]Proof
 	// Exported is the name for SET TRANSACTION SNAPSHOT, valid while the snapshot is open.

@@ -78,6 +78,9 @@ func (p *printer) table(t *tree.Table) string {
 	if t.Borrowed != "" {
 		return p.borrowedTable(t, t.Borrowed)
 	}
+	if t.Hidden != nil {
+		return p.scanWithHidden(t)
+	}
 	scans := make([][]string, len(t.Leaves))
 	for i, c := range t.Columns {
 		if !c.Used {

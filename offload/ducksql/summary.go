@@ -35,11 +35,16 @@ type Spelling struct {
 // Of prints an expression that reads only the table. It is false where DuckDB cannot compute it alone.
 func (s *Speller) Of(t *tree.Table, leaf tree.Leaf, e *tree.Expr) (Spelling, bool) {
 	v, err := s.p.overLeaf(t, leaf, e)
+	summable := class(e.Type) == "int" || e.Type.Is("numeric") && !v.spelled
+	return Spelling{v.sql, v.scaleSQL, summable, v.scale}, s.spelled(err)
+}
+
+// spelled is false for a refusal. Any other error abandons the query.
+func (s *Speller) spelled(err error) bool {
 	if _, refused := errors.AsType[*eligibility.Refusal](err); err != nil && !refused {
 		eligibility.Abandon(err)
 	}
-	summable := class(e.Type) == "int" || e.Type.Is("numeric") && !v.spelled
-	return Spelling{v.sql, v.scaleSQL, summable, v.scale}, err == nil
+	return err == nil
 }
 
 // Holds has PostgreSQL evaluate a condition.
@@ -48,16 +53,28 @@ func (s *Speller) Holds(condition string) bool { return s.p.evaluateText(conditi
 // InUTC reports whether the session's time zone is UTC.
 func (s *Speller) InUTC() bool { return IsUTC(s.p.sessionZone().name) }
 
-func (p *printer) overLeaf(t *tree.Table, leaf tree.Leaf, e *tree.Expr) (_ value, err error) {
+// apart returns a printer for an expression that is computed outside the query.
+func (p *printer) apart(handle int64) *printer {
+	return &printer{source: p.source, pinned: p.pinned, handle: handle, given: p.given, constants: p.constants, values: map[*tree.Column]value{}}
+}
+
+// overLeaf prints for one leaf's bounds, and asks nothing.
+func (p *printer) overLeaf(t *tree.Table, leaf tree.Leaf, e *tree.Expr) (value, error) {
+	one, alone := *t, p.apart(0)
+	one.Leaves, alone.sealed = []tree.Leaf{leaf}, true
+	return alone.overRow(&one, leaf, e)
+}
+
+// overRow prints an expression over the columns of one of a table's leaves.
+func (p *printer) overRow(t *tree.Table, leaf tree.Leaf, e *tree.Expr) (_ value, err error) {
 	defer eligibility.Catch(&err)
-	one := *t
-	one.Leaves = []tree.Leaf{leaf}
-	alone := &printer{source: p.source, pinned: p.pinned, constants: p.constants, values: map[*tree.Column]value{}, sealed: true}
 	for i, c := range t.Columns {
 		if !c.Used || !e.Find(func(part *tree.Expr) bool { return part.Column == c }) {
 			continue
 		}
-		v := alone.stored(&one, i)
+		v := p.stored(t, i)
+		// The text must not follow the statistics.
+		v.origin = Origin{}
 		if v.sql = replica.ColumnName(leaf.Numbers[t.Relation.Attributes[i].Name]); c.Type.Is("numeric") && v.fits() {
 			if v.digits = roundUp(v.digits, digitStep); v.spelled {
 				v.scale = roundUp(v.scale, scaleStep)
@@ -66,9 +83,9 @@ func (p *printer) overLeaf(t *tree.Table, leaf tree.Leaf, e *tree.Expr) (_ value
 				v = v.asDecimal()
 			}
 		}
-		alone.values[c] = v
+		p.values[c] = v
 	}
-	v := alone.expr(e)
+	v := p.expr(e)
 	if e.Type.Is("numeric") && v.fits() {
 		v = v.asDecimal()
 	}

@@ -21,11 +21,14 @@ type Service struct {
 	Nodes replica.Controller
 	// Automatic lets queries ask for summaries.
 	Automatic bool
+	// Expressions lets them ask for stored expressions.
+	Expressions bool
 
 	// reporting keeps the view from overtaking a report.
 	reporting sync.Mutex
 	mutex     sync.Mutex
 	notes     map[replica.Definition]int64
+	stored    map[replica.ExpressionKey]replica.ExpressionNote
 	// served has the shapes whose latest query read a summary.
 	served map[uint64]bool
 }
@@ -57,6 +60,21 @@ func (s *Service) Note(shape uint64, r *Rewriter) {
 	}
 }
 
+// NoteExpressions counts the stored expressions that a query used and wanted.
+func (s *Service) NoteExpressions(notes []replica.ExpressionNote) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	for _, note := range notes {
+		if s.stored == nil {
+			s.stored = map[replica.ExpressionKey]replica.ExpressionNote{}
+		}
+		if sum, known := s.stored[note.ExpressionKey]; known || len(s.stored) < mostNotes {
+			sum.Add(note)
+			s.stored[note.ExpressionKey] = sum
+		}
+	}
+}
+
 // Serves reports whether a shape's latest query read a summary. Sorting the table would do nothing for it.
 func (s *Service) Serves(shape uint64) bool {
 	s.mutex.Lock()
@@ -81,19 +99,21 @@ func (s *Service) report(ctx context.Context) {
 	s.reporting.Lock()
 	defer s.reporting.Unlock()
 	s.mutex.Lock()
-	notes := s.notes
-	s.notes = nil
+	notes, stored := s.notes, s.stored
+	s.notes, s.stored = nil, nil
 	s.mutex.Unlock()
-	if notes == nil {
-		return
-	}
-	command := replica.Command{Action: replica.NoteSummaries}
-	for d := range maps.Keys(notes) {
-		command.Summaries = append(command.Summaries, replica.SummaryNote{Definition: d, Queries: notes[d]})
-	}
 	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()
-	_, _ = s.Nodes.Control(ctx, command)
+	if notes != nil {
+		command := replica.Command{Action: replica.NoteSummaries}
+		for d, queries := range notes {
+			command.Summaries = append(command.Summaries, replica.SummaryNote{Definition: d, Queries: queries})
+		}
+		_, _ = s.Nodes.Control(ctx, command)
+	}
+	if stored != nil {
+		_, _ = s.Nodes.Control(ctx, replica.Command{Action: replica.NoteExpressions, Expressions: slices.Collect(maps.Values(stored))})
+	}
 }
 
 // Status is the nodes', once they have heard of every query so far.
