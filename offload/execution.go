@@ -156,7 +156,8 @@ func (x *execution) compile(query *tree.Query) (*ducksql.Plan, error) {
 	can, service := x.engine.Capabilities(), x.session.router.Summaries
 	var rewrites []ducksql.Rewrite
 	if can.Summaries {
-		x.rewriter = summary.Rewriter{Pinned: x.snapshot.Pinned(), Propose: service != nil && service.Automatic, TimeZone: x.source.Parameter("TimeZone")}
+		x.rewriter = summary.Rewriter{Pinned: x.snapshot.Pinned(), Propose: service != nil && service.Automatic, TimeZone: x.source.Parameter("TimeZone"),
+			Missed: x.rewriter.Missed}
 		x.stored = stored.Rewriter{Pinned: x.snapshot.Pinned(), Propose: service != nil && service.Expressions}
 		rewrites = append(rewrites, x.rewriter.Rewrite, x.stored.Rewrite)
 	}
@@ -181,6 +182,13 @@ func (x *execution) run(ctx context.Context) (*rows, error) {
 		ctx, cancel := x.limit(ctx)
 		defer cancel()
 		err := attempt(ctx, false)
+		if refusal := asRefusal(err); refusal != nil && refusal.Reason == eligibility.DataError && x.rewriter.Fallible != nil &&
+			!x.engine.Capabilities().SourceSnapshot {
+			// A summary may have lost a least or greatest value, which the table still has.
+			r.discard(ctx)
+			x.rewriter.Missed = x.rewriter.Fallible
+			err = attempt(ctx, false)
+		}
 		if errors.Is(err, errBulky) {
 			r.discard(ctx)
 			err = attempt(ctx, true)

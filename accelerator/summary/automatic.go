@@ -19,6 +19,8 @@ const (
 	// One may have a group for every rowsPerGroup rows, and a table's all together one for every rowsPerGroupInAll.
 	// A small partition counts as leastRows.
 	rowsPerGroup, rowsPerGroupInAll, leastRows, mostGroups = 50, 10, 100_000, 500_000
+	// Those that count distinct values have a budget of their own, which is distinctFactor times as large.
+	distinctFactor = 5
 	// All together may take one part in timePart of each window to fold and rebuild.
 	timePart, window = 10, time.Minute
 	// There are at most mostAutomatic. One that has been idle for displaceAfter gives way to a new one.
@@ -39,6 +41,7 @@ type notes struct {
 type use struct {
 	queries int64
 	last    time.Time
+	missed  bool
 }
 
 type wish struct {
@@ -54,7 +57,11 @@ func (n *notes) add(reported []replica.SummaryNote) {
 	}
 	for _, note := range reported {
 		if note.SQL == "" {
-			n.uses[note.Name] = use{n.uses[note.Name].queries + note.Queries, time.Now()}
+			u := n.uses[note.Name]
+			if u.last, u.missed = time.Now(), u.missed || note.Missed; !note.Missed {
+				u.queries += note.Queries
+			}
+			n.uses[note.Name] = u
 		} else if strings.HasPrefix(note.Name, replica.AutomaticPrefix) {
 			w := n.wishes[note.Name]
 			note.Queries += w.Queries
@@ -70,6 +77,16 @@ func (n *notes) useOf(name string) use {
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
 	return n.uses[name]
+}
+
+func (n *notes) takeMissed(name string) bool {
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	u := n.uses[name]
+	if u.missed {
+		n.uses[name] = use{queries: u.queries, last: u.last}
+	}
+	return u.missed
 }
 
 func (n *notes) forget(name string) {
@@ -105,13 +122,17 @@ func (k *Keeper) automatics() []*entry {
 // room is the most groups that an automatic summary may have in a leaf with so many rows.
 func (k *Keeper) room(e *entry, oid uint32, rows int64) int64 {
 	rows = max(rows, leastRows)
-	left := rows / rowsPerGroupInAll
+	distinct, factor := e.recipes[oid].Distinct, int64(1)
+	if distinct {
+		factor = distinctFactor
+	}
+	left := factor * rows / rowsPerGroupInAll
 	for _, other := range k.entries {
-		if p := other.parts[oid]; p != nil && other != e && other.automatic() {
+		if p := other.parts[oid]; p != nil && other != e && other.automatic() && p.recipe.Distinct == distinct {
 			left -= p.groups
 		}
 	}
-	return min(left, rows/rowsPerGroup, mostGroups)
+	return min(left, factor*rows/rowsPerGroup, factor*mostGroups)
 }
 
 func (k *Keeper) decline(e *entry, why string) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -76,11 +77,13 @@ type entry struct {
 	// recent is the part of upkeep within the present window, the first build apart.
 	upkeep, recent time.Duration
 	built          bool
+	// refreshAt is the earliest that it is built again for the sake of its least and greatest values.
+	refreshAt time.Time
 }
 
 type offer struct {
 	replica.Summary
-	log *log
+	logs []*log
 }
 
 func newEntry(d replica.Definition) *entry {
@@ -141,7 +144,7 @@ func (k *Keeper) publish() {
 			s.State = replica.SummaryBuilding
 		}
 		for oid, p := range e.parts {
-			offers[oid], s.Groups = append(offers[oid], offer{p.offer(e.Name), p.log}), s.Groups+p.groups
+			offers[oid], s.Groups = append(offers[oid], offer{p.offer(e.Name), p.logs()}), s.Groups+p.groups
 		}
 		shown[i] = s
 	}
@@ -161,7 +164,7 @@ func (k *Keeper) Pin(ctx context.Context, request replica.PinRequest, begin func
 		sound = nil
 		for _, want := range request.Tables {
 			for _, o := range k.offers[want.OID] {
-				if !o.log.spoiled.Load() {
+				if !slices.ContainsFunc(o.logs, func(l *log) bool { return l.spoiled.Load() }) {
 					sound = append(sound, o)
 				}
 			}
@@ -170,7 +173,7 @@ func (k *Keeper) Pin(ctx context.Context, request replica.PinRequest, begin func
 	})
 	pinned.Summaries = map[uint32][]replica.Summary{}
 	for _, o := range sound {
-		if oid := o.log.oid; o.log.of == pinned.Tables[oid].Name {
+		if oid := o.logs[0].oid; !slices.ContainsFunc(o.logs, func(l *log) bool { return l.of != pinned.Tables[l.oid].Name }) {
 			pinned.Summaries[oid] = append(pinned.Summaries[oid], o.Summary)
 		}
 	}

@@ -2,6 +2,7 @@ package summary
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"hash/fnv"
 	"maps"
@@ -58,6 +59,7 @@ func (k *Keeper) tend(ctx context.Context) (err error) {
 	}
 	for _, e := range k.entries {
 		k.complete(ctx, e)
+		k.refresh(ctx, e)
 	}
 	return nil
 }
@@ -116,13 +118,34 @@ func (k *Keeper) complete(ctx context.Context, e *entry) {
 	}
 }
 
+// refresh builds again the parts in which a query has found a least or greatest value deleted.
+func (k *Keeper) refresh(ctx context.Context, e *entry) {
+	if time.Now().Before(e.refreshAt) || !k.notes.takeMissed(e.Name) {
+		return
+	}
+	began := time.Now()
+	for oid, p := range maps.Clone(e.parts) {
+		var lost int64
+		err := k.connected(func(conn *duck.Conn) (err error) { lost, err = conn.Count(ctx, p.lostSQL()); return err })
+		if err == nil && lost > 0 && e.parts[oid] == p {
+			err = k.build(ctx, e, oid)
+		}
+		if err != nil && ctx.Err() == nil {
+			k.fail(e, err)
+			return
+		}
+	}
+	// That stays within the budget of an automatic one.
+	e.refreshAt = time.Now().Add(2 * timePart * time.Since(began))
+}
+
 // fail retires an entry for a while.
 func (k *Keeper) fail(e *entry, err error) {
 	// DuckDB's message may quote a row.
 	if e.problem = err.Error(); duck.IsData(err) {
 		e.problem = "an expression fails for some row, or needs PostgreSQL's help with it"
 	}
-	if e.automatic() && (duck.IsData(err) || err == errTooFine) { //nolint:errorlint // it is never wrapped
+	if e.automatic() && (duck.IsData(err) || errors.Is(err, errTooFine) || errors.Is(err, errUnkeyed)) {
 		k.decline(e, e.problem)
 		return
 	}
@@ -159,17 +182,27 @@ func (k *Keeper) closeLogs(ctx context.Context, copies []incremental.Copy) {
 		names[c.Source.OID] = c.Table.Name
 	}
 	for oid, l := range k.logs {
-		if !l.spoiled.Load() && names[oid] == l.of && slices.ContainsFunc(k.entries, func(e *entry) bool { return e.parts[oid] != nil }) {
+		if !l.spoiled.Load() && names[oid] == l.of && slices.ContainsFunc(k.entries, func(e *entry) bool { return e.reading(l) != nil }) {
 			continue
 		}
 		k.closeLog(ctx, l)
 	}
 }
 
+// reading lists the parts that read a log.
+func (e *entry) reading(l *log) (parts []*part) {
+	for _, p := range e.parts {
+		if p.reads(l) {
+			parts = append(parts, p)
+		}
+	}
+	return parts
+}
+
 func (k *Keeper) closeLog(ctx context.Context, l *log) {
 	l.spoiled.Store(true)
 	for _, e := range k.entries {
-		k.discard(e, func(p *part) bool { return p.log == l })
+		k.discard(e, func(p *part) bool { return p.reads(l) })
 	}
 	// An apply that is writing to the log must end before the log is dropped. None matters if the table is gone.
 	_ = k.Copies.Hold(ctx, l.oid, func(incremental.Copy) error { return nil })
@@ -181,7 +214,7 @@ func (k *Keeper) closeLog(ctx context.Context, l *log) {
 func (k *Keeper) foldLogs(ctx context.Context) {
 	for _, l := range k.logs {
 		if n := l.pending.Load(); !l.spoiled.Load() && (n >= foldRows || n > 0 && time.Since(l.folded) > foldAfter) {
-			if err := k.transact(ctx, l, nil); err != nil && ctx.Err() == nil {
+			if err := k.transact(ctx, []*log{l}, nil); err != nil && ctx.Err() == nil {
 				k.Logger.Warn("cannot fold changes into the summaries", "cause", err)
 				l.spoiled.Store(true)
 			}

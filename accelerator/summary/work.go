@@ -3,7 +3,6 @@ package summary
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -21,7 +20,10 @@ const (
 	sparePart, spareRows = 2, 4096
 )
 
-var errAltered = errors.New("its table has just been altered")
+var (
+	errAltered = errors.New("its table has just been altered")
+	errUnkeyed = errors.New("its tables are not joined on the primary key of one of them")
+)
 
 func (k *Keeper) newName() string {
 	k.names++
@@ -56,9 +58,9 @@ func (k *Keeper) dropLeftovers() error {
 }
 
 // openLog sees to it that a table's log has some columns, from its next change on.
-func (k *Keeper) openLog(ctx context.Context, oid uint32, reads []int16) (l *log, rows int64, err error) {
+func (k *Keeper) openLog(ctx context.Context, oid uint32, reads []int16) (l *log, held incremental.Copy, err error) {
 	err = k.Copies.Hold(ctx, oid, func(c incremental.Copy) error {
-		if l, rows = k.logs[oid], c.Rows; l == nil {
+		if l, held = k.logs[oid], c; l == nil {
 			l = &log{oid: oid, of: c.Table.Name, folded: time.Now(), table: table.Table{Name: k.newName(), Columns: []table.Column{sign}}}
 		}
 		wider := l.table
@@ -85,25 +87,31 @@ func (k *Keeper) openLog(ctx context.Context, oid uint32, reads []int16) (l *log
 		}
 		return err
 	})
-	return l, rows, err
+	return l, held, err
 }
 
-// build makes one part. A table that has changed meanwhile is left for the next round.
-func (k *Keeper) build(ctx context.Context, e *entry, oid uint32) error {
-	l, rows, err := k.openLog(ctx, oid, e.recipes[oid].Reads)
+// build makes one part, in place of any that there is. A table that has changed meanwhile is left for the next round.
+func (k *Keeper) build(ctx context.Context, e *entry, oid uint32) (err error) {
+	p := &part{name: k.newName(), recipe: e.recipes[oid]}
+	var first, second incremental.Copy
+	if p.log, first, err = k.openLog(ctx, oid, p.recipe.Reads); err == nil && p.recipe.Join != nil {
+		p.joined, second, err = k.openLog(ctx, p.recipe.Join.OID, p.recipe.Join.Reads)
+	}
 	if _, inDuckDB := errors.AsType[*duck.Error](err); err != nil && !inDuckDB {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	p := &part{name: k.newName(), log: l, recipe: e.recipes[oid]}
-	err = k.transact(ctx, l, func(conn *duck.Conn) error {
+	if join := p.recipe.Join; join != nil && e.automatic() && !linksKey(first.Table, join.Links, 0) && !linksKey(second.Table, join.Links, 1) {
+		return errUnkeyed
+	}
+	err = k.transact(ctx, p.logs(), func(conn *duck.Conn) error {
 		defer e.charge(time.Now())
 		return k.Queue.Run(ctx, priority.Normal, func(*priority.Ticket) (err error) {
-			if e.automatic() {
+			if e.automatic() && e.parts[oid] == nil {
 				if groups, err := conn.Count(ctx, p.estimateSQL()); err != nil {
 					return err
-				} else if groups > k.room(e, oid, rows) {
+				} else if groups > k.room(e, oid, first.Rows) {
 					return errTooFine
 				}
 			}
@@ -113,11 +121,27 @@ func (k *Keeper) build(ctx context.Context, e *entry, oid uint32) error {
 			return err
 		})
 	})
-	if err == nil {
-		e.parts[oid] = p
-		k.publish()
+	if err != nil {
+		return err
 	}
-	return err
+	old := e.parts[oid]
+	if e.problem != "" {
+		// The old part has just failed to fold.
+		old = p
+	} else {
+		e.parts[oid] = p
+	}
+	if k.publish(); old != nil {
+		k.tidy(old.dropSQL())
+	}
+	return nil
+}
+
+// linksKey reports whether one side of a join's links has all of a table's key, so that the join multiplies no rows.
+func linksKey(t table.Table, links [][2]int16, side int) bool {
+	return !slices.ContainsFunc(t.Key, func(k int) bool {
+		return !slices.ContainsFunc(links, func(link [2]int16) bool { return link[side] == t.Columns[k].Number })
+	})
 }
 
 func (e *entry) charge(since time.Time) {
@@ -132,44 +156,60 @@ func (p *part) measure(ctx context.Context, conn *duck.Conn) (err error) {
 	return err
 }
 
-// transact folds a log into its parts and empties it, in one transaction with what first does, if it is given.
-// Each part is then the whole summary of the table as that transaction sees it. Changes that commit meanwhile
-// stay in the log. A part that cannot be folded is retired, and the others are tried again.
-func (k *Keeper) transact(ctx context.Context, l *log, first func(*duck.Conn) error) error {
-	pending := l.pending.Load()
+// transact folds logs into their parts and empties them, in one transaction with what first does, if it is given.
+// Changes that commit meanwhile stay in the logs. A part that cannot be folded is retired, and the others are tried again.
+func (k *Keeper) transact(ctx context.Context, logs []*log, first func(*duck.Conn) error) error {
+	pending := make([]int64, len(logs))
+	for i, l := range logs {
+		pending[i] = l.pending.Load()
+	}
 	var culprit *entry
 	err := k.connected(func(conn *duck.Conn) (err error) {
 		if _, err = conn.Exec(ctx, "BEGIN"); err == nil && first != nil {
 			err = first(conn)
 		}
-		for _, e := range k.entries {
-			if p := e.parts[l.oid]; p != nil && err == nil {
-				began := time.Now()
-				if err = p.fold(ctx, conn); err != nil {
-					culprit = e
-				}
-				e.charge(began)
-			}
+		for i := 0; err == nil && i < len(logs); i++ {
+			culprit, err = k.fold(ctx, conn, logs[i])
 		}
 		if err == nil {
-			_, err = conn.Exec(context.WithoutCancel(ctx), fmt.Sprintf("DELETE FROM %s; COMMIT", l.table.Name))
+			_, err = conn.Exec(context.WithoutCancel(ctx), "COMMIT")
 		}
 		return err
 	})
 	switch {
 	case culprit != nil && ctx.Err() == nil:
 		k.fail(culprit, err)
-		return k.transact(ctx, l, first)
+		return k.transact(ctx, logs, first)
 	case err == nil:
-		l.pending.Add(-pending)
-		l.folded = time.Now()
+		for i, l := range logs {
+			l.pending.Add(-pending[i])
+			l.folded = time.Now()
+		}
 		k.publish()
 	}
 	return err
 }
 
-func (p *part) fold(ctx context.Context, conn *duck.Conn) error {
-	added, err := conn.Exec(ctx, p.foldSQL())
+func (k *Keeper) fold(ctx context.Context, conn *duck.Conn, l *log) (culprit *entry, err error) {
+	for _, e := range k.entries {
+		for _, p := range e.reading(l) {
+			// A part whose other log is spoiled is about to be dropped, and its tables may be gone.
+			if slices.ContainsFunc(p.logs(), func(other *log) bool { return other != l && other.spoiled.Load() }) {
+				continue
+			}
+			began := time.Now()
+			err := p.fold(ctx, conn, l)
+			if e.charge(began); err != nil {
+				return e, err
+			}
+		}
+	}
+	_, err = conn.Exec(ctx, "DELETE FROM "+l.table.Name)
+	return nil, err
+}
+
+func (p *part) fold(ctx context.Context, conn *duck.Conn, l *log) error {
+	added, err := conn.Exec(ctx, p.foldSQL(l))
 	if p.stored += added; err != nil || p.stored-p.groups < max(p.groups/sparePart, spareRows) {
 		return err
 	}

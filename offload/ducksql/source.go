@@ -81,7 +81,22 @@ func (p *printer) table(t *tree.Table) string {
 	if t.Hidden != nil {
 		return p.scanWithHidden(t)
 	}
-	scans := make([][]string, len(t.Leaves))
+	return p.derived(strings.Join(mapped(p.scans(t, nil), func(s scan) string { return s.print(p, nil) }), " UNION ALL "))
+}
+
+// scan is the reading of one leaf.
+type scan struct {
+	items []string
+	table string
+}
+
+func (s scan) print(p *printer, more []string) string {
+	return p.selectList(slices.Concat(s.items, more)) + " FROM " + s.table
+}
+
+// scans reads each of a table's leaves, with NULL for the spared columns.
+func (p *printer) scans(t *tree.Table, spared []*tree.Column) []scan {
+	scans := mapped(t.Leaves, func(leaf tree.Leaf) scan { return scan{table: p.pinned.Tables[leaf.OID].Name} })
 	for i, c := range t.Columns {
 		if !c.Used {
 			continue
@@ -89,27 +104,25 @@ func (p *printer) table(t *tree.Table) string {
 		name := t.Relation.Attributes[i].Name
 		if name == tree.TableOID {
 			for n, leaf := range t.Leaves {
-				scans[n] = append(scans[n], p.export(c, value{sql: fmt.Sprintf("'%d'", leaf.OID), typ: c.Type})...)
+				scans[n].items = append(scans[n].items, p.export(c, value{sql: fmt.Sprintf("'%d'", leaf.OID), typ: c.Type})...)
 			}
 			continue
 		}
 		v := p.stored(t, i)
 		for n, leaf := range t.Leaves {
-			v.sql = replica.ColumnName(leaf.Numbers[name])
+			if v.sql = replica.ColumnName(leaf.Numbers[name]); slices.Contains(spared, c) {
+				v.sql = "NULL"
+			}
 			read := v
 			if c.Type.Is("numeric") && v.fits() {
 				read = v.asDecimal()
 			} else if c.Type.Is("money") && !p.moneyAsStored() {
 				read = p.money(cents(v))
 			}
-			scans[n] = append(scans[n], p.export(c, read)...)
+			scans[n].items = append(scans[n].items, p.export(c, read)...)
 		}
 	}
-	arms := make([]string, len(scans))
-	for n, items := range scans {
-		arms[n] = p.selectList(items) + " FROM " + p.pinned.Tables[t.Leaves[n].OID].Name
-	}
-	return p.derived(strings.Join(arms, " UNION ALL "))
+	return scans
 }
 
 // stored describes a table's column as the snapshot holds it.

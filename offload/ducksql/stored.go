@@ -70,7 +70,7 @@ func (p *printer) scanWithHidden(t *tree.Table) string {
 		v.typ, v.collation, v.formula = s.Of.Type, s.Of.Collation, nil
 		return v
 	})
-	arm := func(leaf tree.Leaf, serials []int) string {
+	hidden := func(serials []int) []string {
 		items := p.export(h.Known, value{sql: fmt.Sprint(serials != nil), typ: tree.BoolType})
 		for i, s := range h.Values {
 			sql := "NULL"
@@ -79,26 +79,14 @@ func (p *printer) scanWithHidden(t *tree.Table) string {
 			}
 			items = append(items, p.export(s.Column, forms[i].with(sql))...)
 		}
-		for i, c := range t.Columns {
-			if !c.Used {
-				continue
-			}
-			v := p.stored(t, i)
-			if v.sql = replica.ColumnName(leaf.Numbers[t.Relation.Attributes[i].Name]); serials != nil && slices.Contains(h.Spared, c) {
-				v.sql = "NULL"
-			}
-			if c.Type.Is("numeric") && v.fits() {
-				v = v.asDecimal()
-			}
-			items = append(items, p.export(c, v)...)
-		}
-		return p.selectList(items) + " FROM " + p.pinned.Tables[leaf.OID].Name
+		return items
 	}
 	var arms []string
-	for n, leaf := range t.Leaves {
-		rest := arm(leaf, nil)
-		if serials := h.Serials[n]; serials != nil {
-			arms = append(arms, fmt.Sprintf("%s WHERE %s >= %d", arm(leaf, serials), replica.StampColumn, slices.Max(serials)))
+	known, whole := p.scans(t, h.Spared), p.scans(t, nil)
+	for n, serials := range h.Serials {
+		rest := whole[n].print(p, hidden(nil))
+		if serials != nil {
+			arms = append(arms, fmt.Sprintf("%s WHERE %s >= %d", known[n].print(p, hidden(serials)), replica.StampColumn, slices.Max(serials)))
 			rest += fmt.Sprintf(" WHERE %[1]s IS NULL OR %[1]s < %d", replica.StampColumn, slices.Max(serials))
 		}
 		arms = append(arms, rest)

@@ -106,7 +106,7 @@ func all(list []*tree.Expr, test func(*tree.Expr) bool) bool {
 // isPlain reports one of PostgreSQL's own types whose values name nothing in the catalog, and need no clock.
 func isPlain(t *tree.Type) bool {
 	name := strings.TrimPrefix(t.Builtin, "_")
-	return name != "" && !strings.HasPrefix(name, "reg") && name != "aclitem" && name != "timetz" && name != "xml"
+	return name != "" && !strings.HasPrefix(name, "reg") && name != "aclitem" && name != "timetz" && name != "xml" && name != "money"
 }
 
 func isStandard(c *tree.Collation) bool { return c == nil || strings.HasPrefix(c.SQL, "pg_catalog.") }

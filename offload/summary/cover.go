@@ -1,6 +1,7 @@
 package summary
 
 import (
+	"cmp"
 	"slices"
 
 	"accelproxy/eligibility/tree"
@@ -24,13 +25,15 @@ type cover struct {
 	source tree.Summary
 	// filters are the conditions that the summary has already applied.
 	filters []*tree.Expr
+	// counted are the keys whose distinct values are aggregated.
+	counted []*tree.Expr
 	edits   []func()
 	failed  bool
 }
 
 // attempt reports whether the summary serves.
 func (c *cover) attempt() bool {
-	c.source = tree.Summary{Table: c.table, Rows: c.column(tree.Int8Type, nil)}
+	c.source = tree.Summary{Table: c.table, Joined: c.joined, Rows: c.column(tree.Int8Type, nil)}
 	for _, out := range c.block.Out {
 		if out.Used && !c.failed {
 			c.edit(&out.Def, c.output(c.flatten(out.Def)))
@@ -55,21 +58,22 @@ func (c *cover) attempt() bool {
 func (c *cover) edit(slot **tree.Expr, e *tree.Expr) { c.edits = append(c.edits, func() { *slot = e }) }
 
 // commit puts the summary in the table's place. The tree must be the rewriter's own.
-func (c *cover) commit(relations []string) {
+func (c *cover) commit(parts []replica.Summary) {
+	if c.graft != nil {
+		c.graft()
+	}
 	for _, edit := range c.edits {
 		edit()
 	}
-	c.source.Relations = relations
-	switch parent := append([]tree.Source{c.block}, c.path...)[len(c.path)].(type) {
-	case *tree.Select:
-		parent.From = &c.source
-	case *tree.Join:
-		if parent.Left == c.table {
-			parent.Left = &c.source
-		} else {
-			parent.Right = &c.source
-		}
+	for _, part := range parts {
+		c.source.Relations, c.source.Ungrouped = append(c.source.Relations, part.Relation), append(c.source.Ungrouped, part.Rows)
 	}
+	c.replace(c.path, c.table, &c.source)
+	c.countOnce()
+}
+
+func (c *cover) spell(leaf tree.Leaf, e *tree.Expr) (ducksql.Spelling, bool) {
+	return c.speller.Of(c.table, c.joined, leaf, e)
 }
 
 func (c *cover) flatten(e *tree.Expr) *tree.Expr {
@@ -111,7 +115,7 @@ func (c *cover) condition(where *tree.Expr) *tree.Expr {
 	}
 	var rest []*tree.Expr
 	for _, e := range conjuncts(c.flatten(where)) {
-		if c.has(replica.AsFilter, e) {
+		if e = cmp.Or(c.link(e), e); c.has(replica.AsFilter, e) {
 			c.filters = append(c.filters, e)
 		} else if !c.testEarly(e) {
 			rest = append(rest, c.express(e))
@@ -135,83 +139,12 @@ func (c *cover) express(e *tree.Expr) *tree.Expr {
 		if coarse := c.coarsen(part); coarse != nil {
 			return coarse
 		}
+		if edged := c.atEdge(part); edged != nil {
+			return edged
+		}
 		c.failed = c.failed || part.Op == tree.Ref
 		return nil
 	})
-}
-
-// output states one of the grouping's keys or aggregates.
-func (c *cover) output(e *tree.Expr) *tree.Expr {
-	if e.Op != tree.Aggregate {
-		if key := c.key(e); key != nil {
-			return key
-		}
-		return c.express(e)
-	}
-	name := e.Func.Name
-	// A user's aggregate may have the name of a built-in one.
-	c.failed = c.failed || !e.Func.Builtin
-	switch {
-	case e.Over.Within:
-	case e.Over.Distinct, slices.Contains([]string{"min", "max", "bool_and", "bool_or", "every", "bit_and", "bit_or"}, name):
-		// These do not care how often a value occurs.
-		return c.express(e)
-	case name == "count", (name == "sum" || name == "avg") && e.Type.Is("int8", "numeric"):
-		return c.combine(e)
-	}
-	c.failed = true
-	return e
-}
-
-// combine states a count, a sum or an average over partial results.
-func (c *cover) combine(e *tree.Expr) *tree.Expr {
-	var arg *tree.Expr
-	if len(e.Args) > 0 {
-		arg = e.Args[0]
-	}
-	filter := conjuncts(e.Over.Filter)
-	var partials []*tree.Expr
-	if filter != nil {
-		if partials = c.partials(e, filtered(arg, e.Over.Filter)); partials != nil {
-			filter = nil
-		}
-	}
-	if partials == nil && arg != nil {
-		partials = c.partials(e, arg)
-	}
-	if partials == nil {
-		// A count of something that the keys decide is a count of rows.
-		partials, c.failed = []*tree.Expr{c.source.Rows.Ref()}, c.failed || e.Func.Name != "count"
-		if arg != nil {
-			filter = append(filter, derived(tree.Expr{Op: tree.Test, Type: tree.BoolType, Text: "NOT NULL", Args: []*tree.Expr{arg}}))
-		}
-	}
-	for i, condition := range filter {
-		filter[i] = c.express(condition)
-	}
-	return derived(tree.Expr{Op: tree.Combine, Type: e.Type, Func: e.Func, Args: partials, Over: &tree.Over{Filter: conjunction(filter)}})
-}
-
-// partials returns nil unless the summary has what the aggregate needs of its argument.
-func (c *cover) partials(aggregate, arg *tree.Expr) []*tree.Expr {
-	summed := aggregate.Func.Name != "count"
-	if !c.has(replica.AsCount, arg) || summed && !c.has(replica.AsSum, arg) {
-		return nil
-	}
-	partials := []*tree.Expr{c.read(&c.source.Counts, arg, tree.Int8Type, nil)}
-	if summed {
-		partials = append(partials, c.read(&c.source.Sums, arg, tree.NumericType, nil))
-	}
-	return partials
-}
-
-// filtered is an aggregate's argument where its filter holds, and NULL elsewhere. Nil stands for the * of a count.
-func filtered(arg, filter *tree.Expr) *tree.Expr {
-	if arg == nil {
-		arg = literal("true", tree.BoolType)
-	}
-	null := (&tree.Expr{Op: tree.Null, Type: arg.Type}).Sealed()
-	return derived(tree.Expr{Op: tree.Case, Type: arg.Type, Collation: arg.Collation, Args: []*tree.Expr{filter, arg, null}})
 }
 
 func literal(text string, t *tree.Type) *tree.Expr {

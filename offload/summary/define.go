@@ -30,6 +30,9 @@ func Recipes(query *tree.Query, pinned replica.Pinned, source ducksql.Source) (m
 	for _, t := range query.Tables {
 		t.Leaves = slices.DeleteFunc(slices.Clone(t.Leaves), func(leaf tree.Leaf) bool { return pinned.Tables[leaf.OID].Name == "" })
 	}
+	if slices.ContainsFunc(query.Tables, func(t *tree.Table) bool { return len(t.Leaves) == 0 }) {
+		return recipes, nil
+	}
 	return recipes, ducksql.Spell(pinned, source, func(speller *ducksql.Speller) {
 		c := whole(query, speller)
 		for _, leaf := range c.table.Leaves {
@@ -43,8 +46,8 @@ func Why(refusal *eligibility.Refusal) string { return refusal.Why() }
 
 // whole takes a query as the definition of a summary, or abandons it.
 func whole(query *tree.Query, speller *ducksql.Speller) *cover {
-	if len(query.Tables) > 1 {
-		eligibility.Unsupportedf("it must read one table; group by the columns that queries join on, and they will join the summary")
+	if len(query.Tables) > 2 {
+		eligibility.Unsupportedf("it must read one table or two; group by the columns that queries join others on, and those will join the summary")
 	}
 	var found []fact
 	if len(query.Groupings) == 1 {
@@ -53,7 +56,13 @@ func whole(query *tree.Query, speller *ducksql.Speller) *cover {
 	if len(found) == 0 || found[0].tooLarge() {
 		eligibility.Unsupportedf("it must group the rows of one table, once")
 	}
-	f := found[0]
+	f, paired := found[0], false
+	if len(found) == 2 {
+		f, paired = pair(found[0], found[1])
+	}
+	if len(query.Tables) == 2 && !paired {
+		eligibility.Unsupportedf("two tables must be different ones, not both partitioned, in an inner join on equal columns")
+	}
 	c := (&Rewriter{speller: speller}).proposal(f, true)
 	for _, out := range f.block.Out {
 		e := f.inline(out.Def)
@@ -62,9 +71,9 @@ func whole(query *tree.Query, speller *ducksql.Speller) *cover {
 			if !e.Constant && (!groupable(e) || !c.has(replica.AsKey, e)) {
 				eligibility.Unsupportedf("key %d is a float or an interval, or %s", slices.Index(f.block.Out, out)+1, uncomputable)
 			}
-		case e.Op != tree.Aggregate:
-		case e.Over.Distinct || !e.Func.Builtin || !slices.Contains([]string{"count", "sum", "avg"}, e.Func.Name):
-			eligibility.Unsupportedf("only count, sum and avg without DISTINCT follow from deltas; group by the argument of this %s instead", e.Func.Name)
+		case e.Op != tree.Aggregate, e.Func.Builtin && (e.Over.Distinct || e.Func.Name == "min" || e.Func.Name == "max"):
+		case !e.Func.Builtin || !slices.Contains([]string{"count", "sum", "avg"}, e.Func.Name):
+			eligibility.Unsupportedf("only count, sum, avg, min and max can be kept; group by the argument of this %s instead", e.Func.Name)
 		case !e.Type.Is("int8", "numeric"):
 			eligibility.Unsupportedf("a running %s of %s would not stay exact", e.Func.Name, e.Args[0].Type.Builtin)
 		}
@@ -75,10 +84,10 @@ func whole(query *tree.Query, speller *ducksql.Speller) *cover {
 		}
 	}
 	undeclared := func(s tree.Stored) bool {
-		return !slices.ContainsFunc(f.block.Group.Keys, func(key *tree.Column) bool { return f.inline(key.Def).Equal(s.Of) })
+		return !slices.ContainsFunc(c.counted, s.Of.Equal) && !slices.ContainsFunc(f.block.Group.Keys, func(key *tree.Column) bool { return f.inline(key.Def).Equal(s.Of) })
 	}
 	if !c.attempt() || slices.ContainsFunc(c.source.Keys, undeclared) {
-		eligibility.Unsupportedf("an aggregate's argument can be NaN or exceed %d digits, or an expression %s", replica.MaxPrecision, uncomputable)
+		eligibility.Unsupportedf("an aggregate's argument can be NaN, exceed %d digits, or is a min or max of text (make that a key), or an expression %s", replica.MaxPrecision, uncomputable)
 	}
 	return c
 }
@@ -93,10 +102,23 @@ func (c *cover) definition(timeZone string) replica.Definition {
 		}
 		return slices.Compact(slices.Sorted(slices.Values(texts)))
 	}
-	keys, r := each("%s", held(c.source.Keys)), c.table.Relation
+	var least, greatest []*tree.Expr
+	for _, x := range c.source.Extremes {
+		if x.Greatest {
+			greatest = append(greatest, x.Of)
+		} else {
+			least = append(least, x.Of)
+		}
+	}
+	keys := each("%s", slices.DeleteFunc(held(c.source.Keys), func(e *tree.Expr) bool { return slices.ContainsFunc(c.counted, e.Equal) }))
 	items := slices.Concat(keys, []string{"pg_catalog.count(*)"},
-		each("pg_catalog.count(%s)", held(c.source.Counts)), each("pg_catalog.sum(%s)", held(c.source.Sums)))
-	sql := "SELECT " + strings.Join(items, ", ") + " FROM " + pgx.Identifier{r.Schema, r.Name}.Sanitize()
+		each("pg_catalog.count(%s)", held(c.source.Counts)), each("pg_catalog.sum(%s)", held(c.source.Sums)),
+		each("pg_catalog.min(%s)", least), each("pg_catalog.max(%s)", greatest), each("pg_catalog.count(DISTINCT %s)", c.counted))
+	name := func(t *tree.Table) string { return pgx.Identifier{t.Relation.Schema, t.Relation.Name}.Sanitize() }
+	sql := "SELECT " + strings.Join(items, ", ") + " FROM " + name(c.table)
+	if c.joined != nil {
+		sql += " a, " + name(c.joined) + " b"
+	}
 	if c.filters != nil {
 		sql += " WHERE " + strings.Join(each("%s", c.filters), " AND ")
 	}
@@ -115,7 +137,13 @@ func held(list []tree.Stored) (exprs []*tree.Expr) {
 
 func (c *cover) forPostgreSQL(e *tree.Expr) string {
 	if e.Op == tree.Ref {
-		return pgx.Identifier{c.table.Relation.Attributes[slices.Index(c.table.Columns, e.Column)].Name}.Sanitize()
+		switch {
+		case c.joined == nil:
+			return pgx.Identifier{nameOf(c.table, e.Column)}.Sanitize()
+		case slices.Contains(c.table.Columns, e.Column):
+			return pgx.Identifier{"a", nameOf(c.table, e.Column)}.Sanitize()
+		}
+		return pgx.Identifier{"b", nameOf(c.joined, e.Column)}.Sanitize()
 	}
 	operands := make([]string, len(e.Args))
 	for i, arg := range e.Args {
@@ -131,6 +159,10 @@ func (c *cover) forPostgreSQL(e *tree.Expr) string {
 	return pgsql.Apply(e, operands)
 }
 
+func nameOf(t *tree.Table, c *tree.Column) string {
+	return t.Relation.Attributes[slices.Index(t.Columns, c)].Name
+}
+
 // automatic names a definition after its contents, so that every proxy asks for it by one name.
 func automatic(d replica.Definition) replica.Definition {
 	digest := sha256.Sum256([]byte(d.TimeZone + "\n" + d.SQL))
@@ -138,37 +170,50 @@ func automatic(d replica.Definition) replica.Definition {
 	return d
 }
 
-func (c *cover) recipe(leaf tree.Leaf) (r replica.Recipe) {
-	spell := func(e *tree.Expr) ducksql.Spelling {
-		for i, column := range c.table.Columns {
-			if e.Find(func(part *tree.Expr) bool { return part.Column == column }) {
-				r.Reads = with(r.Reads, leaf.Numbers[c.table.Relation.Attributes[i].Name])
-			}
+func (c *cover) recipe(leaf tree.Leaf) replica.Recipe {
+	r := replica.Recipe{Scales: map[string]int{}, Distinct: c.counted != nil}
+	if c.joined != nil {
+		second := c.joined.Leaves[0]
+		r.Join = &replica.Join{OID: second.OID}
+		for _, link := range c.links() {
+			r.Join.Links = with(r.Join.Links, [2]int16{leaf.Numbers[nameOf(c.table, bareColumn(link.Args[0]))], second.Numbers[nameOf(c.joined, bareColumn(link.Args[1]))]})
 		}
-		s, _ := c.speller.Of(c.table, leaf, e)
-		return s
 	}
-	// A sum has the greatest scale among its values. With the scale as a key, that is known after deletions too.
-	scaled := func(e *tree.Expr) ducksql.Spelling {
-		s := spell(e)
-		if s.ScaleSQL != "" {
-			r.Keys = with(r.Keys, s.ScaleSQL)
+	add := func(list *[]string, role replica.Role, e *tree.Expr) ducksql.Spelling {
+		e.Find(func(part *tree.Expr) bool {
+			if slices.Contains(c.table.Columns, part.Column) {
+				r.Reads = with(r.Reads, leaf.Numbers[nameOf(c.table, part.Column)])
+			} else if part.Column != nil {
+				r.Join.Reads = with(r.Join.Reads, c.joined.Leaves[0].Numbers[nameOf(c.joined, part.Column)])
+			}
+			return false
+		})
+		s, _ := c.spell(leaf, e)
+		if beside := besideKey(role, s); beside != "" {
+			r.Keys = with(r.Keys, beside)
 		}
+		*list = with(*list, s.SQL)
 		return s
 	}
 	for _, e := range held(c.source.Keys) {
-		key := scaled(e).SQL
-		r.Keys = with(r.Keys, key)
+		add(&r.Keys, replica.AsKey, e)
 	}
 	for _, e := range held(c.source.Counts) {
-		r.Counts = with(r.Counts, spell(e).SQL)
+		add(&r.Counts, replica.AsCount, e)
 	}
 	for _, e := range held(c.source.Sums) {
-		s := scaled(e)
-		r.Sums = with(r.Sums, replica.Sum{SQL: s.SQL, Scale: s.Scale})
+		s := add(&r.Sums, replica.AsSum, e)
+		r.Scales[s.SQL] = s.Scale
+	}
+	for _, x := range c.source.Extremes {
+		if x.Greatest {
+			add(&r.Greatest, replica.AsGreatest, x.Of)
+		} else {
+			add(&r.Least, replica.AsLeast, x.Of)
+		}
 	}
 	for _, e := range c.filters {
-		r.Filters = with(r.Filters, spell(e).SQL)
+		add(&r.Filters, replica.AsFilter, e)
 	}
 	return r
 }

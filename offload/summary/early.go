@@ -29,9 +29,10 @@ func (c *cover) testEarly(e *tree.Expr) bool {
 	if early.failed || findVarying(test, risky) {
 		return false
 	}
-	if _, alone := c.speller.Of(c.table, c.table.Leaves[0], e); !alone {
+	if _, alone := c.spell(c.table.Leaves[0], e); !alone {
 		return false
 	}
+	c.source.Edges = early.source.Edges
 	c.source.Tested, c.source.Where = early.source.Keys, conjunction(append(conjuncts(c.source.Where), test))
 	return true
 }

@@ -10,26 +10,33 @@ import (
 // its own values, or not at all: no outer join stands NULLs in for it.
 type fact struct {
 	block *tree.Select
-	table *tree.Table
+	// joined, if set, is a second table. The fact is then their product, and the conditions that link them are filters.
+	table, joined *tree.Table
 	// path holds the joins and the plain blocks between the two, outermost first.
 	path []tree.Source
+	// sealed is set if the role may not read all of its rows.
+	sealed bool
+	// graft, if set, puts the path into the tree.
+	graft func()
 }
 
-// facts lists the tables that a summary could stand in for. Sealed blocks are not looked into.
+// facts lists the tables that a summary could stand in for. It looks into a sealed block only if that computes nothing,
+// as a table's policies do: what the path computes moves out of it, where PostgreSQL may be asked.
 func facts(block *tree.Select) (found []fact) {
 	var descend func(s tree.Source, path []tree.Source)
 	descend = func(s tree.Source, path []tree.Source) {
 		below := append(slices.Clip(path), s)
+		sealed := slices.ContainsFunc(below, func(s tree.Source) bool { block, ok := s.(*tree.Select); return ok && block.Sealed })
 		switch s := s.(type) {
 		case *tree.Table:
 			if s.Borrowed == "" {
-				found = append(found, fact{block, s, path})
+				found = append(found, fact{block: block, table: s, path: path, sealed: sealed || s.Privileged})
 			}
 		case *tree.Select:
-			computesWindow := slices.ContainsFunc(s.Out, func(c *tree.Column) bool {
-				return c.Def.Find(func(e *tree.Expr) bool { return e.Op == tree.Aggregate })
+			unfit := slices.ContainsFunc(s.Out, func(c *tree.Column) bool {
+				return sealed && c.Def.Op != tree.Ref || c.Def.Find(func(e *tree.Expr) bool { return e.Op == tree.Aggregate })
 			})
-			if s.Group == nil && s.Limit == nil && s.Offset == nil && !computesWindow && !s.Sealed {
+			if s.Group == nil && s.Limit == nil && s.Offset == nil && !unfit {
 				descend(s.From, below)
 			}
 		case *tree.Join:
@@ -62,6 +69,10 @@ func (f fact) conditions() []*tree.Expr {
 	return slices.DeleteFunc(list, func(e *tree.Expr) bool { return e == nil })
 }
 
+func (f fact) owns(c *tree.Column) bool {
+	return slices.Contains(f.table.Columns, c) || f.joined != nil && slices.Contains(f.joined.Columns, c)
+}
+
 // defines reports whether a block on the path computes the column.
 func (f fact) defines(c *tree.Column) bool {
 	return c.Def != nil && slices.ContainsFunc(f.path, func(s tree.Source) bool {
@@ -83,14 +94,14 @@ func (f fact) inline(e *tree.Expr) *tree.Expr {
 // reads reports whether an inlined expression reads the fact, outside its subqueries.
 func (f fact) reads(e *tree.Expr) bool {
 	return e.Find(func(part *tree.Expr) bool {
-		return part.Op == tree.Ref && slices.Contains(f.table.Columns, part.Column)
+		return part.Op == tree.Ref && f.owns(part.Column)
 	})
 }
 
 // correlates reports whether a subquery within an expression reads the fact or the path.
 func (f fact) correlates(e *tree.Expr) bool {
 	own := func(part *tree.Expr) bool {
-		return part.Op == tree.Ref && (slices.Contains(f.table.Columns, part.Column) || f.defines(part.Column))
+		return part.Op == tree.Ref && (f.owns(part.Column) || f.defines(part.Column))
 	}
 	return e.Find(func(part *tree.Expr) bool { return part.Query != nil && tree.FindIn(part.Query, own) })
 }
@@ -101,7 +112,7 @@ func (f fact) storable(e *tree.Expr) bool {
 	return f.reads(e) && !e.Find(func(part *tree.Expr) bool {
 		switch part.Op {
 		case tree.Ref:
-			return !slices.Contains(f.table.Columns, part.Column)
+			return !f.owns(part.Column)
 		case tree.Param, tree.Keyword:
 			return true
 		case tree.Literal:
@@ -110,6 +121,25 @@ func (f fact) storable(e *tree.Expr) bool {
 			return part.Type.Builtin == "" || part.Constant && part.Args[0].Type.Builtin == ""
 		}
 		return part.Op >= tree.Aggregate || part.Func != nil && (!part.Func.Builtin || part.Constant && part.Func.Volatility != "i")
+	})
+}
+
+// harmless reports an expression that no row can make fail. Only such a one is proposed over rows that the role may
+// not read: whether it got its summary would tell it about them.
+func harmless(e *tree.Expr) bool {
+	return !findVarying(e, func(part *tree.Expr) bool {
+		switch part.Op {
+		case tree.Ref:
+			return false
+		case tree.Cast:
+			from := part.Args[0].Type
+			return part.Mods != nil || !(part.Type.Is("numeric") && from.Is("int2", "int4", "int8") ||
+				part.Type.Is("date") && from.Is("timestamp", "timestamptz") || part.Type.Is("text") && from.Is("text", "varchar"))
+		case tree.Call:
+			arithmetic := part.Type.Is("numeric") && slices.Contains([]string{"+", "-", "*"}, part.Func.Name)
+			return !arithmetic && !slices.Contains([]string{"date_trunc", "->", "->>"}, part.Func.Name)
+		}
+		return true
 	})
 }
 

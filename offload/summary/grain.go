@@ -44,20 +44,30 @@ func (c *cover) coarsen(e *tree.Expr) *tree.Expr {
 		if unit == "hour" && moment.Type.Is("timestamptz") && !c.speller.InUTC() {
 			continue
 		}
-		keys := []*tree.Expr{derived(tree.Expr{Op: tree.Call, Type: moment.Type, Func: dateTrunc, Args: []*tree.Expr{literal(unit, tree.TextType), moment}})}
-		if unit == "day" {
-			keys = append(keys, castTo(moment, tree.DateType))
+		if key := c.truncation(moment, unit); key != nil && (bound == nil || c.speller.Holds(startsUnit(bound, moment.Type, unit))) {
+			return withArg(e, at, castTo(c.key(key), moment.Type))
 		}
-		found := slices.IndexFunc(keys, func(key *tree.Expr) bool { return c.has(replica.AsKey, key) })
-		if found < 0 || bound != nil && !c.speller.Holds(startsUnit(bound, moment.Type, unit)) {
-			continue
-		}
-		coarse := *e
-		coarse.Args = slices.Clone(e.Args)
-		coarse.Args[at] = castTo(c.key(keys[found]), moment.Type)
-		return &coarse
 	}
 	return nil
+}
+
+// truncation returns the key that truncates a time to a unit, or nil if the summary has none.
+func (c *cover) truncation(moment *tree.Expr, unit string) *tree.Expr {
+	keys := []*tree.Expr{derived(tree.Expr{Op: tree.Call, Type: moment.Type, Func: dateTrunc, Args: []*tree.Expr{literal(unit, tree.TextType), moment}})}
+	if unit == "day" {
+		keys = append(keys, castTo(moment, tree.DateType))
+	}
+	if found := slices.IndexFunc(keys, func(key *tree.Expr) bool { return c.has(replica.AsKey, key) }); found >= 0 {
+		return keys[found]
+	}
+	return nil
+}
+
+func withArg(e *tree.Expr, at int, arg *tree.Expr) *tree.Expr {
+	changed := *e
+	changed.Args = slices.Clone(e.Args)
+	changed.Args[at] = arg
+	return &changed
 }
 
 func castTo(e *tree.Expr, t *tree.Type) *tree.Expr {
@@ -87,7 +97,7 @@ func grainOf(e *tree.Expr) (at int, units []string, bound *tree.Expr) {
 		at = 1
 		fallthrough
 	case ">=", "<":
-		if bound = e.Args[1-at]; bound.Constant && (bound.Type == e.Args[at].Type || bound.Type.Is("date", "timestamp")) {
+		if bound = e.Args[1-at]; bound.Constant && bound.Op != tree.Once && (bound.Type == e.Args[at].Type || bound.Type.Is("date", "timestamp")) {
 			return at, allGrains, bound
 		}
 	}

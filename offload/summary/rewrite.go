@@ -14,6 +14,8 @@ const (
 	leastRows, mostLeaves = 100_000, 256
 	// A group takes as long to read as groupCost rows, so a finer summary is passed over, unless it has fewGroups.
 	groupCost, fewGroups = 10, 10_000
+	// A join is proposed if the second table has a row for every joinPart of the first: its key would make too many groups.
+	joinPart = 50
 	// mostNodes bounds the expressions of a block that is looked into: each part is printed to be matched.
 	mostNodes = 500
 )
@@ -24,10 +26,15 @@ type Rewriter struct {
 	// Propose asks for Wanted, whose definitions are read under TimeZone.
 	Propose  bool
 	TimeZone string
+	// Missed names the summaries whose least and greatest values have just failed the query, and are not to be read.
+	Missed []string
 
 	// Used names the summaries that the query now reads. Wanted would serve its other groupings.
 	Used   []string
 	Wanted []replica.Definition
+	// Fallible names those whose least or greatest values it reads. Edged says that it reads a table at the edges.
+	Fallible []string
+	Edged    bool
 
 	speller *ducksql.Speller
 	ids     int
@@ -42,62 +49,101 @@ func (r *Rewriter) Rewrite(query *tree.Query, speller *ducksql.Speller) *tree.Qu
 	}
 	for _, block := range query.Groupings {
 		found := slices.DeleteFunc(facts(block), fact.tooLarge)
-		slices.SortStableFunc(found, func(a, b fact) int { return cmp.Compare(r.rows(b), r.rows(a)) })
-		if len(found) == 0 || r.use(found[0]) {
+		slices.SortStableFunc(found, func(a, b fact) int { return cmp.Compare(r.rows(b.table), r.rows(a.table)) })
+		// The largest table matters the most. It may be the second of a join.
+		if len(found) == 0 || slices.ContainsFunc(found, func(f fact) bool { return r.use(f, found, found[0].table) }) {
 			continue
 		}
-		if f := found[0]; r.Propose && r.rows(f) >= leastRows && len(f.table.Leaves) <= mostLeaves {
-			if c := r.proposal(f, false); c.attempt() {
-				r.Wanted = append(r.Wanted, automatic(c.definition(r.TimeZone)))
-			}
+		if r.Propose {
+			r.propose(found)
 		}
-		_ = slices.ContainsFunc(found[1:], r.use)
+		_ = slices.ContainsFunc(found[1:], func(f fact) bool { return r.use(f, found, f.table) })
 	}
 	return query
 }
 
-func (r *Rewriter) rows(f fact) (rows int64) {
-	for _, leaf := range f.table.Leaves {
+func (r *Rewriter) rows(t *tree.Table) (rows int64) {
+	for _, leaf := range t.Leaves {
 		rows += r.Pinned.Tables[leaf.OID].Rows
 	}
 	return rows
 }
 
-// use takes the smallest summary that serves.
-func (r *Rewriter) use(f fact) bool {
-	offered := slices.SortedStableFunc(slices.Values(r.Pinned.Summaries[f.table.Leaves[0].OID]),
-		func(a, b replica.Summary) int { return cmp.Compare(a.Groups, b.Groups) })
-	for _, first := range offered {
-		var parts []replica.Summary
-		var relations []string
-		var groups int64
-		for _, leaf := range f.table.Leaves {
-			for _, part := range r.Pinned.Summaries[leaf.OID] {
-				if part.Name == first.Name {
-					parts, relations, groups = append(parts, part), append(relations, part.Relation), groups+part.Groups
-				}
-			}
-		}
-		if len(parts) < len(f.table.Leaves) || groups > max(fewGroups, r.rows(f)/groupCost) {
-			continue
-		}
-		c := &cover{fact: f, speller: r.speller, ids: &r.ids}
-		c.holds = func(role replica.Role, e *tree.Expr) bool {
-			return c.everyLeaf(role, e, func(leaf int, s ducksql.Spelling) bool { return includes(parts[leaf], role, s) })
-		}
-		if c.attempt() && c.appliesFilters(parts) {
-			c.commit(relations)
-			r.Used = append(r.Used, first.Name)
-			return true
+// propose asks for a summary of the largest table, or of its join to another large one.
+func (r *Rewriter) propose(found []fact) {
+	f := found[0]
+	for _, g := range found[1:] {
+		if both, ok := pair(f, g); ok && r.rows(g.table) >= max(leastRows, r.rows(f.table)/joinPart) {
+			f = both
+			break
 		}
 	}
-	return false
+	if c := r.proposal(f, false); r.rows(f.table) >= leastRows && len(f.table.Leaves) <= mostLeaves && c.attempt() {
+		r.Wanted = append(r.Wanted, automatic(c.definition(r.TimeZone)))
+	}
 }
+
+// pair joins two facts, in their order unless the second is partitioned.
+func pair(f, g fact) (fact, bool) {
+	if both, ok := f.join(g); ok {
+		return both, true
+	}
+	return g.join(f)
+}
+
+// use takes the smallest of a fact's summaries that serves, and that stands in for a given table.
+func (r *Rewriter) use(f fact, others []fact, standsFor *tree.Table) bool {
+	offered := slices.SortedStableFunc(slices.Values(r.Pinned.Summaries[f.table.Leaves[0].OID]),
+		func(a, b replica.Summary) int { return cmp.Compare(a.Groups, b.Groups) })
+	return slices.ContainsFunc(offered, func(s replica.Summary) bool {
+		if s.Joined == 0 {
+			return f.table == standsFor && r.try(f, s.Name)
+		}
+		return slices.ContainsFunc(others, func(g fact) bool {
+			both, ok := f.join(g)
+			return ok && g.table.Leaves[0].OID == s.Joined && (f.table == standsFor || g.table == standsFor) && r.try(both, s.Name)
+		})
+	})
+}
+
+// try has a grouping read one summary, if that serves.
+func (r *Rewriter) try(f fact, name string) bool {
+	var parts []replica.Summary
+	var groups int64
+	for _, leaf := range f.table.Leaves {
+		for _, part := range r.Pinned.Summaries[leaf.OID] {
+			if part.Name == name && (f.joined == nil) == (part.Joined == 0) && (f.joined == nil || part.Joined == f.joined.Leaves[0].OID) {
+				parts, groups = append(parts, part), groups+part.Groups
+			}
+		}
+	}
+	rows := r.rows(f.table)
+	if f.joined != nil {
+		rows += r.rows(f.joined)
+	}
+	if len(parts) < len(f.table.Leaves) || groups > max(fewGroups, rows/groupCost) {
+		return false
+	}
+	c, missed := &cover{fact: f, speller: r.speller, ids: &r.ids}, slices.Contains(r.Missed, name)
+	c.holds = func(role replica.Role, e *tree.Expr) bool {
+		return !(missed && isExtreme(role)) && c.everyLeaf(role, e, func(leaf int, s ducksql.Spelling) bool { return includes(parts[leaf], role, s) })
+	}
+	if !c.attempt() || !c.appliesFilters(parts) {
+		return false
+	}
+	c.commit(parts)
+	if r.Used, r.Edged = append(r.Used, name), r.Edged || c.source.Edges.Moment != nil; c.source.Extremes != nil {
+		r.Fallible = append(r.Fallible, name)
+	}
+	return true
+}
+
+func isExtreme(role replica.Role) bool { return role == replica.AsLeast || role == replica.AsGreatest }
 
 // everyLeaf reports whether an expression can take a role in each leaf, and passes a test there.
 func (c *cover) everyLeaf(role replica.Role, e *tree.Expr, test func(leaf int, s ducksql.Spelling) bool) bool {
 	for i, leaf := range c.table.Leaves {
-		if s, ok := c.speller.Of(c.table, leaf, e); !ok || role == replica.AsSum && !s.Summable || !test(i, s) {
+		if s, ok := c.spell(leaf, e); !ok || role == replica.AsSum && !s.Summable || isExtreme(role) && !s.Ordered || !test(i, s) {
 			return false
 		}
 	}
@@ -108,8 +154,20 @@ func includes(part replica.Summary, role replica.Role, s ducksql.Spelling) bool 
 	if role == replica.AsFilter {
 		return slices.Contains(part.Filters, replica.Term(role, s.SQL))
 	}
-	return slices.Contains(part.Columns, replica.Term(role, s.SQL)) &&
-		(role == replica.AsCount || s.ScaleSQL == "" || slices.Contains(part.Columns, replica.Term(replica.AsKey, s.ScaleSQL)))
+	beside := besideKey(role, s)
+	return slices.Contains(part.Columns, replica.Term(role, s.SQL)) && (beside == "" || slices.Contains(part.Columns, replica.Term(replica.AsKey, beside)))
+}
+
+// besideKey is the key that an expression needs beside it, if any. A sum has the greatest scale among its values, and
+// with the scale as a key, that is known after deletions too.
+func besideKey(role replica.Role, s ducksql.Spelling) string {
+	switch {
+	case role == replica.AsCount, role == replica.AsFilter:
+		return ""
+	case isExtreme(role):
+		return s.Variant
+	}
+	return s.ScaleSQL
 }
 
 // appliesFilters reports whether the query too leaves out every row that the summary does.
@@ -117,7 +175,7 @@ func (c *cover) appliesFilters(parts []replica.Summary) bool {
 	for i, part := range parts {
 		missing := slices.Clone(part.Filters)
 		for _, e := range c.filters {
-			s, _ := c.speller.Of(c.table, c.table.Leaves[i], e)
+			s, _ := c.spell(c.table.Leaves[i], e)
 			missing = slices.DeleteFunc(missing, func(term string) bool { return term == replica.Term(replica.AsFilter, s.SQL) })
 		}
 		if len(missing) > 0 {
@@ -131,7 +189,8 @@ func (c *cover) appliesFilters(parts []replica.Summary) bool {
 func (r *Rewriter) proposal(f fact, filtering bool) *cover {
 	c := &cover{fact: f, speller: r.speller, ids: &r.ids, proposing: true}
 	c.holds = func(role replica.Role, e *tree.Expr) bool {
-		return (filtering || role != replica.AsFilter) && c.everyLeaf(role, e, func(int, ducksql.Spelling) bool { return true })
+		return (filtering || role != replica.AsFilter || f.link(e) != nil) && (filtering || !f.sealed || role == replica.AsFilter || harmless(e)) &&
+			c.everyLeaf(role, e, func(int, ducksql.Spelling) bool { return true })
 	}
 	return c
 }

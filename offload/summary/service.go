@@ -27,7 +27,7 @@ type Service struct {
 	// reporting keeps the view from overtaking a report.
 	reporting sync.Mutex
 	mutex     sync.Mutex
-	notes     map[replica.Definition]int64
+	notes     map[replica.SummaryNote]int64
 	stored    map[replica.ExpressionKey]replica.ExpressionNote
 	// served has the shapes whose latest query read a summary.
 	served map[uint64]bool
@@ -35,25 +35,28 @@ type Service struct {
 
 // Note counts what a query used and wanted.
 func (s *Service) Note(shape uint64, r *Rewriter) {
-	definitions := slices.Clone(r.Wanted)
-	for _, name := range r.Used {
-		definitions = append(definitions, replica.Definition{Name: name})
+	var notes []replica.SummaryNote
+	for _, d := range r.Wanted {
+		notes = append(notes, replica.SummaryNote{Definition: d})
+	}
+	for _, name := range slices.Concat(r.Used, r.Missed) {
+		notes = append(notes, replica.SummaryNote{Definition: replica.Definition{Name: name}, Missed: slices.Contains(r.Missed, name)})
 	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if s.served == nil || len(s.served) > mostNotes {
 		s.served = map[uint64]bool{}
 	}
-	if s.served[shape] = true; r.Used == nil {
+	if s.served[shape] = true; r.Used == nil || r.Edged {
 		delete(s.served, shape)
 	}
-	if definitions == nil {
+	if notes == nil {
 		return
 	}
 	if s.notes == nil {
-		s.notes = map[replica.Definition]int64{}
+		s.notes = map[replica.SummaryNote]int64{}
 	}
-	for _, d := range definitions {
+	for _, d := range notes {
 		if d.SQL == "" || len(s.notes) < mostNotes && len(d.SQL) <= longestWish {
 			s.notes[d]++
 		}
@@ -75,7 +78,7 @@ func (s *Service) NoteExpressions(notes []replica.ExpressionNote) {
 	}
 }
 
-// Serves reports whether a shape's latest query read a summary. Sorting the table would do nothing for it.
+// Serves reports whether a shape's latest query read only a summary. Sorting the table would do nothing for it.
 func (s *Service) Serves(shape uint64) bool {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -106,8 +109,9 @@ func (s *Service) report(ctx context.Context) {
 	defer cancel()
 	if notes != nil {
 		command := replica.Command{Action: replica.NoteSummaries}
-		for d, queries := range notes {
-			command.Summaries = append(command.Summaries, replica.SummaryNote{Definition: d, Queries: queries})
+		for note, queries := range notes {
+			note.Queries = queries
+			command.Summaries = append(command.Summaries, note)
 		}
 		_, _ = s.Nodes.Control(ctx, command)
 	}

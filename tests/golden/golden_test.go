@@ -154,13 +154,10 @@ func (r *run) define(q namedsql.Query, bound *tree.Query) error {
 		r.summaries = map[uint32][]replica.Summary{}
 	}
 	for leaf, recipe := range recipes {
-		var sums []string
-		for _, sum := range recipe.Sums {
-			sums = append(sums, sum.SQL)
-		}
 		r.summaries[leaf] = append(r.summaries[leaf], replica.Summary{
-			Name: q.Name, Relation: q.Name, Filters: terms(replica.AsFilter, recipe.Filters),
-			Columns: slices.Concat(terms(replica.AsKey, recipe.Keys), terms(replica.AsCount, recipe.Counts), terms(replica.AsSum, sums)),
+			Name: q.Name, Relation: q.Name, Rows: q.Name + "_rows", Filters: terms(replica.AsFilter, recipe.Filters),
+			Columns: slices.Concat(terms(replica.AsKey, recipe.Keys), terms(replica.AsCount, recipe.Counts), terms(replica.AsSum, recipe.Sums),
+				terms(replica.AsLeast, recipe.Least), terms(replica.AsGreatest, recipe.Greatest)),
 		})
 	}
 	return err

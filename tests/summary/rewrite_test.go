@@ -71,18 +71,20 @@ func TestAccess(t *testing.T) {
 }
 
 func TestRefusedDefinitions(t *testing.T) {
-	r := serve(t, file(t, "schema.sql"), "CREATE FUNCTION twice(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT 2 * $1'")
+	r := serve(t, file(t, "schema.sql"), "CREATE FUNCTION twice(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN LOOP RETURN 2 * $1; END LOOP; END'")
 	r.create("taken", "SELECT count(*) FROM sales")
 	r.create("taken", "select COUNT(*) from public.sales;")
 	for sql, message := range map[string]string{
-		"SELECT shop, min(qty) FROM sales GROUP BY 1":                                 "only count, sum and avg",
-		"SELECT count(DISTINCT qty) FROM sales":                                       "without DISTINCT",
+		"SELECT shop, stddev(qty) FROM sales GROUP BY 1":                              "only count, sum, avg, min and max",
+		"SELECT max(note) FROM sales":                                                 "min or max of text",
 		"SELECT sum(weight) FROM sales":                                               "sum of float8 would not stay exact",
 		"SELECT weight, count(*) FROM sales GROUP BY 1":                               "key 1 is a float",
 		"SELECT twice(shop), count(*) FROM sales GROUP BY 1":                          "from the row alone",
 		"SELECT count(*) FROM sales WHERE sold > now()":                               "from the row alone",
 		"SELECT sum(price / 3) FROM sales":                                            "38 digits",
-		"SELECT region, count(*) FROM sales JOIN shops ON shop = shops.id GROUP BY 1": "one table",
+		"SELECT region, count(*) FROM sales JOIN shops ON shop < shops.id GROUP BY 1": "on equal columns",
+		"SELECT count(*) FROM sales a JOIN sales b USING (id)":                        "different ones",
+		"SELECT count(*) FROM sales, shops, lines":                                    "one table or two",
 		"SELECT * FROM sales":                                                         "must group",
 		"SELECT sum(1 / qty) FROM sales":                                              "fails for some row",
 		"DELETE FROM sales":                                                           "one SELECT",

@@ -4,11 +4,13 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
+	"accelproxy/internal/scratch"
 	"accelproxy/internal/testkit/e2e"
 	"accelproxy/internal/testkit/namedsql"
 	"accelproxy/internal/testkit/pgtest"
@@ -21,9 +23,16 @@ type rig struct {
 	pair  e2e.Pair
 }
 
+// bypassing lets the service role, which the tests share, copy tables under row security.
+var bypassing sync.Once
+
 func serve(tb testing.TB, setup ...string) *rig {
 	db := pgtest.New(tb)
 	db.Exec(tb, setup...)
+	bypassing.Do(func() {
+		e2e.Service(tb, db)
+		db.Exec(tb, "ALTER ROLE "+scratch.ServiceRole+" BYPASSRLS")
+	})
 	r := &rig{TB: tb, proxy: e2e.Serve(tb, db)}
 	r.pair = r.proxy.Pair(tb)
 	return r

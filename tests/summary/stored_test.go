@@ -1,9 +1,11 @@
 package summary
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -167,14 +169,14 @@ func TestStoredExpressionsThatFail(t *testing.T) {
 func TestStoredFunctions(t *testing.T) {
 	t.Parallel()
 	r := serveEvents(t, pgtest.New(t), `CREATE TABLE rates (rate int PRIMARY KEY); INSERT INTO rates VALUES (2);
-		CREATE FUNCTION rated(k int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT k * rate FROM rates';
+		CREATE FUNCTION rated(k int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN LOOP RETURN (SELECT k * rate FROM rates); END LOOP; END';
 		CREATE FUNCTION guarded(k int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS
-			'BEGIN RETURN k * (SELECT rate FROM rates); EXCEPTION WHEN OTHERS THEN RETURN 0; END';
-		CREATE FUNCTION who(k int) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT current_user::text';
-		CREATE FUNCTION tenant(k int) RETURNS text IMMUTABLE LANGUAGE sql AS $$SELECT current_setting('application_name')$$;
-		CREATE FUNCTION outer_one(k int) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT band(k)';
-		CREATE FUNCTION short(k int) RETURNS text IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN initcap(k); END';
-		CREATE FUNCTION initcap(k int) RETURNS text IMMUTABLE LANGUAGE sql RETURN k::text`)
+			'BEGIN LOOP RETURN k * (SELECT rate FROM rates); END LOOP; EXCEPTION WHEN OTHERS THEN RETURN 0; END';
+		CREATE FUNCTION who(k int) RETURNS text IMMUTABLE LANGUAGE plpgsql AS 'BEGIN LOOP RETURN current_user; END LOOP; END';
+		CREATE FUNCTION tenant(k int) RETURNS text IMMUTABLE LANGUAGE plpgsql AS $$BEGIN LOOP RETURN current_setting('work_mem'); END LOOP; END$$;
+		CREATE FUNCTION outer_one(k int) RETURNS text IMMUTABLE LANGUAGE plpgsql AS 'BEGIN LOOP RETURN band(k); END LOOP; END';
+		CREATE FUNCTION short(k int) RETURNS text IMMUTABLE LANGUAGE plpgsql AS 'BEGIN LOOP RETURN initcap(k); END LOOP; END';
+		CREATE FUNCTION initcap(k int) RETURNS text IMMUTABLE LANGUAGE plpgsql AS 'BEGIN LOOP RETURN k; END LOOP; END'`)
 	const grouped = "SELECT %s(kind), count(*) FROM events GROUP BY 1 ORDER BY 1"
 	impure := []string{"rated", "guarded", "who", "tenant", "outer_one", "short"}
 	for _, name := range impure {
@@ -186,7 +188,7 @@ func TestStoredFunctions(t *testing.T) {
 	require.Equal(t, "band(kind) initcap(kind)", pgtest.Value[string](t, r.pair.Proxy,
 		"SELECT string_agg(expression, ' ' ORDER BY expression) FROM accel.stored_expressions WHERE table_name = 'public.events'"))
 
-	r.write("UPDATE rates SET rate = 3; CREATE OR REPLACE FUNCTION band(k int) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT chr(65 + k % 2)'")
+	r.write("UPDATE rates SET rate = 3; CREATE OR REPLACE FUNCTION band(k int) RETURNS text IMMUTABLE LANGUAGE plpgsql AS 'BEGIN LOOP RETURN chr(65 + k % 2); END LOOP; END'")
 	for _, name := range append(impure, "band") {
 		r.pair.Accelerated(t, fmt.Sprintf(grouped, name))
 	}
@@ -206,4 +208,34 @@ func TestStoredExpressionsOnHiddenRows(t *testing.T) {
 	r.settle()
 	require.Equal(t, "doc ->> 'city'", pgtest.Value[string](t, r.pair.Proxy,
 		"SELECT string_agg(expression, ' ') FROM accel.stored_expressions WHERE table_name = 'public.events'"))
+}
+
+// TestStoredExpressionsUnderWrites compares each stored value with the same one computed afresh, in one snapshot, while
+// rows change, columns come and go, and the table is groomed.
+func TestStoredExpressionsUnderWrites(t *testing.T) {
+	t.Parallel()
+	r := serveEvents(t, pgtest.New(t))
+	ctx, stop := context.WithCancel(t.Context())
+	var others sync.WaitGroup
+	defer others.Wait()
+	defer stop()
+	r.repeat(ctx, &others, r.proxy.DB.URL, "UPDATE events SET note = (note::int + 1) % 500, kind = (kind + 1) % 7 WHERE id % 400 = txid_current() % 400",
+		"SELECT pg_sleep(0.05)", "DELETE FROM events WHERE id = txid_current()", "SELECT pg_sleep(0.05)")
+	for i, change := range []string{"SELECT", "CALL accel.groom_tables('public.events')", "ALTER TABLE events ADD extra int DEFAULT 1"} {
+		// The limit hides the table from the second reading of each expression.
+		differing := fmt.Sprintf(`SELECT count(*) FILTER (WHERE a <> md5(note || '%d') OR b <> band(kind)) FROM
+			(SELECT note, kind, md5(note || '%[1]d') AS a, band(kind) AS b FROM events LIMIT 1000000) AS s`, i)
+		r.recur(differing)
+		_, err := r.pair.Proxy.Exec(t.Context(), change)
+		require.NoError(t, err)
+		rounds := 0
+		r.proxy.Await(t, "the stored values are compared", func() bool {
+			stored := r.storedIn(differing) == "band(kind); md5(note || ?)"
+			require.Zero(t, pgtest.Value[int](t, r.pair.Proxy, differing))
+			if stored && e2e.Route(t, r.pair.Proxy) == "accelerator" {
+				rounds++
+			}
+			return rounds == 3
+		})
+	}
 }

@@ -14,3 +14,12 @@ SELECT lower(note), sum(price) FROM sales WHERE qty < 0 AND shop IS DISTINCT FRO
 
 -- name: total
 SELECT count(weight) FROM sales;
+
+-- name: ranges
+SELECT channel, min(qty), max(qty), min(amount), max(sold), max(-weight * (shop - 1)), max(big) FILTER (WHERE qty > 2) FROM sales GROUP BY 1;
+
+-- name: buyers
+SELECT rate, count(DISTINCT qty) FROM sales GROUP BY 1;
+
+-- name: sold_lines
+SELECT item, shop, date_trunc('day', sold), sum(cost * qty), max(cost) FROM lines JOIN sales ON sales.id = sale GROUP BY 1, 2, 3;

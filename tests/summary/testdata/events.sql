@@ -19,10 +19,11 @@ ALTER TABLE parts_high REPLICA IDENTITY FULL;
 INSERT INTO parts SELECT i, 'Ü' || i % 13 FROM generate_series(-5, 105000) i;
 CREATE VIEW recent AS SELECT id, kind, doc AS body FROM events WHERE id > 90000;
 
+-- A function that is only a RETURN would be inlined.
 CREATE FUNCTION band(k int) RETURNS text IMMUTABLE LANGUAGE plpgsql AS $$
 BEGIN
   IF (k < 3) THEN RETURN 'low'; END IF; -- as the user sees it
   RETURN concat('high ', k % 2);
 END $$;
-CREATE FUNCTION doubled(t text, factor int DEFAULT 2) RETURNS bigint IMMUTABLE STRICT LANGUAGE plpgsql AS 'BEGIN RETURN factor * t::int; END';
-CREATE FUNCTION local_day(at timestamptz) RETURNS date IMMUTABLE LANGUAGE sql RETURN at::date;
+CREATE FUNCTION doubled(t text, factor int DEFAULT 2) RETURNS bigint IMMUTABLE STRICT LANGUAGE plpgsql AS 'BEGIN LOOP RETURN factor * t::int; END LOOP; END';
+CREATE FUNCTION local_day(at timestamptz) RETURNS date IMMUTABLE LANGUAGE plpgsql AS 'BEGIN LOOP RETURN at::date; END LOOP; END';

@@ -46,6 +46,41 @@ SELECT lower(note), sum(price) FROM sales WHERE shop IS DISTINCT FROM 1 AND lowe
 -- name: total
 SELECT count(*), count(weight) FROM sales;
 
+-- Bounds within a day.
+-- name: by_day
+SELECT channel, sum(price) FROM sales WHERE sold >= '2024-03-01 12:00' GROUP BY 1 ORDER BY 1;
+-- name: by_day
+SELECT channel, sum(price) FROM sales WHERE sold <= '2024-03-01' GROUP BY 1 ORDER BY 1;
+-- name: by_day
+SELECT date_trunc('day', sold), count(*) FROM sales WHERE sold BETWEEN '2024-03-01 05:00' AND timestamp '2024-03-01 17:00' GROUP BY 1;
+-- name: by_day
+SELECT count(*) FILTER (WHERE '2024-03-05 09:30+00' < sold), avg(price) FILTER (WHERE sold < '2024-02-25 23:00' OR sold >= date '2024-03-20')
+FROM sales WHERE sold > now() - interval '100 years';
+-- name: by_due
+SELECT rate, sum(qty) FROM sales WHERE due > timestamptz '2024-01-10 03:00+00' AND due <= 'infinity' GROUP BY 1 ORDER BY 1;
+
+-- name: ranges
+SELECT channel, min(qty), max(qty), min(amount) + 1, max(sold), max(big) FILTER (WHERE qty > 2) FROM sales GROUP BY 1 ORDER BY 1;
+-- name: ranges
+SELECT max(sold) FILTER (WHERE channel = 'web'), max(-weight * (shop - 1)), count(*) FROM sales;
+-- name: buyers
+SELECT rate, count(DISTINCT qty), count(*) FROM sales GROUP BY 1 ORDER BY 1;
+-- name: buyers
+SELECT count(DISTINCT qty), sum(DISTINCT qty) FROM sales WHERE rate < 2;
+-- name: buyers
+SELECT count(DISTINCT qty) FILTER (WHERE rate < 2) FROM sales;
+
+-- name: sold_lines
+SELECT item, sum(cost * qty), count(*) FROM sales, lines WHERE sale = id AND sold > '2024-02-27 11:00' GROUP BY 1 ORDER BY 1;
+-- name: sold_lines
+SELECT region, avg(l.cost * qty) FROM shops JOIN sales s ON shops.id = shop JOIN lines l ON s.id = sale AND item <> 'i0' GROUP BY 1 ORDER BY 1;
+
+-- name: none
+SELECT item, sum(cost * qty) FROM lines JOIN sales ON id = n GROUP BY 1 ORDER BY 1;
+-- name: none
+SELECT item, count(*), sum(cost * qty) FROM lines LEFT JOIN sales ON id = sale GROUP BY 1 ORDER BY 1;
+-- name: none
+SELECT item, sum(cost) FROM lines GROUP BY 1 ORDER BY 1;
 -- name: none
 SELECT shop, min(price) FROM sales GROUP BY 1 ORDER BY 1;
 -- name: none
@@ -54,10 +89,6 @@ SELECT shop, sum(qty) FROM sales WHERE price > 5 GROUP BY 1 ORDER BY 1;
 SELECT shop, sum(DISTINCT qty), sum(weight) FROM sales GROUP BY 1 ORDER BY 1;
 -- name: none
 SELECT region, count(*), sum(qty) FROM shops LEFT JOIN sales ON shops.id = shop GROUP BY 1 ORDER BY 1;
--- name: none
-SELECT channel, sum(price) FROM sales WHERE sold >= '2024-03-01 12:00' GROUP BY 1 ORDER BY 1;
--- name: none
-SELECT channel, sum(price) FROM sales WHERE sold <= '2024-03-01' GROUP BY 1 ORDER BY 1;
 -- name: none
 SELECT lower(note), sum(price) FROM sales WHERE qty < 0 GROUP BY 1 ORDER BY 1;
 -- name: none

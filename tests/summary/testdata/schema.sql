@@ -9,3 +9,5 @@ INSERT INTO sales SELECT i, nullif(i % 6, 5), (enum_range(NULL::channel))[i % 4]
   CASE WHEN i % 6 <> 4 THEN i % 11 - 3 END, 9000000000000000000 - i, i / 7.0, CASE WHEN i % 6 <> 4 THEN round(i / 3.0, i % 6) END, i / 4.0, nullif(i % 3, 0)::text
 FROM generate_series(1, 600) i;
 CREATE VIEW web_sales AS SELECT s.shop, region, qty * price AS total, qty FROM sales s JOIN shops ON shops.id = s.shop WHERE channel = 'web';
+CREATE TABLE lines (sale int, n int, item varchar(5), cost numeric(8, 2), PRIMARY KEY (sale, n));
+INSERT INTO lines SELECT i / 2, i % 2, 'i' || i % 3, i / 9.0 FROM generate_series(1, 1100) i;
