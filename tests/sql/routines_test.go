@@ -50,7 +50,7 @@ func functionChanges(t *testing.T, pair e2e.Pair) {
 		"GRANT SELECT ON sales TO seller", "ALTER FUNCTION report OWNER TO visitor", "GRANT SELECT ON sales TO visitor",
 		"SET search_path = other, public", "REVOKE USAGE ON SCHEMA other FROM PUBLIC", "GRANT USAGE ON SCHEMA other TO PUBLIC",
 		"ALTER FUNCTION public.report SET search_path = public", "ALTER FUNCTION public.report RESET search_path",
-		"CREATE FUNCTION other.rate(int) RETURNS numeric LANGUAGE sql RETURN 100 + $1", "SET search_path = public",
+		"CREATE FUNCTION other.rate(int) RETURNS numeric LANGUAGE sql RETURN 100 + $1; DISCARD PLANS", "SET search_path = public",
 		"ALTER TABLE shops RENAME name TO net", "ALTER TABLE shops RENAME net TO name",
 		"SET search_path = public; CREATE TEMP VIEW sales AS SELECT * FROM public.sales WHERE id > 1",
 	} {
