@@ -9,8 +9,10 @@ import (
 // leakproof reports whether the top of an expression is printed so that no value can make it fail or ask.
 func leakproof(e *tree.Expr) bool {
 	switch e.Op {
-	case tree.Ref, tree.And, tree.Or, tree.Not, tree.Test, tree.Case, tree.Coalesce, tree.Exists, tree.Scalar:
+	case tree.Ref, tree.And, tree.Or, tree.Not, tree.Case, tree.Coalesce, tree.Exists, tree.Scalar:
 		return true
+	case tree.Test:
+		return e.Args[0].Type.Kind != "c"
 	case tree.Cast:
 		from, to := e.Args[0].Type, e.Type
 		return e.Mods == nil && e.Element == nil &&

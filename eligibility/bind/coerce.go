@@ -56,6 +56,8 @@ func (b *binder) coerce(e *tree.Expr, to *tree.Type) *tree.Expr {
 	switch {
 	case e.Type == to:
 		return e
+	case b.path != nil && to.Is("regclass", "regtype", "regproc", "regprocedure", "regoper", "regoperator", "regcollation"):
+		eligibility.Unsupportedf("a cast to %s under another search path", to.Builtin)
 	case e.Type.Is("unknown"):
 		if strings.Contains("DRAC", to.Category) && !to.Is("_text", "_varchar", "_jsonb") && relativeTime.MatchString(e.Text) {
 			return b.clockLiteral(e.Text, to)
@@ -63,7 +65,7 @@ func (b *binder) coerce(e *tree.Expr, to *tree.Type) *tree.Expr {
 		return b.node(tree.Expr{Op: e.Op, Type: to, Text: e.Text})
 	}
 	if e.Op == tree.Row && to.Kind == "c" {
-		return b.node(tree.Expr{Op: tree.Row, Type: to, Args: e.Args, Names: e.Names})
+		return b.node(tree.Expr{Op: tree.Row, Type: to, Args: e.Args, Names: e.Names, All: e.All})
 	}
 	if _, _, unsafe := b.catalog.Cast(e.Type.OID, to.OID); unsafe {
 		eligibility.Unsupportedf("the cast from %s to %s is not IMMUTABLE", e.Type.SQL, to.SQL)

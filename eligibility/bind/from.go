@@ -2,6 +2,7 @@ package bind
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/jackc/pgx/v5/pgtype"
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -87,8 +88,11 @@ func (b *binder) join(j *pg.JoinExpr, s *scope) relation {
 		}
 	}
 	r := relation{source: join, items: slices.Concat(left.items, right.items)}
-	for i := range r.items {
-		r.items[i].optional = r.items[i].optional || join.Kind != "INNER"
+	if join.Kind == "RIGHT" || join.Kind == "FULL" {
+		b.optional(r.items[:len(left.items)], &join.Left, s)
+	}
+	if join.Kind == "LEFT" || join.Kind == "FULL" {
+		b.optional(r.items[len(left.items):], &join.Right, s)
 	}
 	var conditions []*tree.Expr
 	for _, name := range using {
@@ -114,6 +118,20 @@ func (b *binder) join(j *pg.JoinExpr, s *scope) relation {
 		return r.named("", "", j.Alias)
 	}
 	return r
+}
+
+// optional notes that the items on one side of an outer join may be missing. Only a whole row needs to know when.
+func (b *binder) optional(items []item, side *tree.Source, s *scope) {
+	present := sync.OnceValue(func() *tree.Expr {
+		marker := b.define(b.typed(pgtype.BoolOID, "true"))
+		*side, s.own[marker] = &tree.Select{From: *side, Pass: true, Out: []*tree.Column{marker}}, true
+		return marker.Ref()
+	})
+	for i := range items {
+		if items[i].present == nil {
+			items[i].present = present
+		}
+	}
 }
 
 // merged is the column that USING makes of two. An inner join prefers the side that needs no cast.

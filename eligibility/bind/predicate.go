@@ -47,6 +47,9 @@ func as(op tree.Op, call *tree.Expr, args ...*tree.Expr) *tree.Expr {
 }
 
 func (b *binder) distinctFrom(left, right *tree.Expr) *tree.Expr {
+	if right.Op == tree.Null && left.Op == tree.Row && left.All {
+		return b.test(left.Args[len(left.Names)], "NOT_NULL")
+	}
 	if right.Op == tree.Null {
 		return b.test(b.known(left), "NOT_NULL")
 	}
@@ -105,13 +108,6 @@ func (b *binder) anyOfArray(name []string, left, array *tree.Expr, all bool) *tr
 	call := b.operator(name, left, element)
 	e := as(tree.Any, call, call.Args[0], b.coerce(array, b.arrayOf(call.Args[1].Type)))
 	e.All, e.Element = all, call.Args[1].Type
-	if array = e.Args[1]; !all && array.Constant && b.looksUp(array) && e.Func.Builtin && e.Func.Name == "=" {
-		// The backend cannot be asked for its elements again.
-		items, fields := b.functionScan(b.function([]string{"pg_catalog", "unnest"}, []*tree.Expr{array}, nil), "")
-		among := as(tree.Compare, call, e.Args[0])
-		among.Query = &tree.Select{From: items, Out: []*tree.Column{b.define(fields[0].expr)}}
-		return b.node(tree.Expr{Op: tree.Case, Type: e.Type, Args: []*tree.Expr{b.test(array, "NULL"), b.coerce(b.null(), e.Type), among}})
-	}
 	return e
 }
 

@@ -39,8 +39,8 @@ type item struct {
 	tableOID *tree.Expr
 	// scalar marks a function of one column, for which the name alone stands too.
 	scalar bool
-	// optional marks a side of an outer join, whose whole row may be NULL.
-	optional bool
+	// present is set on a side of an outer join. It gives a column that is NULL where the whole row is.
+	present func() *tree.Expr
 }
 
 // scope is one query level.
@@ -134,12 +134,14 @@ func (b *binder) wholeRow(it item, name string) *tree.Expr {
 		return it.fields[0].expr
 	case it.fields == nil:
 		eligibility.Unsupportedf("there is no column %s", name)
-	case it.optional:
-		eligibility.Unsupportedf("the whole row of %s, in an outer join", it.name)
 	case it.typed != nil:
-		return b.row(it.typed)
+		it.fields = it.typed
 	}
-	return b.row(it.fields)
+	row := b.row(it.fields)
+	if it.present != nil {
+		row.Args, row.All = append(row.Args, it.present()), true
+	}
+	return row.Sealed()
 }
 
 func (b *binder) row(fields []field) *tree.Expr {

@@ -1,6 +1,8 @@
 package bind
 
 import (
+	"slices"
+
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"accelproxy/eligibility"
@@ -45,6 +47,9 @@ func (b *binder) quantified(link *pg.SubLink, r relation, s *scope) *tree.Expr {
 		name = equals
 	}
 	row := link.Testexpr.GetRowExpr()
+	if array := gatheredBy(r); row == nil && array != nil && !all && slices.Equal(name, equals) {
+		return b.anyOfArray(name, b.expr(link.Testexpr, s), array, false)
+	}
 	if row == nil {
 		call := b.operator(name, b.expr(link.Testexpr, s), r.fields[0].expr)
 		e := as(tree.Compare, call, call.Args[0])
@@ -63,6 +68,23 @@ func (b *binder) quantified(link *pg.SubLink, r relation, s *scope) *tree.Expr {
 		return b.logic(tree.Not, b.someRow(r.source, b.logic(tree.Not, match)))
 	}
 	return b.someRow(r.source, match)
+}
+
+// gatheredBy returns the array of a subquery that is only a call of a helper, if its items can be printed as a list.
+// A list reaches the scan.
+func gatheredBy(r relation) *tree.Expr {
+	top := r.source.(*tree.Select)
+	join, _ := top.From.(*tree.Join)
+	if join == nil || top.Where != nil || !r.fields[0].expr.Type.Is("int2", "int4", "int8", "uuid", "text") {
+		return nil
+	}
+	left, _ := join.Left.(*tree.Select)
+	scan, _ := join.Right.(*tree.FunctionScan)
+	if left == nil || left.From != nil || left.Where != nil || left.Group != nil || left.Limit != nil || left.Offset != nil || join.On != nil ||
+		scan == nil || len(scan.Call.Args) != 1 || scan.Call.Args[0].Op != tree.Once || r.fields[0].expr.Column.Def.Column != scan.Columns[0] {
+		return nil
+	}
+	return scan.Call.Args[0]
 }
 
 // someRow is true if a row matches, else NULL if one might, else false.

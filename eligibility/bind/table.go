@@ -123,9 +123,10 @@ func (b *binder) policies(rel *tree.Relation, r relation) (visible *tree.Expr) {
 	return b.unjoined(b.onlyIfTrue(visible))
 }
 
-// unjoined keeps a condition's subqueries from becoming joins, which DuckDB may put off until after the query's own.
+// unjoined keeps a condition's subqueries from becoming inner joins, beneath which DuckDB may compute the query's
+// aggregates. IN and EXISTS become semi-joins, with which it does not.
 func (b *binder) unjoined(e *tree.Expr) *tree.Expr {
-	if !e.Find(hasSubquery) {
+	if !e.Find(hasSubquery) || e.Op == tree.Exists || e.Op == tree.Compare && !e.All {
 		return e
 	}
 	if e.Op != tree.And {

@@ -25,7 +25,7 @@ const (
 	Coalesce            // Args
 	Extreme             // Text is GREATEST or LEAST of Args
 	Array               // ARRAY[Args]
-	Row                 // a record of Args, whose fields are Names, or a value of a composite Type
+	Row                 // a record of Args, whose fields are Names, or a value of a composite Type; with All, one more Arg is NULL where the row is
 	Subscript           // Args[0] with the subscripts in Text, such as [?][:?], where each ? is one of the other Args
 	Field               // (Args[0]).Text
 	Aggregate           // Func(Args) with Over, as an aggregate or a window function

@@ -2,6 +2,7 @@ package ducksql
 
 import (
 	"encoding/binary"
+	"encoding/hex"
 	"fmt"
 	"math"
 	"regexp"
@@ -131,7 +132,7 @@ func (p *printer) once(e *tree.Expr) value {
 
 // elements returns the items of a constant array that is not NULL, as values of type t.
 func (p *printer) elements(array value, t *tree.Type) (items []value) {
-	if Textual(t) || class(t) == "int" {
+	if Textual(t) || class(t) == "int" || t.Is("uuid") {
 		var texts pgtype.FlatArray[[]byte]
 		if err := pgtype.NewMap().Scan(pgtype.TextArrayOID, pgtype.TextFormatCode, []byte(array.known.text), &texts); err != nil {
 			eligibility.Abandon(err)
@@ -139,14 +140,17 @@ func (p *printer) elements(array value, t *tree.Type) (items []value) {
 		return mapped(texts, func(text []byte) value {
 			if text != nil && class(t) == "int" {
 				text = binary.BigEndian.AppendUint64(nil, uint64(eligibility.Must(strconv.ParseInt(string(text), 10, 64))))
+			} else if text != nil && t.Is("uuid") {
+				text = eligibility.Must(hex.DecodeString(strings.ReplaceAll(string(text), "-", "")))
 			}
 			return decode(nil, t, text)
 		})
 	}
-	sql := "SELECT pg_catalog.unnest(" + pgsql.Quote(array.known.text) + "::" + array.typ.SQL + ")"
-	if array.known.expr != nil {
-		sql = "SELECT pg_catalog.unnest(" + pgsql.Constant(array.known.expr) + ")"
+	if array.known.expr == nil {
+		// In a statement, a function's result could reach the source's log.
+		eligibility.Unsupportedf("the items of a function's array of %s", t.SQL)
 	}
+	sql := "SELECT pg_catalog.unnest(" + pgsql.Constant(array.known.expr) + ")"
 	for row := range eligibility.Must(p.source.Evaluate(sql, []int16{Format(t)})).All() {
 		items = append(items, decode(nil, t, row[0]))
 	}

@@ -45,7 +45,12 @@ func (p *printer) translate(e *tree.Expr) value {
 	case tree.Row:
 		// DuckDB has no form for it: it can only be an operand of an ask, or be counted.
 		fields := p.exprs(e.Args)
-		return value{sql: call("row", mapped(fields, sqlOf)...), remote: &remote{func(a []string) string { return pgsql.Apply(e, a) }, fields}}
+		row := value{remote: &remote{func(a []string) string { return pgsql.Apply(e, a) }, fields}}
+		if e.All {
+			row.present = fields[len(fields)-1].sql
+		}
+		row.sql = row.rowOf(mapped(fields, sqlOf))
+		return row
 	case tree.Aggregate:
 		return p.aggregate(e)
 	case tree.Combine:

@@ -63,7 +63,7 @@ func (p *printer) sortable(v value) string {
 
 func (p *printer) groupable(v value) string {
 	if v.typ.IsPseudo() {
-		return call("row", mapped(v.remote.args, p.groupable)...)
+		return v.rowOf(mapped(v.remote.args, p.groupable))
 	}
 	_, key := p.keyed(v, equalityKey)
 	return key

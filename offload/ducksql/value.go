@@ -16,6 +16,8 @@ type value struct {
 	number
 	// pad is the width of a char(n) that sql gives without its trailing blanks.
 	pad int
+	// present is the condition under which a row is not NULL, if it can be.
+	present string
 	// special is set unless the value is known never to be NaN or infinite.
 	special bool
 	// whole is set for a float that holds a whole number.
@@ -39,6 +41,14 @@ func (v value) kind() string { return string(KindOf(v.typ)) }
 func (v value) with(sql string) value {
 	v.sql, v.known, v.remote = sql, nil, nil
 	return v
+}
+
+// rowOf prints a row from some form of each of its fields.
+func (v value) rowOf(fields []string) string {
+	if v.present != "" {
+		return choose(v.present, call("row", fields...), "NULL")
+	}
+	return call("row", fields...)
 }
 
 func sqlOf(v value) string { return v.sql }

@@ -89,6 +89,11 @@ func Apply(e *tree.Expr, operands []string) string {
 	case tree.Array:
 		return "ARRAY[" + list + "]::" + e.Type.SQL
 	case tree.Row:
+		if last := len(args) - 1; e.All {
+			whole := *e
+			whole.All = false
+			return "(CASE WHEN " + args[last] + " THEN " + Apply(&whole, operands[:last]) + " END)"
+		}
 		if !e.Type.IsPseudo() {
 			return "ROW(" + list + ")::" + e.Type.SQL
 		}

@@ -66,6 +66,7 @@ var (
 		"EXISTS (SELECT FROM members m WHERE m.project = @.project AND m.tenant = @.tenant)",
 		"(tenant, project) IN (SELECT * FROM members)", "project = (SELECT max(project) FROM members WHERE tenant = tenant())",
 		"project = ANY (my_projects())", "NOT project = ANY (my_projects())", "project IN (SELECT each_project())", "private.is_granted(project)",
+		"project <> ALL (my_projects())", "author IN (SELECT my_authors())", "project + 1 NOT IN (SELECT each_project())",
 	}
 	// In these, @ is a relation with the columns of costs, and ? the id of a row that it hides.
 	tenantQueries = []string{
@@ -87,6 +88,7 @@ var (
 		"SELECT count(*) FROM projects WHERE id IN (SELECT 100 / (id - ?) FROM @) OR EXISTS (SELECT FROM @ c WHERE c.id = projects.id)",
 		"SELECT p.id, c.* FROM projects p, LATERAL (SELECT id, spy(id) FROM @ WHERE project = p.id ORDER BY amount DESC LIMIT 2) c ORDER BY 1, 2",
 		"WITH c AS (SELECT id FROM @ UNION ALL SELECT id FROM @ WHERE hidden) SELECT count(*) FROM c a JOIN c b USING (id) WHERE spy(a.id)",
+		"SELECT p.id, sum(100 / (c.id - ?)) FROM @ c, projects p, generate_series(1, 50) n WHERE p.id = c.project AND n % 5 = p.id GROUP BY 1 ORDER BY 1",
 		"SELECT id, spy(id), rank() OVER (ORDER BY note) FROM @ ORDER BY id LIMIT 7",
 	}
 	tenantRelations = []string{"costs", "costs", "parted", "parted_low", "by_owner", "behind_barrier", "by_invoker", "over_invoker", "by_alice", "all_costs()", "own_costs()"}
@@ -184,7 +186,7 @@ func policyChanges(t *testing.T, pair e2e.Pair) {
 
 func hiddenValues(t *testing.T, pair e2e.Pair) {
 	asAdmin(t, pair, `CREATE POLICY own ON costs USING (tenant = tenant());
-		CREATE VIEW by_note AS SELECT id FROM costs ORDER BY note;
+		CREATE VIEW by_note AS SELECT id FROM costs ORDER BY ARRAY[note];
 		CREATE VIEW by_amount AS SELECT id FROM costs ORDER BY amount DESC;
 		CREATE VIEW granted AS SELECT project FROM private.grants;
 		GRANT SELECT ON by_note, by_amount, granted TO bob`)
@@ -225,6 +227,9 @@ func postgREST(t *testing.T, pair e2e.Pair) {
 		pair.Accelerated(t, response(`SELECT "public"."costs"."project", SUM("public"."costs"."amount"), COUNT(*) FROM "public"."costs"
 			WHERE "public"."costs"."day" >= $1 AND "public"."costs"."project" = ANY ($2) GROUP BY "public"."costs"."project"
 			ORDER BY "public"."costs"."project" ASC LIMIT $3 OFFSET $4`), "2025-02-01", "{1,2,3}", "10", "0")
+		pair.Accelerated(t, response(`SELECT "public"."costs"."id", row_to_json("costs_projects_1".*)::jsonb AS "projects" FROM "public"."costs"
+			LEFT JOIN LATERAL (SELECT "projects_1"."name" FROM "public"."projects" AS "projects_1"
+				WHERE "projects_1"."id" = "public"."costs"."tenant") AS "costs_projects_1" ON TRUE ORDER BY "public"."costs"."amount" DESC LIMIT $1`), "9")
 		pair.Accelerated(t, response(`SELECT "public"."projects"."name", COALESCE("projects_costs_1"."projects_costs_1", '[]') AS "costs" FROM "public"."projects"
 			LEFT JOIN LATERAL (SELECT json_agg("projects_costs_1")::jsonb AS "projects_costs_1" FROM (SELECT SUM("costs_1"."amount") FROM "public"."costs" AS "costs_1"
 				WHERE "costs_1"."project" = "public"."projects"."id") AS "projects_costs_1") AS "projects_costs_1" ON TRUE ORDER BY "public"."projects"."id"`))

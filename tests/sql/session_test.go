@@ -156,7 +156,7 @@ func views(t *testing.T, pair e2e.Pair) {
 
 // smallTables joins the copy to tables that cannot be in it.
 func smallTables(t *testing.T, pair e2e.Pair) {
-	_, err := pair.Source.Exec(t.Context(), `CREATE MATERIALIZED VIEW rates AS SELECT * FROM e;
+	_, err := pair.Source.Exec(t.Context(), `CREATE UNLOGGED TABLE rates AS SELECT * FROM e;
 		CREATE UNLOGGED TABLE many AS SELECT n FROM generate_series(1, 5001) n`)
 	require.NoError(t, err)
 	pair.Both(t, "CREATE TEMP TABLE chosen (id int, label char(3))")

@@ -48,6 +48,16 @@ SELECT sum(total) FROM web_sales WHERE initcap(note) = 'A';
 SELECT note FROM initials;
 -- name: row_security as clerk
 SELECT shop, sum(amount) FROM costs WHERE 100 / id > 0 AND shop = 3 GROUP BY 1;
+-- name: row_security_without_a_barrier as clerk
+SELECT shop, sum(100 / id) FROM costs WHERE shop = 3 GROUP BY 1 HAVING sum(amount) / count(*) > 1;
+-- name: policy_with_a_helper as clerk
+SELECT count(*) FROM visits;
+-- name: inlined_function
+SELECT sum(gross(price)) FROM sales;
+-- name: definer as clerk
+SELECT * FROM takings('2025-01-01') WHERE shop > 1;
+-- name: whole_row_of_an_outer_join
+SELECT to_json(v) FROM shops LEFT JOIN visits_old v ON v.shop = id;
 -- name: volatile
 SELECT random() FROM sales;
 -- name: locking

@@ -20,3 +20,11 @@ ALTER TABLE costs ENABLE ROW LEVEL SECURITY;
 CREATE POLICY own ON costs USING (tenant = tenant());
 CREATE POLICY shown ON costs AS RESTRICTIVE USING (NOT hidden);
 GRANT SELECT ON costs TO clerk;
+CREATE FUNCTION my_shops() RETURNS SETOF int STABLE SECURITY DEFINER LANGUAGE sql AS 'SELECT id FROM shops WHERE parent = tenant()';
+ALTER TABLE visits ENABLE ROW LEVEL SECURITY;
+CREATE POLICY own ON visits USING (shop IN (SELECT my_shops()));
+GRANT SELECT ON visits TO clerk;
+
+CREATE FUNCTION gross(net numeric, rate numeric DEFAULT 1.19) RETURNS numeric STRICT LANGUAGE sql AS 'SELECT round(net * rate, 2)';
+CREATE FUNCTION takings(since date) RETURNS TABLE (shop int, total numeric) SECURITY DEFINER SET search_path = public LANGUAGE sql AS
+  'SELECT shop, sum(gross(price)) FROM sales WHERE day >= since GROUP BY 1';

@@ -85,8 +85,13 @@ SELECT count(*) FROM e WHERE random() >= 0;
 SELECT count(ctid) FROM e;
 -- name: whole_row
 SELECT count(e), json_agg(e ORDER BY id), count(DISTINCT (g, u)), min(row_to_json(e.*)::text), max((id, c)::text) FROM e;
--- name: whole_row_that_may_be_missing unsupported_expression
-SELECT count(w) FROM e LEFT JOIN wild w ON w.id = e.id + 3;
+-- name: whole_row_that_may_be_missing
+SELECT count(w), count(DISTINCT s), count(e), json_agg(s ORDER BY e.id), count(*) FILTER (WHERE s IS NULL), count(*) FILTER (WHERE s IS DISTINCT FROM NULL)
+FROM e LEFT JOIN wild w ON w.id = e.id + 3 LEFT JOIN (SELECT g, b FROM e WHERE id > 3) s ON s.g IS NOT DISTINCT FROM e.g AND e.id > 1;
+-- name: whole_rows_of_nested_outer_joins
+SELECT a.n, to_jsonb(a), to_jsonb(b), c::text, d IS NOT NULL FROM (SELECT id AS n FROM e WHERE id < 5) a
+FULL JOIN ((SELECT id AS n FROM e WHERE id > 2) b LEFT JOIN (SELECT id AS n FROM wild WHERE id > 5) c USING (n)) USING (n)
+RIGHT JOIN (VALUES (1), (3), (6), (9)) d (m) ON m = n ORDER BY m;
 -- name: series_as_a_key
 SELECT generate_series(1, g) AS n, count(*) FROM e GROUP BY n ORDER BY n;
 -- name: series_spelled_twice unsupported_expression

@@ -68,6 +68,7 @@ CREATE FUNCTION ungrouped() RETURNS TABLE (a int, b int8) LANGUAGE plpgsql AS 'B
 
 CREATE FUNCTION net_here() RETURNS TABLE (n numeric) LANGUAGE sql AS 'SELECT sum(net) FROM sales';
 CREATE FUNCTION net_there() RETURNS TABLE (n numeric) SET search_path = other, public LANGUAGE sql AS 'SELECT * FROM net_here()';
+CREATE FUNCTION table_there() RETURNS TABLE (t text) SET search_path = other LANGUAGE sql AS $$ SELECT 'sales'::regclass::oid::text FROM sales $$;
 CREATE FUNCTION secrets() RETURNS TABLE (id int, secret text) LANGUAGE sql AS 'SELECT id, secret FROM shops';
 CREATE FUNCTION initials() RETURNS TABLE (id int, initial text, who name) SECURITY DEFINER LANGUAGE sql AS
   'SELECT id, left(secret, 1), current_user FROM shops WHERE id > 0';

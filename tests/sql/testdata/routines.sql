@@ -84,6 +84,8 @@ SELECT * FROM of_domain();
 SELECT * FROM ungrouped();
 -- name: own_search_path
 SELECT * FROM net_here() a, net_there() b, current_setting('search_path');
+-- name: name_in_a_literal unsupported_expression
+SELECT * FROM table_there();
 -- name: unused_column_needs_its_privilege data_error
 SELECT count(id) FROM secrets();
 -- name: definer

@@ -35,6 +35,8 @@ CREATE FUNCTION my_projects() RETURNS int[] STABLE SECURITY DEFINER SET search_p
   $$ DECLARE found int[]; BEGIN SELECT array_agg(project) INTO found FROM private.grants WHERE tenant = public.tenant(); RETURN found; END $$;
 CREATE FUNCTION each_project() RETURNS SETOF int STABLE SECURITY DEFINER SET search_path = private, public LANGUAGE sql AS
   $$ SELECT project FROM grants WHERE tenant = tenant() $$;
+CREATE FUNCTION my_authors() RETURNS SETOF uuid STABLE SECURITY DEFINER LANGUAGE plpgsql AS
+  $$ BEGIN RETURN NEXT auth.uid(); RETURN QUERY SELECT NULL::uuid FROM members WHERE tenant = tenant(); END $$;
 CREATE FUNCTION private.is_granted(project int) RETURNS bool STABLE SECURITY DEFINER SET search_path = '' LANGUAGE sql AS
   $$ SELECT EXISTS (SELECT FROM private.grants g WHERE g.project = is_granted.project AND g.tenant = public.tenant()) $$;
 CREATE FUNCTION all_costs() RETURNS SETOF costs SECURITY DEFINER LANGUAGE sql AS $$ SELECT * FROM costs WHERE project < 4 $$;
