@@ -142,6 +142,10 @@ func (a *assessor) weigh(ctx context.Context, s *Statement, sql string, params [
 		}
 		s.Source, s.Measured = report.Of(time.Since(began)), true
 	}
+	cells := a.cells(bound.Query)
+	if !s.Measured {
+		s.Source = sourceTimeOver(cost, cells)
+	}
 	if cost < eligibility.DefaultMinCost && !s.normalized && (!s.Measured || s.Source < leastTime) {
 		s.fix = nothingToDo
 		return tooQuick
@@ -159,7 +163,7 @@ func (a *assessor) weigh(ctx context.Context, s *Statement, sql string, params [
 		return err
 	}
 	mean := s.Source / report.Millis(s.Calls)
-	estimate := acceleratorTime(mean, a.cells(bound.Query), asks)
+	estimate := acceleratorTime(mean, cells, asks)
 	if estimate >= mean {
 		s.fix = nothingToDo
 		return &eligibility.Refusal{Reason: eligibility.NoGain, Detail: "the accelerator would be no faster"}
