@@ -67,6 +67,7 @@ func newExecution(q *query, engine Engine, backend wire.Backend, call wire.Call)
 func (x *execution) release() {
 	if x.snapshot != nil {
 		x.snapshot.Close()
+		x.session.pins.Add(-1)
 		x.snapshot = nil
 	}
 }

@@ -65,8 +65,9 @@ func (x *execution) transaction(snapshot string) *replica.Transaction {
 		}
 		snapshot += x.state.own
 	}
-	if !x.state.repeatable {
-		return &replica.Transaction{Snapshot: snapshot}
+	// What the node keeps for a session serves one query at a time.
+	if !x.state.repeatable || x.session.pins.Load() > 0 {
+		return &replica.Transaction{Snapshot: snapshot, Catalog: x.stamp}
 	}
 	for x.session.id == 0 {
 		x.session.id = rand.Uint64()

@@ -60,6 +60,7 @@ func (x *execution) pinTables(ctx context.Context, request replica.PinRequest) (
 		x.snapshot = nil
 		return cmp.Or(context.Cause(ctx), err)
 	}
+	x.session.pins.Add(1)
 	return nil
 }
 

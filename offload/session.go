@@ -3,6 +3,7 @@ package offload
 import (
 	"bytes"
 	"slices"
+	"sync/atomic"
 
 	"accelproxy/eligibility"
 	"accelproxy/frontend"
@@ -16,7 +17,9 @@ import (
 type session struct {
 	router *Router
 	// id tells the nodes whose snapshot they keep.
-	id     uint64
+	id uint64
+	// pins counts its open snapshots, of which cursors can leave several.
+	pins   atomic.Int32
 	client frontend.Client
 	class  priority.Class
 	// settings are those of the latest probe. Short statements are routed by them alone, so stale is set by

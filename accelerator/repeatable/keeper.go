@@ -27,6 +27,7 @@ const (
 	mostBases                     = 64
 	// An open DuckDB transaction keeps deleted rows from being reclaimed.
 	mostIdle, longestIdle = 64, time.Minute
+	leastWait             = 50 * time.Millisecond
 )
 
 // Keeper is a replica.Keeper that adds PinTransaction to another.
@@ -43,6 +44,8 @@ type Keeper struct {
 	// bases are not yet any transaction's, and the oldest is first. idle is by session.
 	bases []*transaction
 	idle  *simplelru.LRU[uint64, *transaction]
+	// busy has, for each session with a pin, a channel that closes at its release.
+	busy map[uint64]chan struct{}
 	// closed is set by Close, which a running query can outlast.
 	closed bool
 }
@@ -61,7 +64,7 @@ type transaction struct {
 
 // Open wraps inner. changes is the replication beneath it, which writes to db.
 func Open(inner replica.Keeper, changes *incremental.Keeper, db *duck.DB, logger *slog.Logger) *Keeper {
-	k := &Keeper{Keeper: inner, changes: changes, db: db, logger: logger, done: make(chan struct{})}
+	k := &Keeper{Keeper: inner, changes: changes, db: db, logger: logger, done: make(chan struct{}), busy: map[uint64]chan struct{}{}}
 	k.idle, _ = simplelru.NewLRU[uint64, *transaction](mostIdle, nil) // The size is valid.
 	var ctx context.Context
 	ctx, k.stop = context.WithCancel(context.Background())
@@ -138,24 +141,65 @@ func (k *Keeper) PinTransaction(ctx context.Context, request replica.PinRequest)
 	if err != nil {
 		return nil, pinned, nil, err
 	}
+	leave, err := k.enter(ctx, request)
+	if err != nil {
+		return nil, pinned, nil, err
+	}
 	t := k.resume(*request.Transaction)
 	if t == nil {
 		if t, err = k.base(snapshot); err != nil {
+			leave()
 			return nil, pinned, nil, err
 		}
 		t.snapshot = request.Transaction.Snapshot
 	}
-	release = func() { k.suspend(request.Transaction.Session, t) }
+	release = func() { k.suspend(request.Transaction.Session, t); leave() }
 	err = panics.Catch(k.logger, func() (err error) {
 		pinned, err = k.fill(ctx, t, request, snapshot)
 		return err
 	})
 	if errors.Is(err, panics.ErrInternal) {
 		t.overlay.Close()
+		leave()
 	} else if err != nil {
 		release()
 	}
 	return t.overlay.Conn(), pinned, release, err
+}
+
+var errBusy = &replica.Refusal{Cause: replica.Behind, Detail: "the transaction's previous query has not ended on the accelerator"}
+
+// enter waits for the session's previous pin, since the news of its end can be overtaken by the next.
+func (k *Keeper) enter(ctx context.Context, request replica.PinRequest) (leave func(), err error) {
+	session := request.Transaction.Session
+	if session == 0 {
+		return func() {}, nil
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, max(request.Wait, leastWait), errBusy)
+	defer cancel()
+	ours := make(chan struct{})
+	for {
+		k.mutex.Lock()
+		previous := k.busy[session]
+		if previous == nil {
+			k.busy[session] = ours
+		}
+		k.mutex.Unlock()
+		if previous == nil {
+			break
+		}
+		select {
+		case <-previous:
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+	return func() {
+		k.mutex.Lock()
+		defer k.mutex.Unlock()
+		delete(k.busy, session)
+		close(ours)
+	}, nil
 }
 
 // resume takes what a session's last query left, if that was in the same transaction.
@@ -185,9 +229,7 @@ func (k *Keeper) suspend(session uint64, t *transaction) {
 		t.overlay.Close()
 		return
 	}
-	if other, ok := k.idle.Peek(session); ok {
-		other.overlay.Close()
-	} else if k.idle.Len() == mostIdle {
+	if k.idle.Len() == mostIdle {
 		_, oldest, _ := k.idle.RemoveOldest()
 		oldest.overlay.Close()
 	}

@@ -4,6 +4,7 @@ package replica
 // read after the snapshot, and its MaxAge and Export do not count. No summary is offered, and a Table may be a view.
 type Transaction struct {
 	// Session names the client's connection, for whose later queries the node keeps the snapshot. Zero keeps nothing.
+	// A session's pin waits until its previous one is closed.
 	Session uint64
 	// Snapshot is pg_current_snapshot() as text.
 	Snapshot string

@@ -75,11 +75,20 @@ func laterQueries(t *testing.T, proxy *e2e.Proxy) {
 		fresh.Accelerated(t, report)
 		pair.Accelerated(t, report)
 	}
-	execute(t, pair.Proxy, "DELETE FROM log WHERE false")
+	for range 20 { // Each pin follows the last at once.
+		pair.Accelerated(t, isolationReports[1])
+	}
 	execute(t, pair.Proxy, "INSERT INTO log VALUES (1)")
 	execute(t, pair.Source, "INSERT INTO log VALUES (1)")
 	pair.Accelerated(t, isolationReports[1])
 	requireReason(t, "transaction_state", pair.Same(t, isolationReports[2]))
+	pair.Both(t, "ROLLBACK")
+
+	// A cursor is left open with most of its rows unread.
+	beginBoth(t, pair, "REPEATABLE READ")
+	pair.Both(t, "DECLARE c CURSOR FOR SELECT x.id, y.id, z.id FROM a x, a y, a z")
+	require.Len(t, e2e.Ask(t, pair.Proxy, 0, "FETCH 2 FROM c").Rows, 2)
+	pair.Accelerated(t, isolationReports[0])
 	pair.Both(t, "ROLLBACK")
 
 	// The copy passes the snapshot before the first heavy query.
