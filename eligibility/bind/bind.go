@@ -23,7 +23,7 @@ type Catalog interface {
 	RowSecurity(table, role uint32) (*tree.RowSecurity, error)
 	Body(function uint32) (*tree.Body, error)
 	Schemas(path []string, role uint32) ([]string, error)
-	Analyze(sql, path string) error
+	Analyze(sql, path string, schemas []string) (bool, error)
 }
 
 // maxNodes bounds a query's columns and each expression, after views and shorthands are expanded.

@@ -2,7 +2,6 @@ package bind
 
 import (
 	"errors"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -111,18 +110,13 @@ type pathCatalog struct {
 	Catalog
 	schemas []string
 	// used are the schemas in which names were found, pg_catalog apart.
-	used map[string]bool
+	used []string
 }
 
 func (c *pathCatalog) use(schema string) {
-	if schema != "pg_catalog" {
-		c.used[schema] = true
+	if schema != "pg_catalog" && !slices.Contains(c.used, schema) {
+		c.used = append(c.used, schema)
 	}
-}
-
-// usableBy reports whether a role may name what was found.
-func (c *pathCatalog) usableBy(role uint32) bool {
-	return len(c.used) == 0 || len(eligibility.Must(c.Schemas(slices.Sorted(maps.Keys(c.used)), role))) == len(c.used)
 }
 
 func search[T any](c *pathCatalog, name []string, find func([]string) (*T, error)) (found *T, err error) {

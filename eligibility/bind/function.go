@@ -182,7 +182,7 @@ func (b *binder) enterFunction(f *tree.Function, body *tree.Body) (leave func())
 	b.callers = append(slices.Clip(b.callers), f)
 	b.definer, b.path, b.unsecured, b.configured = definer, path, unsecured, b.configured || body.Settings != nil
 	if b.reader = b.user(); schemas != nil {
-		b.catalog = &pathCatalog{b.session, schemas, map[string]bool{}}
+		b.catalog = &pathCatalog{Catalog: b.session, schemas: schemas}
 	}
 	return leave
 }

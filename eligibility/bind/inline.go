@@ -64,17 +64,10 @@ func (b *binder) checkBody(source tree.Source) {
 	if call.text == "" {
 		return
 	}
+	var used []string
 	if own, ok := b.catalog.(*pathCatalog); ok {
-		if !own.usableBy(b.user()) {
+		if used = own.used; used != nil && len(eligibility.Must(b.session.Schemas(used, b.user()))) < len(used) {
 			eligibility.Unsupportedf("it names a schema that its role may not use")
-		}
-		// The session cannot name its tables. SQL was analyzed when the function was made, and what can have
-		// gone wrong since is a name that became ambiguous, which parameter finds, or a key that is gone.
-		if !own.usableBy(0) {
-			if call.procedural || tree.FindIn(source, func(e *tree.Expr) bool { return e.Op == tree.Pick }) {
-				eligibility.Unsupportedf("it names a schema that this role may not use")
-			}
-			return
 		}
 		for _, schema := range own.schemas {
 			path += "," + pgx.Identifier{schema}.Sanitize()
@@ -83,8 +76,11 @@ func (b *binder) checkBody(source tree.Source) {
 			path += ",pg_temp"
 		}
 	}
-	if err := b.session.Analyze(call.standAlone(), strings.TrimPrefix(path, ",")); err != nil {
-		eligibility.Abandon(err)
+	// The session may be unable to name a definer's tables. SQL was analyzed when the function was made, and what can
+	// have gone wrong since is a name that became ambiguous, which parameter finds, or a key that is gone.
+	if !eligibility.Must(b.session.Analyze(call.standAlone(), strings.TrimPrefix(path, ","), used)) &&
+		(call.procedural || tree.FindIn(source, func(e *tree.Expr) bool { return e.Op == tree.Pick })) {
+		eligibility.Unsupportedf("it names a schema that this role may not use")
 	}
 }
 

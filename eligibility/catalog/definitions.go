@@ -92,11 +92,7 @@ FROM ` + roleSQL
 
 // Schemas returns those of a search path's items that exist and that a role may use, with $user and pg_temp resolved.
 func (c *Catalog) Schemas(path []string, role uint32) ([]string, error) {
-	var items wire.Array
-	for _, item := range path {
-		items.AddText([]byte(item))
-	}
-	schemas, err := one[[]string](&c.reader, schemasSQL, string(items.Text()), fmt.Sprint(role))
+	schemas, err := one[[]string](&c.reader, schemasSQL, textArray(path), fmt.Sprint(role))
 	if err != nil {
 		return nil, err
 	}
@@ -104,17 +100,27 @@ func (c *Catalog) Schemas(path []string, role uint32) ([]string, error) {
 }
 
 // analyzeSQL uses query_to_xml only to run a text, so that the search path is changed and restored within one statement.
-const analyzeSQL = `SELECT pg_catalog.to_json(pg_catalog.concat(
-  CASE WHEN $2 OPERATOR(pg_catalog.<>) '' THEN pg_catalog.set_config('search_path', $2, true) END,
-  pg_catalog.query_to_xml(pg_catalog.concat('WITH unused AS (', $1, ') SELECT WHERE false'), false, true, ''),
-  CASE WHEN $2 OPERATOR(pg_catalog.<>) '' THEN pg_catalog.set_config('search_path', before, true) END) IS NOT NULL)
+const analyzeSQL = `SELECT pg_catalog.to_json(CASE WHEN EXISTS (SELECT FROM pg_catalog.pg_namespace n
+    WHERE n.nspname` + eq + `ANY ($3::pg_catalog.name[]) AND NOT pg_catalog.has_schema_privilege(n.oid, 'USAGE')) THEN false
+  ELSE pg_catalog.concat(
+    CASE WHEN $2 OPERATOR(pg_catalog.<>) '' THEN pg_catalog.set_config('search_path', $2, true) END,
+    pg_catalog.query_to_xml(pg_catalog.concat('WITH unused AS (', $1, ') SELECT WHERE false'), false, true, ''),
+    CASE WHEN $2 OPERATOR(pg_catalog.<>) '' THEN pg_catalog.set_config('search_path', before, true) END) IS NOT NULL END)
 FROM (SELECT pg_catalog.current_setting('search_path') OFFSET 0) AS s(before)`
 
 // Analyze has PostgreSQL look for mistakes in one SELECT, and lock its tables, without running it. An empty path
-// is the session's.
-func (c *Catalog) Analyze(sql, path string) error {
-	_, err := one[bool](&c.reader, analyzeSQL, sql, path)
-	return err
+// is the session's. It does nothing, and is false, unless the session may use the schemas.
+func (c *Catalog) Analyze(sql, path string, schemas []string) (bool, error) {
+	done, err := one[bool](&c.reader, analyzeSQL, sql, path, textArray(schemas))
+	return err == nil && *done, err
+}
+
+func textArray(items []string) string {
+	var array wire.Array
+	for _, item := range items {
+		array.AddText([]byte(item))
+	}
+	return string(array.Text())
 }
 
 const fieldsSQL = `SELECT pg_catalog.json_build_object('Name', a.attname, 'Type', a.atttypid::pg_catalog.int8, 'Mod', a.atttypmod,

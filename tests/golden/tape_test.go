@@ -177,9 +177,8 @@ func (c *tapedCatalog) Schemas(path []string, role uint32) ([]string, error) {
 	return replay(c.tape, fmt.Sprint("schemas ", path, role, c.role), func() ([]string, error) { return c.live.Schemas(path, role) })
 }
 
-func (c *tapedCatalog) Analyze(sql, path string) error {
-	_, err := replay(c.tape, fmt.Sprint("analyze ", sql, path), func() (bool, error) { return true, c.live.Analyze(sql, path) })
-	return err
+func (c *tapedCatalog) Analyze(sql, path string, schemas []string) (bool, error) {
+	return replay(c.tape, fmt.Sprint("analyze ", sql, path, c.role), func() (bool, error) { return c.live.Analyze(sql, path, schemas) })
 }
 
 // Cast records only the casts that exist, since overloads are tried with hundreds that do not.

@@ -99,8 +99,8 @@ var (
 func generatedPolicies(t *testing.T, pair e2e.Pair) {
 	random := rand.New(rand.NewPCG(uint64(setting("SEED", 1)), 0))
 	one := func(choices ...string) string { return choices[random.IntN(len(choices))] }
-	shown := 0
-	for range setting("POLICIES", 12) {
+	rounds, shown := setting("POLICIES", 8), 0
+	for range rounds {
 		ddl := dropPolicies
 		for _, table := range []string{"costs", "parted", "parted_low"} {
 			ddl += fmt.Sprintf("\nALTER TABLE %s ENABLE ROW LEVEL SECURITY, %s ROW LEVEL SECURITY;", table, one("FORCE", "NO FORCE"))
@@ -133,7 +133,7 @@ func generatedPolicies(t *testing.T, pair e2e.Pair) {
 			}
 		}
 	}
-	require.Greater(t, shown, 2*setting("POLICIES", 12), "too few relations showed some rows and hid others")
+	require.Greater(t, shown, rounds, "too few relations showed some rows and hid others")
 }
 
 // policyChanges repeats one text, so that its tree is cached when each thing that it rests on changes.

@@ -15,6 +15,12 @@ func TestUsersFunctions(t *testing.T) {
 	pair := proxy.Pair(t)
 	pair.Both(t, "SET ROLE visitor")
 	play(t, pair, "routines.sql")
+	t.Run("roles in turn", func(t *testing.T) {
+		for _, role := range []string{"seller", "visitor"} {
+			pair.Both(t, "SET ROLE "+role)
+			pair.Accelerated(t, "SELECT sum(id) FROM sales WHERE has_key(shop)")
+		}
+	})
 	t.Run("benefit", func(t *testing.T) { slowCalls(t, proxy.Pair(t)) })
 	t.Run("changes", func(t *testing.T) { functionChanges(t, pair) })
 }
