@@ -26,8 +26,8 @@ type provider interface {
 	compare(a, b []byte) int
 	appendCase(dst, text []byte, upper bool) []byte
 	caseOf(r rune, upper bool) rune
-	// members marks the characters of the class d, s or w.
-	members(class byte) []bool
+	// members marks those of some characters that are in the class d, s or w.
+	members(class byte, among []rune) []bool
 }
 
 // Collation is a deterministic collation.
@@ -36,7 +36,7 @@ type Collation struct {
 	Spec string
 
 	provider provider
-	classes  map[byte]func() *Class
+	classes  map[byte]func() string
 	digest   func() string
 }
 
@@ -58,12 +58,12 @@ func open(spec string) (_ *Collation, err error) {
 	if len(words) != 4 || strings.Contains(spec, "/") {
 		return nil, fmt.Errorf("%q names no locale", spec)
 	}
-	c := &Collation{Spec: spec, classes: map[byte]func() *Class{}}
+	c := &Collation{Spec: spec, classes: map[byte]func() string{}}
 	if c.provider, err = openProvider(Spec{words[0], words[1], words[2], words[3]}); err != nil {
 		return nil, err
 	}
 	for _, class := range []byte(classNames) {
-		c.classes[class] = sync.OnceValue(func() *Class { return newClass(c.provider.members(class)) })
+		c.classes[class] = sync.OnceValue(func() string { return c.ranges(class) })
 	}
 	c.digest = sync.OnceValue(c.selfTest)
 	return c, nil
@@ -97,31 +97,23 @@ func (c *Collation) Cases(r rune) (lower, upper rune) {
 
 const classNames = "dsw"
 
-// Class returns the characters of \d, \s or \w.
-func (c *Collation) Class(name byte) *Class { return c.classes[name]() }
+// Class returns the characters of \d, \s or \w, as they stand between brackets in a pattern of RE2.
+func (c *Collation) Class(name byte) string { return c.classes[name]() }
 
-// Class is a set of characters.
-type Class struct {
-	// Ranges are as they stand between brackets in a pattern of RE2.
-	Ranges string
-
-	table unicode.RangeTable
-}
-
-func newClass(members []bool) *Class {
-	var class Class
-	var text strings.Builder
-	for low := 0; low < len(members); low++ {
-		if !members[low] {
-			continue
-		}
-		high := low
-		for high+1 < len(members) && members[high+1] {
-			high++
-		}
-		fmt.Fprintf(&text, `\x{%x}-\x{%x}`, low, high)
-		class.table.R32, low = append(class.table.R32, unicode.Range32{Lo: uint32(low), Hi: uint32(high), Stride: 1}), high
+func (c *Collation) ranges(class byte) string {
+	all := make([]rune, unicode.MaxRune+1)
+	for r := range all {
+		all[r] = rune(r)
 	}
-	class.Ranges = text.String()
-	return &class
+	members := append(c.provider.members(class, all), false)
+	var text strings.Builder
+	for r := range all {
+		if members[r] && (r == 0 || !members[r-1]) {
+			fmt.Fprintf(&text, `\x{%x}-`, r)
+		}
+		if members[r] && !members[r+1] {
+			fmt.Fprintf(&text, `\x{%x}`, r)
+		}
+	}
+	return text.String()
 }

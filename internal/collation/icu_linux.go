@@ -67,8 +67,8 @@ static int32_t icu_map(icu_locale *l, bool upper, char *to, int32_t room, const 
 
 static int32_t icu_case(icu_locale *l, bool upper, int32_t c) { return (upper ? l->toupper : l->tolower)(c); }
 
-static void icu_members(icu_locale *l, char class, bool *is, int count) {
-	for (int c = 0; c < count; c++) is[c] = class == 'd' ? l->isdigit(c) : class == 's' ? l->isspace(c) : c == '_' || l->isalnum(c);
+static void icu_members(icu_locale *l, char class, const int32_t *c, bool *is, int count) {
+	for (; count > 0; count--, c++) *is++ = class == 'd' ? l->isdigit(*c) : class == 's' ? l->isspace(*c) : *c == '_' || l->isalnum(*c);
 }
 */
 import "C"
@@ -76,7 +76,6 @@ import "C"
 import (
 	"fmt"
 	"slices"
-	"unicode"
 )
 
 // The major versions of ICU that are looked for.
@@ -111,8 +110,8 @@ func (i icu) caseOf(r rune, upper bool) rune {
 	return rune(C.icu_case(i.locale, C.bool(upper), C.int32_t(r)))
 }
 
-func (i icu) members(class byte) []bool {
-	is := make([]bool, unicode.MaxRune+1)
-	C.icu_members(i.locale, C.char(class), (*C.bool)(&is[0]), C.int(len(is)))
+func (i icu) members(class byte, among []rune) []bool {
+	is := make([]bool, len(among))
+	C.icu_members(i.locale, C.char(class), (*C.int32_t)(&among[0]), (*C.bool)(&is[0]), C.int(len(is)))
 	return is
 }

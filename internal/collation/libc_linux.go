@@ -38,16 +38,15 @@ static void libc_cases(locale_t locale, bool upper, int32_t *to, int count) {
 	for (int c = 0; c < count; c++) to[c] = upper ? towupper_l(c, locale) : towlower_l(c, locale);
 }
 
-static void libc_members(locale_t locale, char class, bool *is, int count) {
-	for (int c = 0; c < count; c++)
-		is[c] = class == 'd' ? iswdigit_l(c, locale) : class == 's' ? iswspace_l(c, locale) : c == '_' || iswalnum_l(c, locale);
+static void libc_members(locale_t locale, char class, const int32_t *c, bool *is, int count) {
+	for (; count > 0; count--, c++)
+		*is++ = class == 'd' ? iswdigit_l(*c, locale) : class == 's' ? iswspace_l(*c, locale) : *c == '_' || iswalnum_l(*c, locale);
 }
 */
 import "C"
 
 import (
 	"fmt"
-	"unicode"
 	"unicode/utf8"
 	"unsafe"
 )
@@ -111,8 +110,8 @@ func (l *libc) caseOf(r rune, upper bool) rune {
 	return l.lower[r]
 }
 
-func (l *libc) members(class byte) []bool {
-	is := make([]bool, unicode.MaxRune+1)
-	C.libc_members(l.locale, C.char(class), (*C.bool)(&is[0]), C.int(len(is)))
+func (l *libc) members(class byte, among []rune) []bool {
+	is := make([]bool, len(among))
+	C.libc_members(l.locale, C.char(class), (*C.int32_t)(&among[0]), (*C.bool)(&is[0]), C.int(len(is)))
 	return is
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 )
 
@@ -70,10 +69,11 @@ func (c *Collation) selfTest() string {
 	slices.SortFunc(words, c.Compare)
 	sample := append([]byte(string(letters)), bytes.Join(words, []byte(" "))...)
 	all := c.AppendUpper(c.AppendLower(slices.Clone(sample), sample), sample)
+	among := bytes.Runes(sample)
 	for _, name := range []byte(classNames) {
-		for _, r := range string(sample) {
-			if unicode.Is(&c.Class(name).table, r) {
-				all = utf8.AppendRune(all, r)
+		for i, member := range c.provider.members(name, among) {
+			if member {
+				all = utf8.AppendRune(all, among[i])
 			}
 		}
 	}

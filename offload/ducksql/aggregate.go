@@ -34,8 +34,8 @@ func init() {
 }
 
 func (p *printer) aggregate(e *tree.Expr) value {
+	defer p.enter()()
 	p.gathering = true
-	defer func() { p.gathering = false }()
 	g := gathering{invocation: invocation{p, e, p.exprs(e.Args)}}
 	if e.Over.Filter != nil {
 		g.filter = p.expr(e.Over.Filter).sql

@@ -1,16 +1,33 @@
 package ducksql
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
 
 // integerArithmetic computes in the result's type, in which DuckDB too raises an error on overflow.
 func integerArithmetic(c invocation) (value, bool) {
 	op, result := strings.Replace(c.e.Func.Name, "/", "//", 1), string(KindOf(c.e.Type))
-	within := result
-	if strings.Contains("+-*", op) && (c.args[0].known != nil || c.args[1].known != nil) {
+	within, digits := result, max(c.args[0].integerBound(), c.args[1].integerBound())+1
+	if op == "*" {
+		digits = c.args[0].integerBound() + c.args[1].integerBound()
+	}
+	if digits >= integerDigits[c.e.Type.Builtin] && strings.Contains("+-*", op) && (c.args[0].known != nil || c.args[1].known != nil) {
 		// DuckDB would move the constant out of a sum or across a comparison, and the overflow with it.
 		within = map[string]string{"SMALLINT": "INTEGER", "INTEGER": "BIGINT", "BIGINT": "HUGEINT"}[result]
 	}
-	return value{sql: cast(infix(cast(c.args[0].sql, within), op, cast(c.args[1].sql, within)), result)}, true
+	return value{sql: cast(infix(cast(c.args[0].sql, within), op, cast(c.args[1].sql, within)), result), number: number{digits: digits}}, true
+}
+
+// integerBound is the most digits that an integer has.
+func (v value) integerBound() int {
+	switch {
+	case v.known != nil:
+		return len(strings.TrimPrefix(fmt.Sprint(v.known.integer), "-"))
+	case v.digits > 0:
+		return min(v.digits, integerDigits[v.typ.Builtin])
+	}
+	return integerDigits[v.typ.Builtin]
 }
 
 func squareRoot(c invocation) (value, bool) {

@@ -40,7 +40,7 @@ func (p *printer) letIn(layer *[]string, sql string) string {
 
 // nested prints a block as a FROM item.
 func (p *printer) nested(s *tree.Select) string {
-	defer func(was bool) { p.sealed = was }(p.sealed)
+	defer p.enter()()
 	p.sealed = p.sealed || s.Sealed
 	if s.Barrier {
 		// DuckDB moves no condition past a limit.
@@ -51,8 +51,7 @@ func (p *printer) nested(s *tree.Select) string {
 
 func (p *printer) fromBlock(s *tree.Select) string {
 	out := used(s.Out)
-	renames := !slices.ContainsFunc(out, func(c *tree.Column) bool { return c.Def.Op != tree.Ref })
-	if renames && p.correlated == 0 && s.With == nil && s.Where == nil && s.Group == nil && s.Limit == nil && s.Offset == nil {
+	if onlyRenames(out) && p.correlated == 0 && s.With == nil && s.Where == nil && s.Group == nil && s.Limit == nil && s.Offset == nil {
 		// Each level of nesting costs DuckDB's planner time.
 		from := p.from(s.From)
 		for _, c := range out {
@@ -69,9 +68,12 @@ func (p *printer) fromBlock(s *tree.Select) string {
 			items = []string{"*"}
 		}
 		for _, c := range out {
-			if s.Group != nil && slices.Contains(s.Group.Keys, c) {
+			switch {
+			case s.Group != nil && slices.Contains(s.Group.Keys, c) && !p.followsFromKeys(c.Def, s):
 				items = append(items, p.export(c, p.groupKey(c, s.Group.Sets != nil))...)
-			} else {
+			case p.cut.block != nil && p.cut.block.From == s && c.Def.Op == tree.Aggregate && c.Def.Func.Name == "avg":
+				items = append(items, p.exportOperands(c, p.expr(c.Def))...)
+			default:
 				items = append(items, p.export(c, p.expr(c.Def))...)
 			}
 		}
@@ -83,6 +85,20 @@ func (p *printer) fromBlock(s *tree.Select) string {
 		}
 		return items
 	}))
+}
+
+// followsFromKeys reports a key that is computed from integers that are keys too, so once for each group will do.
+func (p *printer) followsFromKeys(e *tree.Expr, s *tree.Select) bool {
+	g, namesKeys := s.Group, slices.ContainsFunc(s.Out, func(c *tree.Column) bool { return c.Def.Op == tree.Grouping })
+	return e.Op != tree.Ref && !e.Constant && g.Sets == nil && !namesKeys && p.correlated == 0 && !e.Find(func(part *tree.Expr) bool {
+		return part.Query != nil || part.Op == tree.Ref && (class(part.Type) != "int" || !slices.ContainsFunc(g.Keys, func(key *tree.Column) bool {
+			return key.Def.Op == tree.Ref && key.Def.Column == part.Column
+		}))
+	})
+}
+
+func onlyRenames(columns []*tree.Column) bool {
+	return !slices.ContainsFunc(columns, func(c *tree.Column) bool { return c.Def.Op != tree.Ref })
 }
 
 // groupKey groups by a value, and returns the value that stands for each group.
@@ -130,9 +146,9 @@ func (p *printer) selectBlock(s *tree.Select, sorted bool, items func() []string
 	if s.Where != nil {
 		input += " WHERE " + p.expr(s.Where).sql
 	}
-	outer, b := p.block, &block{lets: map[string]string{}, ranked: map[string]string{}, keys: map[*tree.Column]string{}}
+	defer p.enter()()
+	b := &block{lets: map[string]string{}, ranked: map[string]string{}, keys: map[*tree.Column]string{}}
 	p.block = b
-	defer func() { p.block = outer }()
 	head, tail := p.selectList(items()), b.grouping(s.Group)
 	if b.subqueries != nil {
 		input = " FROM " + p.derived("SELECT *, "+list(b.subqueries)+input)

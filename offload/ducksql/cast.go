@@ -62,11 +62,7 @@ func toKind(c invocation) (value, bool) {
 }
 
 func integerToNumeric(c invocation) (value, bool) {
-	digits := integerDigits[c.args[0].typ.Builtin]
-	if c.args[0].digits > 0 {
-		digits = min(digits, c.args[0].digits)
-	}
-	return fixed(c.args[0].sql, digits, 0), true
+	return fixed(c.args[0].sql, c.args[0].integerBound(), 0), true
 }
 
 func floatToNumeric(c invocation) (value, bool) {

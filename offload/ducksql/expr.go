@@ -63,7 +63,7 @@ func (p *printer) translate(e *tree.Expr) value {
 	case tree.Exists, tree.Scalar, tree.Compare:
 		return p.subquery(e)
 	default:
-		defer func(was bool) { p.comparing = was }(p.comparing)
+		defer p.enter()()
 		if e.Func != nil && slices.Contains(comparisons, e.Func.Name) {
 			p.comparing = class(e.Args[0].Type) == "float"
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"accelproxy/eligibility/tree"
 	"accelproxy/internal/replica"
 	"accelproxy/offload/pgsql"
 )
@@ -44,6 +45,23 @@ func (f formula) spelled(special bool) value {
 	v := spelled(f.text, special)
 	v.formula = &f
 	return v
+}
+
+// exportOperands is export, but leaves a formula to be computed where it is read, as for the few rows under a LIMIT.
+func (p *printer) exportOperands(c *tree.Column, v value) (items []string) {
+	if v.formula == nil || v.formula.text != v.sql {
+		return p.export(c, v)
+	}
+	f := *v.formula
+	f.operands = mapped(f.operands, func(sql string) string {
+		name := p.name("k")
+		items = append(items, sql+" AS "+name)
+		return name
+	})
+	late := f.spelled(v.special)
+	v.sql, v.formula = late.sql, late.formula
+	p.values[c] = v
+	return items
 }
 
 // term is a numeric as an operand of a formula.

@@ -114,7 +114,7 @@ func (c invocation) nativeSet(item string) (rows string, cells []string) {
 // askedSet has PostgreSQL return the rows of each call as a JSON array of arrays of text.
 func (c invocation) askedSet(scan *tree.FunctionScan, item string) (rows string, cells []string) {
 	// Constants tell nothing of hidden rows.
-	defer func(was bool) { c.p.sealed = was }(c.p.sealed)
+	defer c.p.enter()()
 	c.p.sealed = c.p.sealed && slices.ContainsFunc(c.args, func(v value) bool { return v.known == nil })
 	var names, texts []string
 	defined := ""

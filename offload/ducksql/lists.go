@@ -85,8 +85,13 @@ func (c invocation) among(values []value) (string, bool) {
 	switch {
 	case !ok:
 		return "", false
-	case long:
-		return infix(keys[0], "IN", "("+subqueryMark+"SELECT "+keys[1]+" FROM "+from+")"), true
+	case !long:
+		return infix(keys[0], "IN", "("+list(keys[1:])+")"), true
 	}
-	return infix(keys[0], "IN", "("+list(keys[1:])+")"), true
+	sql := infix(keys[0], "IN", "("+subqueryMark+"SELECT "+keys[1]+" FROM "+from+")")
+	if c.p.sealed {
+		// DuckDB would make it a join, and might put that off until others have seen the rows that it drops.
+		sql = cast(cast(sql, "INTEGER"), "BOOLEAN")
+	}
+	return sql, true
 }

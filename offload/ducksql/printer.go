@@ -30,55 +30,6 @@ type Source interface {
 	Offsets(convert func(string) string, fromUTC bool) (string, error)
 }
 
-// Plan is a query ready to run.
-type Plan struct {
-	SQL string
-	// Columns are the result's types, each held in the DuckDB type of its Kind, or a DECIMAL.
-	Columns []*tree.Type
-	// Asks are numbered as the ask_ calls in SQL.
-	Asks []Ask
-	// Shipments are the asks that may be large.
-	Shipments []Shipment
-	// Sort, if set, is still to be applied.
-	Sort *LateSort
-	// CanFail is false when no value can make the query raise an error.
-	CanFail bool
-	// Slices is set if it takes a slice of an array. In the binary format, that keeps the whole array's flag for NULLs.
-	Slices bool
-	// Confidential says that the query reads what the client's role may not. The bounds of those values have shaped
-	// the plan, so the client may see none of it.
-	Confidential bool
-}
-
-// Describe gives the lines of EXPLAIN ACCELERATION.
-func (p *Plan) Describe() []string {
-	if p.Confidential {
-		return []string{"DuckDB: not shown, since the query reads rows or columns that this role may not"}
-	}
-	lines := []string{"DuckDB: " + p.SQL}
-	for i, ask := range p.Asks {
-		lines = append(lines, fmt.Sprintf("PostgreSQL, for ask %d: SELECT %s", i, ask.SQL))
-	}
-	if p.Sort != nil {
-		for _, key := range p.Sort.Keys {
-			if key.Order != "" && key.Collation == nil {
-				lines = append(lines, "PostgreSQL, for the order: ORDER BY "+key.Order+key.Direction)
-			}
-		}
-	}
-	if len(lines) == 1 {
-		lines = append(lines, "PostgreSQL: nothing is left to compute")
-	}
-	return lines
-}
-
-// Ask is an expression that PostgreSQL evaluates for DuckDB, over the columns a1, a2 and so on.
-type Ask struct {
-	SQL    string
-	Args   []*tree.Type
-	Result *tree.Type
-}
-
 type printer struct {
 	source Source
 	pinned replica.Pinned
@@ -90,23 +41,30 @@ type printer struct {
 	// constants are the values that PostgreSQL gave ahead of the run.
 	constants map[string]value
 	names     int
-	block     *block
-	// cutLate is the block whose LIMIT may be left to the caller.
-	cutLate *tree.Select
-	// bare is set when the top block only passes on that one's columns.
-	bare bool
+	position
+	// cut is the block whose LIMIT may be left to the caller.
+	cut cut
 	// leaders are the windows of which only each partition's first rows are kept.
 	leaders []*tree.Window
-	// correlated counts the enclosing subqueries that may read an outer row.
-	correlated int
-	// gathering is set within the operands of an aggregate.
-	gathering bool
-	// comparing is set within the operands of a comparison of floats.
-	comparing bool
-	// sealed is set inside a Sealed block, where nothing may be asked: a client can read whatever reaches its backend.
-	sealed bool
 	// given are the query's Values.
 	given map[string][]byte
+}
+
+// position is where in the query the printer is. Whatever changes it does so under enter.
+type position struct {
+	block *block
+	// correlated counts the enclosing subqueries that may read an outer row.
+	correlated int
+	// gathering is set within the operands of an aggregate, and comparing within those of a comparison of floats.
+	gathering, comparing bool
+	// sealed is set inside a Sealed block, where nothing may be asked: a client can read whatever reaches its backend.
+	sealed bool
+}
+
+// enter returns what puts the position back.
+func (p *printer) enter() (leave func()) {
+	outer := p.position
+	return func() { p.position = outer }
 }
 
 // Rewrite returns a query to print in place of one that it leaves as it is.

@@ -40,6 +40,9 @@ func matches(c invocation) (value, bool) {
 	return c.matched(p, sql), true
 }
 
+// fewValues are as many as the first rows of a scan are likely to show, so that few asks are needed.
+const fewValues = 1000
+
 var escape = regexp.MustCompile(`(?s)\\.?`)
 
 // regexpReplace leaves a column of few values to PostgreSQL, whose answers are remembered.
@@ -65,7 +68,10 @@ func regexpReplace(c invocation) (value, bool) {
 		// RE2 skips an empty match that follows another match.
 		args, ok = append(args, "'g'"), ok && !p.MayBeEmpty()
 	}
-	if !ok || c.p.statistics(c.args[0].origin).Distinct > 0 {
+	if !ok {
+		return value{}, false
+	}
+	if distinct := c.p.statistics(c.args[0].origin).Distinct; distinct > 0 && distinct <= fewValues {
 		return value{}, false
 	}
 	return c.matched(p, call("regexp_replace", args...)), true

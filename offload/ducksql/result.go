@@ -55,12 +55,18 @@ func (k LateKey) RankSQL(from string, first int) string {
 	return fmt.Sprintf("SELECT a1, pg_catalog.row_number() OVER () FROM (SELECT a1 FROM %s %s LIMIT %d) AS sorted", from, order, first)
 }
 
+// cut is the block that applies the query's LIMIT. bare is set when the top block only passes on its columns.
+type cut struct {
+	block *tree.Select
+	bare  bool
+}
+
 // result prints the query's top block.
 func (p *printer) result(query *tree.Query) string {
 	root := *query.Root
 	root.Order, p.plan.Sort = nil, &LateSort{Limit: -1, Offset: -1}
 	if !query.Bulky {
-		p.cutLate, p.bare = query.Cut, !slices.ContainsFunc(root.Out, func(c *tree.Column) bool { return c.Def.Op != tree.Ref })
+		p.cut = cut{query.Cut, onlyRenames(root.Out)}
 	}
 	// The keys' forms are known only once the input is printed, and the block's own ORDER BY comes after this.
 	return p.selectBlock(&root, true, func() []string {
@@ -93,7 +99,7 @@ func (p *printer) needsRank(key tree.Sort) bool {
 // cutsLate reports whether a block leaves its sort and its LIMIT to the caller, and only drops the rows that
 // cannot win.
 func (p *printer) cutsLate(s *tree.Select) bool {
-	if s != p.cutLate || p.count(s.Limit) < 0 || len(s.Order) == 0 || s.Order[0].Expr.Constant {
+	if s != p.cut.block || p.count(s.Limit) < 0 || len(s.Order) == 0 || s.Order[0].Expr.Constant {
 		return false
 	}
 	first := slices.IndexFunc(s.Order, p.needsRank)
@@ -101,12 +107,12 @@ func (p *printer) cutsLate(s *tree.Select) bool {
 		v := p.expr(s.Order[0].Expr)
 		if _, _, inNode := p.collated(v, v.collation); inNode && p.count(s.Limit)+p.count(s.Offset) < mostKept {
 			return true
-		} else if p.bare && !inNode {
+		} else if p.cut.bare && !inNode {
 			p.ships(false, v)
 		}
 	}
 	// Where no row can be dropped, nothing should be left to compute for each.
-	return first > 0 || first == 0 && p.bare
+	return first > 0 || first == 0 && p.cut.bare
 }
 
 func (p *printer) lateKeys(order []tree.Sort) []string {

@@ -64,9 +64,10 @@ func (p *printer) join(j *tree.Join) string {
 
 // lateral prints what may read the rows to its left.
 func (p *printer) lateral(print func() string) string {
+	leave := p.enter()
 	p.correlated++
 	sql := print()
-	p.correlated--
+	leave()
 	for c, v := range p.values {
 		v.depth = min(v.depth, p.correlated)
 		p.values[c] = v
@@ -128,7 +129,7 @@ func (p *printer) scans(t *tree.Table, spared []*tree.Column) []scan {
 // stored describes a table's column as the snapshot holds it.
 func (p *printer) stored(t *tree.Table, i int) value {
 	c, name := t.Columns[i], t.Relation.Attributes[i].Name
-	if c.Type.Is("money", "_money") && (p.sealed || c.Type.Element != 0) && !p.moneyAsStored() || strings.HasPrefix(strings.TrimPrefix(c.Type.Builtin, "_"), "reg") {
+	if c.Type.Is("_money") && !p.moneyAsStored() || strings.HasPrefix(strings.TrimPrefix(c.Type.Builtin, "_"), "reg") {
 		eligibility.Unsupportedf("column %s, whose text depends on the session", name)
 	}
 	v := value{typ: c.Type, collation: c.Collation, origin: Origin{t, name}}

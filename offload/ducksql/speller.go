@@ -101,6 +101,9 @@ func (p *printer) readRow(t *tree.Table, leaf tree.Leaf, shift int16, e *tree.Ex
 		if !c.Used || !e.Find(func(part *tree.Expr) bool { return part.Column == c }) {
 			continue
 		}
+		if c.Type.Is("money") && !p.moneyAsStored() {
+			eligibility.Unsupportedf("money under this lc_monetary")
+		}
 		v := p.stored(t, i)
 		// The text must not follow the statistics.
 		v.origin = Origin{}

@@ -26,7 +26,7 @@ func (p *printer) subquery(e *tree.Expr) value {
 	if e.Op == tree.Compare {
 		left = p.expr(e.Args[0])
 	}
-	gathering := p.gathering
+	leave := p.enter()
 	p.correlated, p.gathering = p.correlated+1, false
 	sql := "(" + subqueryMark + p.selectBlock(e.Query, false, func() []string {
 		if e.Op == tree.Exists {
@@ -44,13 +44,13 @@ func (p *printer) subquery(e *tree.Expr) value {
 		left.sql = keys[0]
 		return keys[1:]
 	}) + ")"
-	p.correlated, p.gathering = p.correlated-1, gathering
+	leave()
 	switch e.Op {
 	case tree.Exists:
 		return value{sql: "(EXISTS " + sql + ")"}
 	case tree.Scalar:
 		p.plan.CanFail = true
-		if gathering {
+		if p.gathering {
 			// Aggregates repeat their operands most.
 			sql = p.letIn(&p.block.subqueries, sql)
 		}

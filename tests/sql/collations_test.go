@@ -3,6 +3,7 @@ package sql
 import (
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -38,7 +39,10 @@ var collatedQueries = []string{
 
 // TestCollations requires that the node orders, maps and matches by itself, and as PostgreSQL does.
 func TestCollations(t *testing.T) {
-	proxy := serve(t, "texts.sql")
+	db := load(t, "texts.sql")
+	// A PostgreSQL that is not the system's brings its own ICU.
+	t.Setenv("LD_LIBRARY_PATH", filepath.Join(db.Server.Bin, "..", "lib"))
+	proxy := e2e.Serve(t, db)
 	pair := proxy.Pair(t)
 	// The node tests the collations that queries have used.
 	e2e.Ask(t, pair.Proxy, 0, `SELECT s COLLATE "tr-x-icu", s COLLATE czech, s COLLATE by_number FROM texts`)

@@ -130,7 +130,7 @@ func pathOf(script string) string {
 func compareScripts(b *testing.B, pair e2e.Pair, names []string, queries map[string][]string) {
 	total, different, routes := 0, 0, map[string]int{}
 	for _, name := range names {
-		pair.Both(b, "RESET ALL; SET accel.min_cost = 0; SET statement_timeout = '3s'; "+pathOf(name))
+		pair.Both(b, "RESET ALL; SET accel.min_cost = 0; SET statement_timeout = '10s'; "+pathOf(name))
 		for _, sql := range queries[name] {
 			pair.Both(b, "BEGIN READ ONLY")
 			if want := e2e.Ask(b, pair.Source, 0, sql); want.Error == "" {

@@ -178,7 +178,7 @@ func (t *translator) class(name byte) string {
 	if name == 'w' {
 		t.wide++
 	}
-	return t.locale.Class(name).Ranges
+	return t.locale.Class(name)
 }
 
 // span prints a range of characters, and their other cases if those count.

@@ -140,3 +140,11 @@ SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY - (g - g)::float8), percentil
 SELECT variance(CASE id WHEN 1 THEN 1e-500 ELSE 1e-16000 END) FROM e WHERE id < 3;
 -- name: variance_of_long_fractions
 SELECT variance(CASE id WHEN 1 THEN 1e-500 ELSE 1e-8000 END), var_pop(u / 7), stddev(u * 1e30) FROM e WHERE id < 3;
+-- name: averages_under_a_limit
+SELECT g, avg(i4), avg(u) * 2, avg(u / 3), avg(f8), avg(span) FROM e GROUP BY g HAVING avg(i2) IS DISTINCT FROM 5 ORDER BY avg(d) DESC LIMIT 3;
+-- name: averages_under_a_limit_by_text
+SELECT t, avg(d) FROM e GROUP BY t ORDER BY t, 2 LIMIT 3;
+-- name: keys_that_follow_from_keys
+SELECT g - 1, g, i2 * 1000 + g, to_hex(g), i2 + i4, count(*), sum(i2 + 7), sum(i2 * 30000 * 2) FROM e GROUP BY 1, g, 3, i2, 4, 5 ORDER BY 1, 3;
+-- name: small_integers_that_overflow data_error
+SELECT sum(i2 * 30000 * 3) FROM wild;
