@@ -65,7 +65,7 @@ func TestUpgrade(t *testing.T) {
 			t.Parallel()
 			db := pgtest.Own(t, scratch.Options{Settings: map[string]string{"log_statement": "all", "max_slot_wal_keep_size": bound}})
 			db.Exec(t, tables)
-			p := e2e.Serve(t, db)
+			p := e2e.Serve(t, db, "--drain-timeout", e2e.Patience.String())
 			oldest, copied := p.Pair(t), copies(db)
 			accelerates(t, oldest)
 			stop := reconnecting(t, p.URL)
@@ -76,7 +76,7 @@ func TestUpgrade(t *testing.T) {
 			reader := p.Pair(t).Proxy
 			_, err = reader.Exec(t.Context(), "SET accel.mode = 'all'")
 			require.NoError(t, err)
-			rows, err := reader.Query(t.Context(), "SELECT x.id, y.id FROM a x, a y WHERE y.id <= 200")
+			rows, err := reader.Query(t.Context(), "SELECT x.id, y.id, x.n, y.n FROM a x, a y WHERE y.id <= 100")
 			require.NoError(t, err)
 			require.True(t, rows.Next())
 
@@ -89,7 +89,7 @@ func TestUpgrade(t *testing.T) {
 			for ; rows.Next(); read++ {
 			}
 			require.NoError(t, rows.Err())
-			require.Equal(t, 5000*200, read)
+			require.Equal(t, 5000*100, read)
 			_, err = writer.Exec(t.Context(), "COMMIT")
 			require.NoError(t, err)
 			for _, pair := range []e2e.Pair{newest, middle, oldest} {
