@@ -11,6 +11,7 @@ import (
 
 	"accelproxy/accelerator/link"
 	"accelproxy/accelerator/supervisor"
+	"accelproxy/internal/budget"
 	"accelproxy/internal/replica"
 )
 
@@ -57,7 +58,8 @@ func TestDrainedNodeCanStopUnderItsQueries(t *testing.T) {
 	const rows = 1_000_000
 	s := supervise(t, t.TempDir(), 0)
 	exec(t, s, "SELECT 1")
-	streaming, err := pin(t, s).Query(oneColumn("SELECT i FROM range(1000000) r(i)"))
+	snapshot := pin(t, s)
+	streaming, err := snapshot.Query(oneColumn("SELECT i FROM range(1000000) r(i)"))
 	require.NoError(t, err)
 	batch, err := streaming.Next(t.Context())
 	require.NoError(t, err)
@@ -76,4 +78,8 @@ func TestDrainedNodeCanStopUnderItsQueries(t *testing.T) {
 	}
 	require.ErrorIs(t, err, io.EOF)
 	require.Equal(t, rows, read)
+	_, spooled := budget.Used()
+	require.Positive(t, spooled)
+	snapshot.Close()
+	eventually(t, func() bool { _, spooled := budget.Used(); return spooled == 0 })
 }

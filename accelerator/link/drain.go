@@ -2,9 +2,11 @@ package link
 
 import (
 	"context"
+	"errors"
 	"os"
 	"time"
 
+	"accelproxy/internal/budget"
 	"accelproxy/internal/replica"
 )
 
@@ -16,6 +18,8 @@ const (
 
 // errDrained sends a query to the source in every mode that allows it, since nothing has failed.
 var errDrained = &replica.Refusal{Cause: replica.Behind, Detail: "the accelerator is being handed to a new process"}
+
+var errNoRoom = errors.New("the rest of the result does not fit in --spool-space, where it must wait during an upgrade")
 
 // Drain returns when the node can stop. Queries have grace to end; after that, those that have given no rows are
 // refused. One that has given some cannot start again elsewhere, so the rest of its rows are read into a file in dir,
@@ -55,7 +59,12 @@ func (c *cursor) spool(dir string) {
 		return
 	}
 	_ = os.Remove(file.Name())
-	context.AfterFunc(c.life, func() { _ = file.Close() })
+	var space budget.Disk
+	defer func() {
+		<-c.life.Done()
+		_ = file.Close()
+		space.Release()
+	}()
 	ahead := make(chan *spooled, mostSpooled)
 	c.receiving.Lock()
 	c.ahead = ahead
@@ -63,9 +72,13 @@ func (c *cursor) spool(dir string) {
 	for offset := int64(0); !c.arrived.Load(); {
 		next := &spooled{file: file, offset: offset}
 		if next.reply, next.err = c.receiveNext(); next.err == nil {
-			next.size = int64(len(next.data))
-			_, next.err = file.Write(next.data)
+			if next.size, next.err = int64(len(next.data)), errNoRoom; space.Grow(len(next.data)) {
+				_, next.err = file.Write(next.data)
+			}
 			next.data, offset = nil, offset+next.size
+		}
+		if next.err != nil {
+			c.arrived.Store(true)
 		}
 		select {
 		case ahead <- next:
