@@ -36,7 +36,7 @@ func (f frame) Alerts() (alerts []alert) {
 	}
 	for _, node := range c.Nodes {
 		if node.Problem != "" && c.Status.Problem == "" {
-			alerts = append(alerts, alert{warn, "Node " + node.Name + " is not serving", node.Problem,
+			alerts = append(alerts, alert{warn, "Node " + node.Name + " is not serving", cause(node),
 				"The other nodes answer meanwhile. " + monitor.NodeAdvice, f.To("cluster"), "See the nodes"})
 		}
 	}

@@ -2,6 +2,7 @@ package console
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"accelproxy/control/history"
@@ -44,6 +45,11 @@ func clusterOf(_ context.Context, f frame) (cluster, bool) {
 		all.Databases = append(all.Databases, row)
 	}
 	return all, true
+}
+
+// cause is a node's problem, for a place that names the node already.
+func cause(node replica.NodeStatus) string {
+	return strings.TrimPrefix(node.Problem, "node "+node.Name+": ")
 }
 
 type running struct {

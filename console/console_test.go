@@ -62,7 +62,7 @@ func TestPagesTellTheTruth(t *testing.T) {
 		"/table?oid=0":                        {"^404"},
 		"/validations?show=nightly":           {"did not finish .* 1 difference"},
 		"/running":                            {"WITH monthly .* 4242"},
-		"/summaries":                          {"revenue_by_day .* auto_3f9a"},
+		"/summaries":                          {`revenue_by_day .* expr_c0ffee stored expression public.orders payload ->> \$1 .* auto_3f9a`},
 		"/cluster":                            {"east.example:7432 serving 1,998", "billing .* down"},
 	} {
 		page := read(handler, path)

@@ -69,6 +69,8 @@ func manyTables() *fixedCopy {
 		},
 		Nodes: []replica.NodeStatus{{Name: "east", Address: "east.example:7432", Ready: 1998, Queries: 8, Pins: 4711, Lag: 3e7},
 			{Name: "west", Address: "west.example:7432", Ready: 1997, Pins: 815, Lag: 2e8}},
+		Expressions: []replica.ExpressionStatus{{ExpressionKey: replica.ExpressionKey{Table: 1, ID: "c0ffee"}, TableName: "public.orders",
+			Written: "payload ->> 'secret'", State: replica.SummaryReady, Computed: 15e6, Uses: 40}},
 		Summaries: []replica.SummaryStatus{
 			{Definition: replica.Definition{Name: "revenue_by_day", Written: "SELECT placed_at::date, sum(total) FROM orders GROUP BY 1"},
 				State: replica.SummaryReady, Groups: 730, Uses: 1200, LastUsed: time.Now(), Upkeep: 4 * time.Second},

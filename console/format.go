@@ -15,7 +15,7 @@ import (
 
 var formats = template.FuncMap{
 	"duration": duration, "moment": moment, "ago": ago, "sentence": sentence, "shorten": shorten, "plural": plural, "join": strings.Join,
-	"count": count, "count64": humanize.Comma, "route": history.Route, "since": time.Since,
+	"count": count, "count64": humanize.Comma, "route": history.Route, "since": time.Since, "cause": cause,
 	"bytes":   func(n int64) string { return humanize.Bytes(uint64(max(n, 0))) },
 	"percent": func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) },
 }

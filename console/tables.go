@@ -29,11 +29,15 @@ func (t tableRow) Counted() bool {
 	return t.State == replica.Ready || t.State == replica.Disabled && t.Progress == 1
 }
 
+func (f frame) tableLink(oid uint32) string {
+	return f.To("table", "oid", strconv.FormatUint(uint64(oid), 10))
+}
+
 // tableRows has the largest first.
 func tableRows(f frame) []tableRow {
 	rows := make([]tableRow, len(f.Condition.Tables))
 	for i, t := range f.Condition.Tables {
-		rows[i] = tableRow{t, t.Schema + "." + t.Name, f.To("table", "oid", strconv.FormatUint(uint64(t.OID), 10))}
+		rows[i] = tableRow{t, t.Schema + "." + t.Name, f.tableLink(t.OID)}
 	}
 	slices.SortStableFunc(rows, func(a, b tableRow) int { return cmp.Compare(b.Rows, a.Rows) })
 	return rows
