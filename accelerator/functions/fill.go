@@ -7,7 +7,7 @@ import (
 	"accelproxy/internal/wire"
 )
 
-// fillMemoBytes bounds the answers that are remembered for one row group.
+// fillMemoBytes bounds the answers that are remembered for one stretch of rows.
 const fillMemoBytes = 16 << 20
 
 // filling gives the one handle of stored expressions to one database at a time.

@@ -11,7 +11,7 @@ import (
 // The budget of stored expressions.
 const (
 	// One is stored once recurrences queries have wished for it within wishLife.
-	recurrences, wishLife, mostWishes = 3, time.Hour, 2000
+	recurrences, wishLife, mostWishes = 3, time.Hour, 1000
 	// A table has at most mostPerTable, and all together mostInAll. One that has been idle for displaceAfter gives way.
 	mostPerTable, mostInAll, displaceAfter = 16, 1024, 10 * time.Minute
 	// One goes when it has been idle for idleLife. One that was retired is not tried again for retiredLife.
@@ -58,6 +58,8 @@ func (k *Keeper) review(copies map[uint32]incremental.Copy) {
 		if c, loaded := copies[w.Table]; loaded && w.Queries >= recurrences && (w.Within == "" || w.Mixed) {
 			k.wishes.Remove(w.ExpressionKey)
 			k.grant(c, w)
+		} else if time.Since(w.first) > wishLife {
+			k.wishes.Remove(w.ExpressionKey)
 		}
 	}
 }

@@ -13,8 +13,8 @@ import (
 	"accelproxy/priority"
 )
 
-// fill is one pass over the rows that lack an expression's value. Each row group takes a transaction, which neither
-// waits for an apply nor conflicts with one.
+// fill is one pass over the rows that lack an expression's value. Each stretch of rows takes a transaction, which
+// neither waits for an apply nor conflicts with one.
 type fill struct {
 	*Keeper
 	*entry
@@ -23,13 +23,20 @@ type fill struct {
 	previous int
 }
 
+// askedStretch keeps the transactions short where PostgreSQL computes the values.
+const askedStretch = duck.RowGroup / 4
+
 func (f *fill) pending() string {
 	return fmt.Sprintf("coalesce(%s, 0) BETWEEN %d AND %d", replica.StampColumn, f.previous, f.entry.serial-2)
 }
 
 func (f *fill) run(ctx context.Context) error {
+	stretch := duck.RowGroup
+	if f.Asks != nil {
+		stretch = askedStretch
+	}
 	groups, err := f.conn.Strings(ctx, fmt.Sprintf("SELECT (g * %d)::VARCHAR FROM (SELECT DISTINCT rowid // %[1]d AS g FROM %s WHERE %s) ORDER BY g",
-		duck.RowGroup, f.copy, f.pending()))
+		stretch, f.copy, f.pending()))
 	if err != nil {
 		return err
 	}
@@ -38,7 +45,7 @@ func (f *fill) run(ctx context.Context) error {
 	for _, first := range groups {
 		began := time.Now()
 		err := f.between(func() error {
-			return f.group(ctx, source, fmt.Sprintf("rowid >= %s AND rowid < %[1]s + %d", first[0], duck.RowGroup))
+			return f.group(ctx, source, fmt.Sprintf("rowid >= %s AND rowid < %[1]s + %d", first[0], stretch))
 		})
 		f.locked(func() { f.Upkeep += time.Since(began) })
 		// The source works for half of the time at most.
@@ -77,6 +84,7 @@ func (f *fill) group(ctx context.Context, source *source, rows string) error {
 
 const (
 	errFails = unfit("it raises an error for too many rows")
+	errSlow  = unfit("PostgreSQL takes too long over it")
 	errWide  = unfit("its values are too long for the budget of stored expressions")
 )
 
@@ -100,7 +108,7 @@ func (f *fill) update(ctx context.Context, rows string) (computed, failed int64,
 		return 0, 0, err
 	}
 	excess, err := f.conn.Count(ctx, fmt.Sprintf("SELECT CAST(coalesce(sum(strlen(%s::VARCHAR)), 0) - %d * greatest(count(*), %d) AS BIGINT)%s",
-		f.column(), mostBytes, duck.RowGroup/4, from))
+		f.column(), mostBytes, askedStretch, from))
 	if err == nil && excess > 0 {
 		err = errWide
 	}

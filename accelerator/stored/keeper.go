@@ -184,7 +184,7 @@ func (k *Keeper) Control(ctx context.Context, command replica.Command) ([]string
 			e.Uses, e.LastUsed = e.Uses+note.Queries, time.Now()
 		} else if e == nil && note.Wanted != nil {
 			w, _ := k.wishes.Get(note.ExpressionKey)
-			if w == nil || time.Since(w.first) > wishLife {
+			if w == nil {
 				w = &wish{first: time.Now()}
 			}
 			w.Add(note)

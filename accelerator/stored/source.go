@@ -37,7 +37,9 @@ SET LOCAL statement_timeout = '10s'; SET LOCAL idle_in_transaction_session_timeo
 	// mostAnswerBytes bounds the answers to one ask, which has at most 2,048 rows.
 	mostAnswerBytes = 4 << 20
 	// mostFailures bounds the search for the values that fail, in one transaction.
-	mostFailures = 100
+	mostFailures = 50
+	// longestTransaction is about a millisecond for each row of a stretch.
+	longestTransaction = 30 * time.Second
 )
 
 var (
@@ -195,8 +197,8 @@ func (s *source) evaluate(ctx context.Context, ask replica.Ask, rows [][][]byte)
 	switch {
 	case err != nil:
 		return nil, err
-	case state == "57014":
-		return nil, unfit("PostgreSQL takes too long over it")
+	case state == "57014", time.Since(s.began) > longestTransaction:
+		return nil, errSlow
 	case strings.HasPrefix(state, "42"), strings.HasPrefix(state, "53"):
 		return nil, unfit("PostgreSQL cannot compute it apart from a query (SQLSTATE " + state + ")")
 	case state != "":

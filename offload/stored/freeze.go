@@ -1,6 +1,7 @@
 package stored
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -40,7 +41,10 @@ var clockWord = regexp.MustCompile(replica.ClockWords)
 func (r *Rewriter) freeze(e *tree.Expr) (*frozen, bool) {
 	f := &frozen{speller: r.speller}
 	f.expr = f.part(e)
-	return f, !f.failed
+	namesToday := func(literal *tree.Expr) bool {
+		return literal.Op == tree.Literal && clockWord.MatchString(literal.Text)
+	}
+	return f, !f.failed && (!f.parsesTimes || !f.expr.Find(namesToday))
 }
 
 func (f *frozen) part(e *tree.Expr) *tree.Expr {
@@ -61,8 +65,7 @@ func (f *frozen) part(e *tree.Expr) *tree.Expr {
 	switch {
 	case e.Constant:
 		// Only a literal, perhaps cast, is left as it is.
-		f.failed = f.failed || e.Op != tree.Literal && e.Op != tree.Null && e.Op != tree.Cast || e.Op == tree.Cast && e.Element != nil ||
-			part.Find(func(literal *tree.Expr) bool { return clockWord.MatchString(literal.Text) })
+		f.failed, f.parsesTimes = f.failed || e.Op != tree.Literal && e.Op != tree.Null && e.Op != tree.Cast || e.Element != nil, f.parsesTimes || e.Type.Category != "N"
 	case e.Op == tree.Cast:
 		f.failed = f.failed || e.Element != nil
 		f.parsesTimes = f.parsesTimes || e.Args[0].Type.Category != "D" && slices.Contains([]string{"D", "R", "A"}, e.Type.Category)
@@ -130,7 +133,7 @@ func (f *frozen) copyOf(original *tree.Function) *tree.Function {
 // print completes what the printer gives. DuckDB's own part has the effect of any setting in its text.
 func (f *frozen) print(t *tree.Table, leaf tree.Leaf) (replica.Expression, bool) {
 	x, ok := f.speller.Expression(t, leaf, f.expr)
-	size := len(x.SQL)
+	size := len(x.SQL) + len(strings.Join(f.functions, ""))
 	for _, ask := range x.Asks {
 		size += len(ask.SQL)
 	}
@@ -155,13 +158,15 @@ func (f *frozen) print(t *tree.Table, leaf tree.Leaf) (replica.Expression, bool)
 }
 
 // readable prints an expression for people.
-func readable(t *tree.Table, e *tree.Expr, literals bool) string {
+func (r *Rewriter) readable(t *tree.Table, e *tree.Expr, literals bool) string {
 	if e.Constant && !literals {
 		return "?"
+	} else if e.Constant {
+		e = cmp.Or(r.speller.Literal(e), e)
 	}
 	args := make([]string, len(e.Args))
 	for i, arg := range e.Args {
-		if args[i] = readable(t, arg, literals); arg.Op == tree.Call && arg.Func.Operator && (e.Op != tree.Call || e.Func.Operator) {
+		if args[i] = r.readable(t, arg, literals); arg.Op == tree.Call && arg.Func.Operator && (e.Op != tree.Call || e.Func.Operator) {
 			args[i] = "(" + args[i] + ")"
 		}
 	}

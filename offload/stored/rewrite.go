@@ -1,6 +1,7 @@
 package stored
 
 import (
+	"maps"
 	"slices"
 
 	"accelproxy/eligibility/tree"
@@ -232,28 +233,35 @@ func (r *Rewriter) consider(t *tree.Table, of *tree.Expr, within []replica.Expre
 		return c
 	}
 	var notes []replica.ExpressionNote
+	var printed *replica.Expression
+	var id string
+	var numbers map[string]int16
 	serials, states := make([]int, len(t.Leaves)), map[replica.SummaryState]bool{}
 	for i, leaf := range t.Leaves {
 		if r.Pinned.Tables[leaf.OID].Rows < leastLeafRows {
 			continue
 		}
-		x, ok := f.print(t, leaf)
-		if !ok {
-			return c
+		// Most partitions number their columns alike.
+		if printed == nil || !maps.Equal(leaf.Numbers, numbers) {
+			x, ok := f.print(t, leaf)
+			if !ok {
+				return c
+			}
+			printed, id, numbers = &x, x.ID(), leaf.Numbers
 		}
-		note := replica.ExpressionNote{ExpressionKey: replica.ExpressionKey{Table: leaf.OID, ID: x.ID()}, Queries: 1}
+		note := replica.ExpressionNote{ExpressionKey: replica.ExpressionKey{Table: leaf.OID, ID: id}, Queries: 1}
 		offered := r.Pinned.Expressions[leaf.OID]
 		if at := slices.IndexFunc(offered, func(o replica.StoredColumn) bool { return o.ID == note.ID }); at >= 0 {
 			serials[i], states[offered[at].State] = offered[at].Serial, true
 		} else {
-			note.Wanted, note.Written, states[""] = &x, readable(t, of, true), true
+			note.Wanted, note.Written, states[""] = printed, r.readable(t, of, true), true
 		}
 		notes = append(notes, note)
 	}
 	switch {
 	case len(states) == 1 && states[replica.SummaryReady]:
 		c.value = r.hide(t, f.expr, serials)
-		r.Notes, r.Used = append(r.Notes, notes...), append(r.Used, readable(t, of, false))
+		r.Notes, r.Used = append(r.Notes, notes...), append(r.Used, r.readable(t, of, false))
 	case r.Propose && notes != nil && !states[replica.SummaryRetired] && mayWish(t, of):
 		c.wanted = r.wish(notes, of, within)
 	}

@@ -24,6 +24,7 @@ import (
 var (
 	rows   = flag.Int("rows", 20_000_000, "the rows of the table")
 	writes = flag.Int("writes", 1000, "transactions a second, of one row each")
+	board  = flag.String("board", "dashboard.sql", "the queries: dashboard.sql, or wider.sql for extremes, distinct counts, windows and a large join")
 	period = flag.Duration("period", 10*time.Second, "how long each case is timed")
 )
 
@@ -42,9 +43,9 @@ func init() {
 	choices["channel"], choices["status"], choices["day"] = "web | shop | phone", "open | returned | shipped", "6 * <n>"
 }
 
-// dashboard runs the ten queries in turn for a period, and returns the median time of a round, in milliseconds.
+// dashboard runs the queries in turn for a period, and returns the median time of a round, in milliseconds.
 func dashboard(b *testing.B, run func(sql string)) float64 {
-	random, list := rand.New(rand.NewPCG(1, 1)), queries(b, "dashboard.sql")
+	random, list := rand.New(rand.NewPCG(1, 1)), queries(b, *board)
 	var rounds []time.Duration
 	each := make([]time.Duration, len(list))
 	for start := time.Now(); time.Since(start) < *period || len(rounds) < 5; {
@@ -105,8 +106,14 @@ func writing(b *testing.B, db *pgtest.DB, mix string) (stop func() float64) {
 func shop(b *testing.B) (*pgtest.DB, []string) {
 	tables := []string{"CREATE TABLE orders AS " + ordersSQL("1", fmt.Sprint(*rows)),
 		"CREATE TABLE stores AS SELECT CAST(i AS int) AS id, 'region ' || i % 12 AS region FROM generate_series(0, 199) AS g(i)"}
+	keys := []string{"ALTER TABLE orders ADD PRIMARY KEY (id)", "ALTER TABLE stores ADD PRIMARY KEY (id)"}
+	if *board == "wider.sql" {
+		tables = append(tables, `CREATE TABLE parcels AS SELECT id, id AS order_id, CAST(id % 1021 % 6 AS int) AS carrier,
+			CAST(id % 997 * 0.01 AS numeric(6, 2)) AS fee FROM orders WHERE id % 2 = 0`)
+		keys = append(keys, "ALTER TABLE parcels ADD PRIMARY KEY (id)")
+	}
 	db := pgtest.New(b)
-	db.Exec(b, append(tables, "ALTER TABLE orders ADD PRIMARY KEY (id)", "ALTER TABLE stores ADD PRIMARY KEY (id)", "VACUUM ANALYZE", "CHECKPOINT")...)
+	db.Exec(b, slices.Concat(tables, keys, []string{"VACUUM ANALYZE", "CHECKPOINT"})...)
 	return db, tables
 }
 
@@ -118,7 +125,7 @@ func BenchmarkDashboard(b *testing.B) {
 	r.pair = e2e.Pair{Proxy: pgtest.Connect(b, r.proxy.URL), Source: db.Connect(b)}
 	r.proxy.WaitLong(b, len(tables))
 	run := func(sql string) { require.Empty(b, e2e.Ask(b, r.pair.Proxy, 0, sql).Error) }
-	random, list := rand.New(rand.NewPCG(2, 2)), queries(b, "dashboard.sql")
+	random, list := rand.New(rand.NewPCG(2, 2)), queries(b, *board)
 	for range 5 {
 		for _, q := range list {
 			run(expand(random, q.SQL))

@@ -22,7 +22,7 @@ var clients = flag.Int("clients", 32, "the dashboard's clients")
 
 // crowd has every client run the dashboard's queries without a pause for a period. It returns the queries a second.
 func crowd(b *testing.B, name string, connect func() (run func(sql string))) float64 {
-	list, runs := queries(b, "dashboard.sql"), make([]func(string), *clients)
+	list, runs := queries(b, *board), make([]func(string), *clients)
 	for i := range runs {
 		runs[i] = connect()
 	}

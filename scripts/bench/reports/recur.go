@@ -63,5 +63,9 @@ func recur(ctx context.Context, s *sides, queries []query) (results []result, er
 		results = append(results, r)
 		r.print()
 	}
-	return results, nil
+	var helpers string
+	err = s.proxy.QueryRow(ctx, `SELECT concat(string_agg(format(E'%s uses, %s: %s\n', uses, state, what), '')) FROM (
+		SELECT uses, state, expression FROM accel.stored_expressions UNION ALL SELECT uses, state, query FROM accel.mqts) AS s(uses, state, what)`).Scan(&helpers)
+	fmt.Print(helpers)
+	return results, err
 }
