@@ -23,10 +23,12 @@ const (
 	mostProbes, mostDuplicates = 512, 32
 	mostRecent                 = 16 << 10
 
-	// A search with an index takes at most about hintedSearch, and hintedPerKey. A table is indexed once that would
-	// have saved the time of indexing, or twice as much for each index that has gone stale without paying off.
-	hintedSearch, hintedPerKey, indexPerRow = 4 * time.Millisecond, 200 * time.Microsecond, 10 * time.Nanosecond
-	leastIndexedRows                        = 4 * duck.RowGroup
+	// A search with an index takes at most about hintedSearch, and more for each key and each column of a key.
+	hintedSearch, hintedPerKey, hintedPerColumn = 3 * time.Millisecond, 200 * time.Microsecond, 1500 * time.Microsecond
+	// A table is indexed once that would have saved the time of indexing, or twice as much for each index that has
+	// gone stale without paying off.
+	indexPerRow      = 10 * time.Nanosecond
+	leastIndexedRows = 4 * duck.RowGroup
 )
 
 // indexBytes counts the indexes of all the process's stores, which share DuckDB's memory limit too.
@@ -180,9 +182,7 @@ func (s *Store) dropIndex(name string) {
 
 // searched notes a search without an index, and builds one in the background when that is due.
 func (s *Store) searched(t table.Table, keys int, took time.Duration) {
-	if took -= hintedSearch + time.Duration(keys)*hintedPerKey; took <= 0 {
-		return
-	}
+	saving := took - hintedSearch - time.Duration(keys)*hintedPerKey - time.Duration(len(t.Key))*hintedPerColumn
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	state := s.indexes[t.Name]
@@ -190,7 +190,8 @@ func (s *Store) searched(t table.Table, keys int, took time.Duration) {
 		state = new(indexing)
 		s.indexes[t.Name] = state
 	}
-	if state.slow += took; state.slow < state.due || state.building || state.index != nil {
+	// Quick searches count against it, so that a busy moment builds none.
+	if state.slow = max(state.slow+saving, 0); state.slow <= state.due || state.building || state.index != nil {
 		return
 	}
 	state.building = true
