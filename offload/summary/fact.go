@@ -133,8 +133,9 @@ func harmless(e *tree.Expr) bool {
 			return false
 		case tree.Cast:
 			from := part.Args[0].Type
-			return part.Mods != nil || !(part.Type.Is("numeric") && from.Is("int2", "int4", "int8") ||
-				part.Type.Is("date") && from.Is("timestamp", "timestamptz") || part.Type.Is("text") && from.Is("text", "varchar"))
+			safe := part.Type.Is("numeric") && from.Is("int2", "int4", "int8") ||
+				part.Type.Is("date") && from.Is("timestamp", "timestamptz") || part.Type.Is("text") && from.Is("text", "varchar")
+			return part.Mods != nil || !safe
 		case tree.Call:
 			arithmetic := part.Type.Is("numeric") && slices.Contains([]string{"+", "-", "*"}, part.Func.Name)
 			return !arithmetic && !slices.Contains([]string{"date_trunc", "->", "->>"}, part.Func.Name)

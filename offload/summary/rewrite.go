@@ -126,7 +126,7 @@ func (r *Rewriter) try(f fact, name string) bool {
 	}
 	c, missed := &cover{fact: f, speller: r.speller, ids: &r.ids}, slices.Contains(r.Missed, name)
 	c.holds = func(role replica.Role, e *tree.Expr) bool {
-		return !(missed && isExtreme(role)) && c.everyLeaf(role, e, func(leaf int, s ducksql.Spelling) bool { return includes(parts[leaf], role, s) })
+		return (!missed || !isExtreme(role)) && c.everyLeaf(role, e, func(leaf int, s ducksql.Spelling) bool { return includes(parts[leaf], role, s) })
 	}
 	if !c.attempt() || !c.appliesFilters(parts) {
 		return false
