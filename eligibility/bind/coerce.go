@@ -96,7 +96,7 @@ func (b *binder) implicit(from, to *tree.Type) bool {
 		return true
 	}
 	found, implicit, _ := b.catalog.Cast(from.OID, to.OID)
-	if !found && from.Element != 0 && to.Element != 0 {
+	if !found && from.Element != 0 && to.Element != 0 && !to.Is("oidvector", "int2vector") {
 		return b.implicit(b.element(from), b.element(to))
 	}
 	return implicit

@@ -36,7 +36,7 @@ func init() {
 func (p *printer) aggregate(e *tree.Expr) value {
 	defer p.enter()()
 	p.gathering = true
-	g := gathering{invocation: invocation{p, e, p.exprs(e.Args)}}
+	g := gathering{invocation: invocation{p, e, p.exprs(guarded(e))}}
 	if e.Over.Filter != nil {
 		g.filter = p.expr(e.Over.Filter).sql
 	}
@@ -51,6 +51,21 @@ func (p *printer) aggregate(e *tree.Expr) value {
 		}
 	}
 	return g.asked()
+}
+
+// guarded returns an aggregate's operands. DuckDB computes them before it applies FILTER, which is often there to keep
+// a divisor from being zero.
+func guarded(e *tree.Expr) []*tree.Expr {
+	return mapped(e.Args, func(arg *tree.Expr) *tree.Expr {
+		divides := arg.Find(func(part *tree.Expr) bool {
+			return part.Op == tree.Call && part.Func.Operator && (part.Func.Name == "/" || part.Func.Name == "%") && !part.Args[len(part.Args)-1].Constant
+		})
+		if e.Over.Filter == nil || !divides || arg.Type.IsPseudo() || e.Over.Within {
+			return arg
+		}
+		null := (&tree.Expr{Op: tree.Null, Type: arg.Type}).Sealed()
+		return (&tree.Expr{Op: tree.Case, Type: arg.Type, Collation: arg.Collation, Args: []*tree.Expr{e.Over.Filter, arg, null}}).Sealed()
+	})
 }
 
 // of prints one DuckDB aggregate over the same rows.

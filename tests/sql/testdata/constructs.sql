@@ -148,3 +148,7 @@ SELECT t, avg(d) FROM e GROUP BY t ORDER BY t, 2 LIMIT 3;
 SELECT g - 1, g, i2 * 1000 + g, to_hex(g), i2 + i4, count(*), sum(i2 + 7), sum(i2 * 30000 * 2) FROM e GROUP BY 1, g, 3, i2, 4, 5 ORDER BY 1, 3;
 -- name: small_integers_that_overflow data_error
 SELECT sum(i2 * 30000 * 3) FROM wild;
+-- name: filter_that_guards_a_divisor
+SELECT sum(i4 / (g - 1)) FILTER (WHERE g > 1), avg(d / (g - 1)) FILTER (WHERE g > 1), array_agg(f8 / (g - 1) ORDER BY id) FILTER (WHERE g <> 1) FROM e;
+-- name: array_beside_a_literal
+SELECT id, ids = '{}', ids > '{7}' FROM e ORDER BY id;
