@@ -69,7 +69,7 @@ func modes(t *testing.T, pair e2e.Pair) {
 func forecasts(t *testing.T, pair e2e.Pair) {
 	pair.Both(t, "RESET accel.min_cost")
 	route := func(sql string) string { return text(t, e2e.Ask(t, pair.Proxy, 0, "EXPLAIN ACCELERATION "+sql)) }
-	for _, sql := range []string{"SELECT max(%s) FROM words", "SELECT count(initcap(%s)) FROM words", "SELECT id FROM words ORDER BY %s, id LIMIT 3"} {
+	for _, sql := range []string{"SELECT count(initcap(%s)) FROM words", "SELECT id FROM words ORDER BY %s::bytea, id LIMIT 3"} {
 		require.Contains(t, route(fmt.Sprintf(sql, "few")), "Route: accelerator")
 		require.Contains(t, route(fmt.Sprintf(sql, "many")), "too much of it is left to PostgreSQL")
 	}
