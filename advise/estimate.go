@@ -16,7 +16,7 @@ const (
 	// A planner's cost can be a hundred times too high, as over a function that returns a set, and one such statement would
 	// outweigh a whole workload. So where the values that it reads are known, the guess leans on their number too.
 	perBlend  report.Millis = 0.00165
-	costPower               = 0.72
+	costPower float64       = 0.72
 
 	// An accelerated query costs a round trip, a scan, and a part of the source's work that shrinks as that work grows.
 	roundTrip report.Millis = 7

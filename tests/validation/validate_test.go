@@ -158,14 +158,6 @@ func TestGradesAndGuards(t *testing.T) {
 		assert.Contains(t, items["hidden"].Reason, "permission denied")
 	})
 
-	t.Run("a part of a table does not pass for the whole", func(t *testing.T) {
-		db.Exec(t, "ALTER TABLE sales ENABLE ROW LEVEL SECURITY; CREATE POLICY few ON sales USING (id < 3)")
-		defer db.Exec(t, "ALTER TABLE sales DISABLE ROW LEVEL SECURITY")
-		items, _ := validated(t, as(t, p.URL, "dba"))
-		assert.Equal(t, validate.NotAccelerated, items["public.sales"].Grade)
-		assert.Contains(t, items["public.sales"].Reason, "BYPASSRLS")
-	})
-
 	t.Run("mistakes are named", func(t *testing.T) {
 		for message, args := range map[string][]string{
 			"--admin-role":           {"validate", "--url", as(t, p.URL, "clerk")},
@@ -198,6 +190,14 @@ func TestGradesAndGuards(t *testing.T) {
 		conn := p.Pair(t).Proxy
 		e2e.Ask(t, conn, 0, sql)
 		assert.Equal(t, "source: failed_validation", e2e.Route(t, conn))
+	})
+
+	// This takes sales out of the copy, so it comes late.
+	t.Run("a part of a table does not pass for the whole", func(t *testing.T) {
+		db.Exec(t, "ALTER TABLE sales ENABLE ROW LEVEL SECURITY; CREATE POLICY few ON sales USING (id < 3)")
+		items, _ := validated(t, as(t, p.URL, "dba"))
+		assert.Equal(t, validate.NotAccelerated, items["public.sales"].Grade)
+		assert.Contains(t, items["public.sales"].Reason, "BYPASSRLS")
 	})
 
 	t.Run("nothing stays pinned", func(t *testing.T) {
