@@ -71,6 +71,8 @@ func TestPagesTellTheTruth(t *testing.T) {
 		}
 		assert.NotRegexp(t, "secret|2024-01-01", page, path)
 	}
+	db.History.Record(history.Execution{Shape: reportShape, Role: "analyst", Accelerated: true})
+	assert.NotRegexp(t, "(?s)still on the source .* WITH monthly", read(handler, "/"))
 	for _, path := range pathsOf(db) {
 		assert.Regexp(t, "^200", read(handler, path), path)
 		assert.NotRegexp(t, `<img src=x|<b>\d+</b>"|NaN|ZgotmplZ`, get(handler, http.MethodGet, "localhost", path, token).Body.String(), path)

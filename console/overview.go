@@ -33,7 +33,7 @@ func overviewOf(ctx context.Context, f frame) (o overview, found bool) {
 	for _, slot := range slots {
 		o.Add(slot.Value.Totals, 1)
 	}
-	o.OnSource = top(shownQueries, queries, queryRow.stayed, func(q queryRow) time.Duration { return q.Source.Time })
+	o.OnSource = top(shownQueries, queries, queryRow.stillStays, func(q queryRow) time.Duration { return q.Source.Time })
 	o.Gainers = top(shownQueries, queries, queryRow.accelerated, func(q queryRow) time.Duration { return q.Saved })
 	o.Tables = top(shownTables, tableRows(f), func(tableRow) bool { return true }, func(t tableRow) int { return -t.urgency() })
 	o.Cluster, _ = clusterOf(ctx, f)

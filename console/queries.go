@@ -21,10 +21,17 @@ type queryRow struct {
 	Summaries []string
 	Tables    []uint32
 	Last      time.Time
+	// lastAccelerated tells of its latest run.
+	lastAccelerated bool
 }
 
 func (q queryRow) stayed() bool      { return q.Source.Calls > 0 }
 func (q queryRow) accelerated() bool { return q.Accelerator.Calls > 0 }
+
+// stillStays leaves out a query that has since moved to the accelerator.
+func (q queryRow) stillStays() bool {
+	return q.stayed() && (!q.lastAccelerated || q.Source.Calls >= q.Accelerator.Calls)
+}
 
 // Time is that of all its runs.
 func (q queryRow) Time() time.Duration { return q.Accelerator.Time + q.Source.Time }
@@ -32,7 +39,7 @@ func (q queryRow) Time() time.Duration { return q.Accelerator.Time + q.Source.Ti
 // add takes the roles in the order in which they last ran it.
 func (q *queryRow) add(one history.Query) {
 	q.Add(one.Recent, 1)
-	q.Roles, q.Last = append(q.Roles, one.Role), one.Last
+	q.Roles, q.Last, q.lastAccelerated = append(q.Roles, one.Role), one.Last, one.Accelerated
 	if one.Recent.Source.Calls > 0 {
 		q.Cause = one.LastStay
 	}
