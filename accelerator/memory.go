@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"accelproxy/accelerator/functions"
+	"accelproxy/internal/background"
 	"accelproxy/internal/replica"
 )
 
@@ -79,12 +80,7 @@ func (m *Memory) watch(ctx context.Context, stop context.CancelCauseFunc) (end f
 	ctx, end = context.WithCancel(ctx)
 	began := resident()
 	go func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(watchEvery):
-			}
+		for background.Sleep(ctx, watchEvery) {
 			if resident() > max(m.total, began)+programBytes {
 				stop(errMemory)
 			}

@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"accelproxy/internal/report"
+	"accelproxy/internal/wire"
 )
 
 var plainName = regexp.MustCompile(`^[a-z_][a-z0-9_]*$`)
@@ -31,7 +32,7 @@ func (study *Study) nextSteps() []report.Snippet {
 		return nil
 	}
 	list := strings.Join(patterns, ",")
-	forShell, forSQL := "'"+strings.ReplaceAll(list, "'", `'\''`)+"'", "'"+strings.ReplaceAll(list, "'", "''")+"'"
+	forShell, forSQL := "'"+strings.ReplaceAll(list, "'", `'\''`)+"'", wire.Quote(list)
 	if strings.Contains(list, `\`) { // Whatever standard_conforming_strings is.
 		forSQL = "E" + strings.ReplaceAll(forSQL, `\`, `\\`)
 	}

@@ -3,7 +3,6 @@ package control
 import (
 	"context"
 	"errors"
-	"io"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -41,15 +40,15 @@ func (s *statement) Declined(why string) error {
 	return wire.Errorf(notSupported, "the accel views and procedures cannot be used here (%s); send the statement by itself", why)
 }
 
-func (s *statement) Run(ctx context.Context, backend wire.Backend, call wire.Call) (frontend.Rows, error) {
+func (s *statement) Run(ctx context.Context, backend wire.Backend, call wire.Call) (frontend.Result, error) {
 	batch, err := s.run(ctx, backend, call)
 	if err == nil {
-		return &rows{batch, s.tag}, nil
+		return frontend.Answer(frontend.RowsOf(batch, s.tag)), nil
 	}
 	if _, coded := errors.AsType[*pgconn.PgError](err); coded || ctx.Err() != nil {
-		return nil, err
+		return frontend.Result{}, err
 	}
-	return nil, wire.Errorf(notReady, "%v", err)
+	return frontend.Result{}, wire.Errorf(notReady, "%v", err)
 }
 
 // refused fails every execution. The backend only prepares sourceSQL.
@@ -59,22 +58,6 @@ func refused(sourceSQL string, err error) *statement {
 		run:       func(context.Context, wire.Backend, wire.Call) (wire.Batch, error) { return wire.Batch{}, err },
 		declined:  func(string) error { return err },
 	}
-}
-
-type rows struct {
-	batch wire.Batch
-	tag   string
-}
-
-func (r *rows) Tag() string { return r.tag }
-func (r *rows) Close()      {}
-
-func (r *rows) Next(context.Context, wire.Backend) (wire.Batch, error) {
-	batch := r.batch
-	if r.batch = (wire.Batch{}); batch.Rows == 0 {
-		return batch, io.EOF
-	}
-	return batch, nil
 }
 
 // answer runs a request in the formats that the client asked for.

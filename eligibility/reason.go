@@ -123,3 +123,11 @@ func Catch(err *error) {
 		*err = Refuse(Unsupported, "internal error: %v", thrown)
 	}
 }
+
+// Why words a refusal of something other than a query, such as the definition of a summary.
+func (r *Refusal) Why() string {
+	if r.Reason == Unsupported {
+		return r.Detail
+	}
+	return r.Error()
+}

@@ -27,7 +27,7 @@ func (in *inspector) inspectCopy(sql string) Statement {
 	if _, rest := sqltext.FirstKeyword([]byte(sql)); !beginsWith(rest, queryKeywords) {
 		return nil
 	}
-	node := parseOne(sql).GetCopyStmt()
+	node := sqltext.ParseOne(sql).GetCopyStmt()
 	if node.GetQuery().GetSelectStmt() == nil || node.Filename != "" {
 		return nil
 	}
@@ -40,14 +40,14 @@ func (in *inspector) inspectCopy(sql string) Statement {
 
 var queryKeywords = []string{"select", "with", "values", "table"}
 
-func (s *copyStatement) Run(ctx context.Context, backend wire.Backend, call wire.Call) (Rows, error) {
+func (s *copyStatement) Run(ctx context.Context, backend wire.Backend, call wire.Call) (Result, error) {
 	encoder, err := copyout.New(s.options)
 	if err != nil {
-		return nil, s.Declined(err.Error())
+		return UseSource, s.Declined(err.Error())
 	}
 	fields, err := own(backend).describe(wire.Request{SQL: s.query, Formats: []int16{encoder.Format()}})
 	if err != nil {
-		return nil, unlessRepeatable(err)
+		return UseSource, unlessRepeatable(err)
 	}
 	// A COPY of no rows has PostgreSQL check the options and write the header.
 	columns, names := make([]string, len(fields)), make([]string, len(fields))
@@ -57,16 +57,16 @@ func (s *copyStatement) Run(ctx context.Context, backend wire.Backend, call wire
 	}
 	empty, err := backend.Exec(wire.Request{SQL: "COPY (SELECT " + strings.Join(columns, ",") + " WHERE false" + s.after})
 	if err != nil {
-		return nil, unlessRepeatable(err)
+		return UseSource, unlessRepeatable(err)
 	}
-	rows, err := s.Statement.Run(ctx, backend, wire.Call{Fields: fields, Fresh: call.Fresh})
+	result, err := s.Statement.Run(ctx, backend, wire.Call{Fields: fields, Fresh: call.Fresh})
 	if ofTheData(err) {
-		rows, err = noRows{end: err}, nil // PostgreSQL has begun the COPY by then.
+		result, err = Answer(noRows{end: err}), nil // PostgreSQL has begun the COPY by then.
 	}
-	if rows == nil || err != nil {
-		return rows, err
+	if result.UsesSource() || err != nil {
+		return result, err
 	}
-	return &copyRows{Rows: rows, encoder: encoder, start: encoder.Start(names, empty[0].Data)}, nil
+	return Answer(&copyRows{Rows: result.rows, encoder: encoder, start: encoder.Start(names, empty[0].Data)}), nil
 }
 
 // copyRows yields the messages of a COPY in place of DataRows.

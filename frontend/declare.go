@@ -16,6 +16,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"accelproxy/internal/budget"
+	"accelproxy/internal/sqltext"
 	"accelproxy/internal/wire"
 )
 
@@ -43,7 +44,7 @@ type declareStatement struct {
 }
 
 func (in *inspector) inspectDeclare(sql string) Statement {
-	node := parseOne(sql).GetDeclareCursorStmt()
+	node := sqltext.ParseOne(sql).GetDeclareCursorStmt()
 	if node == nil {
 		return nil
 	}
@@ -58,23 +59,23 @@ func (s *declareStatement) Relayed(time.Duration) {
 	s.state.names.dropPortal(s.name) // The time says nothing of the query, which has not run yet.
 }
 
-func (s *declareStatement) Run(ctx context.Context, backend wire.Backend, call wire.Call) (Rows, error) {
+func (s *declareStatement) Run(ctx context.Context, backend wire.Backend, call wire.Call) (Result, error) {
 	if !own(backend).guarded && s.options&heldCursor == 0 {
-		return nil, nil // Outside a block, the source refuses it.
+		return UseSource, nil // Outside a block, the source refuses it.
 	}
 	if !own(backend).CanWrite() {
-		return nil, s.Declined(whyOpenPipeline) // The cursor would outlive a rollback of its implicit transaction.
+		return UseSource, s.Declined(whyOpenPipeline) // The cursor would outlive a rollback of its implicit transaction.
 	}
 	var err error
 	if call.Fields, err = own(backend).describe(wire.Request{SQL: s.query, Params: call.Params}); err != nil {
-		return nil, unlessRepeatable(err)
+		return UseSource, unlessRepeatable(err)
 	}
 	types, err := s.columnTypes(backend, call)
 	if err != nil {
-		return nil, unlessRepeatable(err)
+		return UseSource, unlessRepeatable(err)
 	}
 	if types == nil {
-		return nil, s.Declined(WhyCursor)
+		return UseSource, s.Declined(WhyCursor)
 	}
 	rows, err := open(ctx, s.Statement, backend, wire.Call{Params: call.Params, Fields: call.Fields, Fresh: call.Fresh})
 	var columns [][]byte
@@ -86,16 +87,16 @@ func (s *declareStatement) Run(ctx context.Context, backend wire.Backend, call w
 	}
 	switch {
 	case ofTheData(err):
-		return nil, nil // The source raises it at the FETCH that meets the row.
+		return UseSource, nil // The source raises it at the FETCH that meets the row.
 	case rows == nil || err != nil:
-		return nil, err
+		return UseSource, err
 	case columns == nil:
-		return nil, s.Declined(WhyCursor)
+		return UseSource, s.Declined(WhyCursor)
 	}
 	if err := s.declare(backend, call, types, columns); err != nil {
-		return nil, unlessRepeatable(err)
+		return UseSource, unlessRepeatable(err)
 	}
-	return noRows{"DECLARE CURSOR", io.EOF}, nil
+	return Answer(noRows{"DECLARE CURSOR", io.EOF}), nil
 }
 
 // typesSQL names each column's type, unless its text may not read back as the same value, or would pass through a user's cast.
@@ -237,7 +238,7 @@ func (s *declareStatement) word(option int32, text string) string {
 }
 
 func (in *inspector) inspectClose(sql []byte) Statement {
-	name := parseOne(string(sql)).GetClosePortalStmt().GetPortalname()
+	name := sqltext.ParseOne(string(sql)).GetClosePortalStmt().GetPortalname()
 	if name == "" {
 		return nil
 	}

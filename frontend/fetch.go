@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"accelproxy/internal/sqltext"
 	"accelproxy/internal/wire"
 )
 
@@ -44,7 +45,7 @@ func (s *fetchStatement) Relayed(time.Duration) {}
 
 func (s *fetchStatement) cursorName() string {
 	if s.node == nil {
-		s.node = parseOne(s.sql).GetFetchStmt()
+		s.node = sqltext.ParseOne(s.sql).GetFetchStmt()
 	}
 	return s.node.GetPortalname()
 }
@@ -71,36 +72,36 @@ func (s *fetchStatement) Declined(why string) error {
 
 const createdSQL = "SELECT creation_time FROM pg_catalog.pg_cursors WHERE name OPERATOR(pg_catalog.=) $1"
 
-func (s *fetchStatement) Run(_ context.Context, backend wire.Backend, call wire.Call) (Rows, error) {
+func (s *fetchStatement) Run(_ context.Context, backend wire.Backend, call wire.Call) (Result, error) {
 	name := s.node.Portalname
 	results, err := backend.Exec(wire.Request{
 		SQL: createdSQL, Params: []wire.Param{{OID: pgtype.TextOID, Value: []byte(name)}}, Formats: []int16{pgproto3.BinaryFormat}, Keep: true,
 	})
 	if err != nil {
-		return nil, err
+		return Result{}, err
 	}
 	created := string(results[0].Data)
 	var p *portal
 	var styles string
 	own(backend).locked(func() { p, styles = s.state.names.portals.live[name], s.state.parameters.styles })
 	if p == nil || p.answer == nil {
-		return nil, nil
+		return UseSource, nil
 	}
 	if p.cursor == nil {
 		p.cursor = &cursor{rows: p.answer, at: p.answer.taken, created: created, styles: styles}
 	}
 	if created == "" || created != p.cursor.created {
 		own(backend).locked(func() { s.state.names.dropPortal(name) }) // The name has passed to a cursor that the proxy did not see opened.
-		return nil, nil
+		return UseSource, nil
 	}
 	f := &fetch{cursor: p.cursor, steps: p.cursor.plan(s.node), tag: fetchTag}
 	same := func(a, b pgproto3.FieldDescription) bool { return a.Format == b.Format }
 	if s.node.Ismove {
 		f.tag = moveTag
 	} else if p.cursor.styles != styles || !slices.EqualFunc(call.Fields, p.answer.fields, same) {
-		return nil, s.Declined(whyFormat)
+		return UseSource, s.Declined(whyFormat)
 	}
-	return f, nil
+	return Answer(f), nil
 }
 
 // fetch is the answer to one FETCH or MOVE. Only its last step yields rows.

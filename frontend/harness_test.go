@@ -69,26 +69,26 @@ func (s *echoStatement) RelayFailed(_ time.Duration, err *pgconn.PgError) {
 }
 func (s *echoStatement) Declined(string) error { s.router.declined.Add(1); return nil }
 
-func (s *echoStatement) Run(ctx context.Context, backend wire.Backend, call wire.Call) (Rows, error) {
+func (s *echoStatement) Run(ctx context.Context, backend wire.Backend, call wire.Call) (Result, error) {
 	probe := wire.Request{SQL: "SELECT $1", Params: []wire.Param{{OID: 25, Value: []byte("probe")}}, Keep: true}
 	if _, err := backend.Exec(probe); err != nil {
-		return nil, err
+		return Result{}, err
 	}
 	switch s.mark {
 	case "source":
-		return nil, nil
+		return UseSource, nil
 	case "undo":
 		if _, err := backend.Exec(wire.Request{SQL: "SELECT no_such_column"}); err == nil {
-			return nil, io.ErrUnexpectedEOF
+			return Result{}, io.ErrUnexpectedEOF
 		}
-		return nil, nil
+		return UseSource, nil
 	case "error":
-		return nil, wire.Errorf("22012", "division by zero")
+		return Result{}, wire.Errorf("22012", "division by zero")
 	case "wait":
 		s.router.running.Add(1)
 		defer s.router.running.Add(-1)
 		<-ctx.Done()
-		return nil, ctx.Err()
+		return Result{}, ctx.Err()
 	case "panic":
 		panic("a fault in the router")
 	}
@@ -99,10 +99,10 @@ func (s *echoStatement) Run(ctx context.Context, backend wire.Backend, call wire
 	results, err := backend.Exec(probe, request)
 	s.router.answered.Add(1)
 	if err != nil {
-		return nil, err
+		return Result{}, err
 	}
 	s.router.rows.Add(1)
-	return &echoRows{s, ctx, results[1]}, nil
+	return Answer(&echoRows{s, ctx, results[1]}), nil
 }
 
 type echoRows struct {

@@ -68,15 +68,6 @@ func beginsWith(sql []byte, keywords []string) bool {
 	return slices.ContainsFunc(keywords, func(keyword string) bool { return sqltext.Is(word, keyword) })
 }
 
-// parseOne returns nil unless the text is one valid statement.
-func parseOne(sql string) *pg.Node {
-	tree, err := sqltext.Parse(sql)
-	if err != nil || len(tree.Stmts) != 1 {
-		return nil
-	}
-	return tree.Stmts[0].Stmt
-}
-
 // nested is a statement around a query, which it cuts its text at.
 type nested struct {
 	// Statement is the query's, or nil.
@@ -134,11 +125,11 @@ func ofTheData(err error) bool {
 // observed is a statement that the source runs, and whose success changes what the proxy remembers.
 type observed func()
 
-func (observed) SourceSQL() string                                          { return "" }
-func (observed) Intercept() bool                                            { return false }
-func (observed) Run(context.Context, wire.Backend, wire.Call) (Rows, error) { return nil, nil }
-func (observed) Declined(string) error                                      { return nil }
-func (o observed) Relayed(time.Duration)                                    { o() }
+func (observed) SourceSQL() string                                            { return "" }
+func (observed) Intercept() bool                                              { return false }
+func (observed) Run(context.Context, wire.Backend, wire.Call) (Result, error) { return UseSource, nil }
+func (observed) Declined(string) error                                        { return nil }
+func (o observed) Relayed(time.Duration)                                      { o() }
 
 // noRows is an answer that ends at once, with io.EOF or with an error.
 type noRows struct {

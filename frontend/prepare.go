@@ -49,7 +49,7 @@ type prepareStatement struct {
 }
 
 func (in *inspector) inspectPrepare(sql string) Statement {
-	node := parseOne(sql).GetPrepareStmt()
+	node := sqltext.ParseOne(sql).GetPrepareStmt()
 	if node == nil {
 		return nil
 	}
@@ -74,7 +74,7 @@ func (s *prepareStatement) Intercept() bool {
 }
 
 func (in *inspector) inspectDeallocate(sql []byte) Statement {
-	name := parseOne(string(sql)).GetDeallocateStmt().GetName()
+	name := sqltext.ParseOne(string(sql)).GetDeallocateStmt().GetName()
 	if name == "" {
 		return nil
 	}
@@ -96,7 +96,7 @@ func (in *inspector) inspectExecute(sql, afterKeyword []byte) Statement {
 	if len(word) > 0 && !slices.ContainsFunc(word, func(b byte) bool { return b >= 0x80 }) {
 		s.name = strings.ToLower(identifier(word))
 	} else {
-		s.name = parseOne(s.sql).GetExecuteStmt().GetName()
+		s.name = sqltext.ParseOne(s.sql).GetExecuteStmt().GetName()
 	}
 	if s.name == "" {
 		return nil
@@ -130,7 +130,7 @@ func (s *executeStatement) RelayFailed(elapsed time.Duration, err *pgconn.PgErro
 	}
 }
 
-func (s *executeStatement) Run(ctx context.Context, backend wire.Backend, call wire.Call) (Rows, error) {
+func (s *executeStatement) Run(ctx context.Context, backend wire.Backend, call wire.Call) (Result, error) {
 	var p *prepared
 	var alike bool
 	own(backend).locked(func() {
@@ -138,18 +138,18 @@ func (s *executeStatement) Run(ctx context.Context, backend wire.Backend, call w
 			alike = s.state.readsAlike(p) && s.state.parameters.scannable()
 		}
 	})
-	node := parseOne(s.sql).GetExecuteStmt()
+	node := sqltext.ParseOne(s.sql).GetExecuteStmt()
 	switch {
 	case p == nil || node.GetName() != s.name:
-		return nil, nil
+		return UseSource, nil
 	case !alike:
-		return nil, p.Declined(whySettings)
+		return UseSource, p.Declined(whySettings)
 	case slices.ContainsFunc(node.Params, varies):
-		return nil, p.Declined(whyArguments)
+		return UseSource, p.Declined(whyArguments)
 	}
 	params, err := own(backend).bindArguments(s.name, s.sql)
 	if err != nil {
-		return nil, unlessRepeatable(err)
+		return UseSource, unlessRepeatable(err)
 	}
 	return p.Run(ctx, backend, wire.Call{Params: params, Fields: call.Fields})
 }

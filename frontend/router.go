@@ -41,10 +41,10 @@ type Statement interface {
 	// Intercept is asked before each execution, on the hot path. False sends it to the source.
 	Intercept() bool
 	// Run answers one execution. The backend has parsed, bound and planned the statement by then, so
-	// PostgreSQL has checked privileges and holds its locks. Nil Rows and a nil error send the execution
-	// to the source. An error goes to the client (a *pgconn.PgError as it is) and aborts its transaction.
+	// PostgreSQL has checked privileges and holds its locks. An error takes the Result's place: it goes
+	// to the client (a *pgconn.PgError as it is) and aborts its transaction.
 	// A client's cancel request cancels ctx.
-	Run(ctx context.Context, backend wire.Backend, call wire.Call) (Rows, error)
+	Run(ctx context.Context, backend wire.Backend, call wire.Call) (Result, error)
 	// Declined reports an execution that Intercept asked for, but whose place in a pipeline or
 	// transaction leaves only the source. An error goes to the client instead.
 	Declined(why string) error
@@ -63,13 +63,4 @@ type Planner interface {
 type Failer interface {
 	// RelayFailed is called in place of Relayed.
 	RelayFailed(elapsed time.Duration, err *pgconn.PgError)
-}
-
-// Rows is an answer. It may stay open across other statements, as a portal does.
-type Rows interface {
-	// Next returns io.EOF after the last batch. A batch is valid until the next call.
-	Next(ctx context.Context, backend wire.Backend) (wire.Batch, error)
-	// Tag is the command tag, or "" for a SELECT's.
-	Tag() string
-	Close()
 }

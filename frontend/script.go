@@ -101,7 +101,7 @@ func (c *conn) relayScript(s *script) {
 // PostgreSQL runs nothing of a text with a syntax error, and COPY needs messages that have to wait.
 func (s *script) controls() (controls []*pg.TransactionStmt, ok bool) {
 	for _, text := range s.texts {
-		node := parseOne(text)
+		node := sqltext.ParseOne(text)
 		if load := node.GetCopyStmt(); node == nil || load.GetIsFrom() && load.GetFilename() == "" {
 			return nil, false
 		}

@@ -29,9 +29,9 @@ type stream struct {
 // open runs a statement. Its context lasts as long as its rows.
 func open(ctx context.Context, statement Statement, backend wire.Backend, call wire.Call) (*stream, error) {
 	ctx, stop := context.WithCancel(ctx)
-	rows, err := statement.Run(ctx, backend, call)
-	s := &stream{rows: rows, stop: stop, fields: call.Fields}
-	if rows == nil || err != nil {
+	result, err := statement.Run(ctx, backend, call)
+	s := &stream{rows: result.rows, stop: stop, fields: call.Fields}
+	if result.UsesSource() || err != nil {
 		s.close()
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"accelproxy/incremental/capture"
 	"accelproxy/incremental/changelog"
 	"accelproxy/incremental/source"
+	"accelproxy/internal/background"
 )
 
 const handoverTime = 5 * time.Minute
@@ -67,7 +68,7 @@ func Capture(ctx context.Context, config Config, logger *slog.Logger) error {
 	var running sync.WaitGroup
 	defer running.Wait()
 	running.Go(func() { c.Run(ctx) })
-	for pause := surveyEvery; sleep(ctx, pause); {
+	for pause := surveyEvery; background.Sleep(ctx, pause); {
 		if !c.Status().Streaming {
 			pause = surveyEvery
 			continue
@@ -87,4 +88,14 @@ func (u *upstream) reconcile(ctx context.Context, c *capture.Capture) error {
 		_, err = u.publish(ctx, c, entries, u.tables.Table)
 	}
 	return err
+}
+
+// DropSlot is for a database that is no longer copied. Its publication costs the source nothing without a slot.
+func DropSlot(ctx context.Context, config Config) error {
+	_, db, err := config.connect()
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	return db.DropSlot(ctx)
 }

@@ -11,6 +11,7 @@ import (
 	"accelproxy/incremental/bucket"
 	"accelproxy/incremental/source"
 	"accelproxy/incremental/table"
+	"accelproxy/internal/background"
 	"accelproxy/internal/panics"
 )
 
@@ -115,7 +116,7 @@ func (a *applier) applyAll(steps []*step) (culprits []*step, err error) {
 // loop applies buckets that no query has asked for. It rests between small ones, so that many busy tables
 // are applied less often instead of taking the machine.
 func (a *applier) loop() {
-	for sleep(a.ctx, applyEvery) {
+	for background.Sleep(a.ctx, applyEvery) {
 		for _, t := range a.due() {
 			start := time.Now()
 			if lockTables(a.ctx, []*tracked{t}) != nil {
@@ -129,7 +130,7 @@ func (a *applier) loop() {
 			}
 			unlockTables([]*tracked{t})
 			if !a.space.Busy() {
-				sleep(a.ctx, min(4*time.Since(start), applyEvery))
+				background.Sleep(a.ctx, min(4*time.Since(start), applyEvery))
 			}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"accelproxy/incremental/source"
+	"accelproxy/internal/background"
 )
 
 const (
@@ -33,7 +34,7 @@ func (c *clock) reached(at time.Time) {
 }
 
 func (r *receiver) clockLoop() {
-	for ok := true; ok; ok = sleep(r.ctx, clockEvery) {
+	for ok := true; ok; ok = background.Sleep(r.ctx, clockEvery) {
 		ctx, cancel := context.WithTimeout(r.ctx, sourceTimeout)
 		r.tick(ctx)
 		cancel()

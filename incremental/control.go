@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"accelproxy/incremental/source"
-	"accelproxy/incremental/statefile"
 	"accelproxy/internal/replica"
+	"accelproxy/internal/statefile"
 )
 
 // choices are the commands so far, on top of the configured patterns. A value never changes once it is shared.

@@ -10,6 +10,7 @@ import (
 
 	"accelproxy/incremental/bucket"
 	"accelproxy/incremental/source"
+	"accelproxy/internal/background"
 )
 
 // repair brings a table in line with the catalog, and keeps its rows if it can.
@@ -112,7 +113,7 @@ func (ld *loader) heal(ctx context.Context, t *tracked, first *firstCopy) error 
 		case !errors.Is(err, errNotShown):
 			return err
 		}
-		sleep(ctx, pauses.NextBackOff())
+		background.Sleep(ctx, pauses.NextBackOff())
 	}
 }
 

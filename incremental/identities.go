@@ -9,7 +9,7 @@ import (
 
 	"accelproxy/incremental/capture"
 	"accelproxy/incremental/source"
-	"accelproxy/incremental/statefile"
+	"accelproxy/internal/statefile"
 )
 
 // publish brings the source in line with the wanted tables of a listing, and reports whether it changed anything.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"accelproxy/internal/background"
 	"accelproxy/internal/panics"
 )
 
@@ -56,7 +57,7 @@ func (ld *loader) endJob(ctx context.Context, t *tracked, err error) {
 var errYield = errors.New("its copy gave way to a statement that needed an exclusive lock")
 
 func (ld *loader) yieldLoop() {
-	for sleep(ld.ctx, clockEvery) {
+	for background.Sleep(ld.ctx, clockEvery) {
 		ctx, cancel := context.WithTimeout(ld.ctx, sourceTimeout)
 		ld.yield(ctx)
 		cancel()

@@ -135,7 +135,7 @@ func (s signal) raise() {
 	}
 }
 
-// wait returns after a time or a raise, and reports whether ctx is still live. A nil signal just sleeps.
+// wait returns after a time or a raise, and reports whether ctx is still live.
 func (s signal) wait(ctx context.Context, longest time.Duration) bool {
 	timer := time.NewTimer(longest)
 	defer timer.Stop()
@@ -146,8 +146,6 @@ func (s signal) wait(ctx context.Context, longest time.Duration) bool {
 	}
 	return ctx.Err() == nil
 }
-
-func sleep(ctx context.Context, d time.Duration) bool { return signal(nil).wait(ctx, d) }
 
 func doubling(first, longest time.Duration) *backoff.ExponentialBackOff {
 	return &backoff.ExponentialBackOff{InitialInterval: first, Multiplier: 2, MaxInterval: longest}

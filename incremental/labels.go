@@ -3,25 +3,21 @@ package incremental
 import (
 	"fmt"
 	"regexp"
-	"strings"
 
 	"accelproxy/incremental/bucket"
 	"accelproxy/incremental/source"
 	"accelproxy/incremental/table"
+	"accelproxy/internal/array"
 )
 
 // The copy and the stream hold an enum's values as their labels, which DDL can change.
 
-var (
-	arrayItem    = regexp.MustCompile(table.ArrayItem)
-	needsQuotes  = regexp.MustCompile(`(?i)^(null)?$|["\\{}, \t\n\r\v\f]`)
-	arrayEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
-)
+var arrayItem = regexp.MustCompile(table.ArrayItem)
 
 // spell writes a label as it stands in the column's values.
 func spell(a source.Attribute, label string) string {
-	if a.Array && needsQuotes.MatchString(label) {
-		return `"` + arrayEscapes.Replace(label) + `"`
+	if a.Array {
+		return string(array.Quote(nil, []byte(label)))
 	}
 	return label
 }

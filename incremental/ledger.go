@@ -11,6 +11,7 @@ import (
 
 	"accelproxy/incremental/bucket"
 	"accelproxy/incremental/table"
+	"accelproxy/internal/background"
 	"accelproxy/internal/panics"
 )
 
@@ -115,7 +116,7 @@ func (l *ledger) restoreTable(savedLayout, savedProgress []byte) bool {
 }
 
 func (l *ledger) loop() {
-	for sleep(l.ctx, ledgerEvery) {
+	for background.Sleep(l.ctx, ledgerEvery) {
 		l.order.Lock()
 		err := l.checkpoint()
 		l.order.Unlock()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"accelproxy/incremental/source"
+	"accelproxy/internal/background"
 	"accelproxy/internal/replica"
 )
 
@@ -78,7 +79,7 @@ func (p *pin) run(ctx context.Context, begin func() error) (pinned replica.Pinne
 		} else if aligned {
 			break
 		}
-		if p.unlock(); !sleep(waiting, pauses.NextBackOff()) {
+		if p.unlock(); !background.Sleep(waiting, pauses.NextBackOff()) {
 			return pinned, context.Cause(waiting)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"accelproxy/incremental/capture"
 	"accelproxy/incremental/changelog"
 	"accelproxy/incremental/source"
+	"accelproxy/internal/background"
 )
 
 // silence is long enough to miss ten heartbeats.
@@ -81,7 +82,7 @@ var errOtherDatabase = errors.New("the source is another database now")
 // follow reads the topic for as long as the Keeper runs.
 func (r *receiver) follow(topic *changelog.Topic) {
 	defer topic.Close()
-	for ok := true; ok; ok = sleep(r.ctx, 200*time.Millisecond) {
+	for ok := true; ok; ok = background.Sleep(r.ctx, 200*time.Millisecond) {
 		err := r.read(topic)
 		r.mu.Lock()
 		r.cursor.problem = err

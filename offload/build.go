@@ -90,7 +90,7 @@ func (x *execution) store(ctx context.Context, backend wire.Backend) (frontend.R
 		return nil, err
 	}
 	recorded{result}.Close()
-	return &textRows{returned, tag}, nil
+	return frontend.RowsOf(returned, tag), nil
 }
 
 // describeStored asks for what a RowDescription leaves out, domains and collations, and has the result come in the

@@ -2,7 +2,6 @@ package offload
 
 import (
 	"context"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -41,16 +40,9 @@ type backendState struct {
 
 // requirements are the settings under which a query means what the binder takes it to mean, and values come
 // back as they were sent.
-var requirements = []struct {
-	name   string
-	reason eligibility.Reason
-	good   []string
-}{
-	{"client_encoding", eligibility.Setting, []string{"UTF8"}},
-	{"server_encoding", eligibility.Setting, []string{"UTF8"}},
-	{"standard_conforming_strings", eligibility.Setting, []string{"on"}},
-	{"transform_null_equals", eligibility.Setting, []string{"off"}},
-	{"array_nulls", eligibility.Setting, []string{"on"}},
+var requirements = []struct{ name, value string }{
+	{"client_encoding", "UTF8"}, {"server_encoding", "UTF8"},
+	{"standard_conforming_strings", "on"}, {"transform_null_equals", "off"}, {"array_nulls", "on"},
 }
 
 // momentSQL gives the transactions that have ended, and a fence that is past their commits.
@@ -132,8 +124,8 @@ func readProbe(batch wire.Batch, backend wire.Backend) (p backendState) {
 	}
 	p.readIsolation(next(), next(), next())
 	for _, r := range requirements {
-		if value := next(); !slices.Contains(r.good, value) {
-			p.obstacle = eligibility.Refuse(r.reason, "%s is %s", r.name, value)
+		if value := next(); value != r.value {
+			p.obstacle = eligibility.Refuse(eligibility.Setting, "%s is %s", r.name, value)
 		}
 	}
 	return p

@@ -107,9 +107,9 @@ func (q *query) record(e history.Execution) {
 	q.session.router.History.Record(e)
 }
 
-func (q *query) Run(ctx context.Context, backend wire.Backend, call wire.Call) (frontend.Rows, error) {
+func (q *query) Run(ctx context.Context, backend wire.Backend, call wire.Call) (frontend.Result, error) {
 	if q.session.stale && q.shape.Cheap() && !q.shape.SetsConfig && q.session.refresh(backend) && !q.Intercept() {
-		return nil, nil
+		return frontend.UseSource, nil
 	}
 	ctx, end := telemetry.Query(ctx, q.sql)
 	x := newExecution(q, duckDB{q.session.router.Accelerator}, backend, call)
@@ -117,7 +117,7 @@ func (q *query) Run(ctx context.Context, backend wire.Backend, call wire.Call) (
 	if err == nil {
 		q.routed(nil)
 		end(history.Route(true), "")
-		return result, nil
+		return frontend.Answer(result), nil
 	}
 	v := x.settle(ctx, err)
 	q.routed(v.refusal)
@@ -125,13 +125,13 @@ func (q *query) Run(ctx context.Context, backend wire.Backend, call wire.Call) (
 	if v.refusal == nil {
 		end(history.Route(true), "error")
 		x.recordRun(v.err)
-		return nil, v.err
+		return frontend.Result{}, v.err
 	}
 	end(history.Route(false), string(v.refusal.Reason))
 	if q.attempt = x.account(); v.err != nil {
 		q.ranOnSource(x.spent(), history.Failed)
 	}
-	return nil, v.err
+	return frontend.UseSource, v.err
 }
 
 // answer is the whole pipeline, with the sink that the statement calls for.

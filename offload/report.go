@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
@@ -28,32 +27,17 @@ func (*report) Intercept() bool         { return true }
 func (r *report) Declined(string) error { return r.declined }
 func (*report) Relayed(time.Duration)   {}
 
-func (r *report) Run(ctx context.Context, backend wire.Backend, call wire.Call) (frontend.Rows, error) {
+func (r *report) Run(ctx context.Context, backend wire.Backend, call wire.Call) (frontend.Result, error) {
 	lines, err := r.lines(ctx, backend, call)
 	if err != nil {
-		return nil, err
+		return frontend.Result{}, err
 	}
-	rows := &textRows{tag: r.tag}
+	var batch wire.Batch
 	for _, line := range lines {
-		rows.batch.Append([]byte(line))
+		batch.Append([]byte(line))
 	}
-	return rows, nil
+	return frontend.Answer(frontend.RowsOf(batch, r.tag)), nil
 }
-
-type textRows struct {
-	batch wire.Batch
-	tag   string
-}
-
-func (r *textRows) Next(context.Context, wire.Backend) (batch wire.Batch, err error) {
-	if batch, r.batch = r.batch, (wire.Batch{}); batch.Rows == 0 {
-		err = io.EOF
-	}
-	return batch, err
-}
-
-func (r *textRows) Tag() string { return r.tag }
-func (*textRows) Close()        {}
 
 // show answers SHOW accel.last_route.
 func (s *session) show(rest []byte) frontend.Statement {

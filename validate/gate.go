@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
 	"strings"
 	"time"
 
@@ -112,11 +111,11 @@ func (*step) Declined(why string) error {
 	return wire.Errorf("0A000", "VALIDATE cannot run here: %s", why)
 }
 
-func (s *step) Run(ctx context.Context, backend wire.Backend, call wire.Call) (frontend.Rows, error) {
+func (s *step) Run(ctx context.Context, backend wire.Backend, call wire.Call) (frontend.Result, error) {
 	if g := s.session; !g.admitted {
 		// An exported snapshot takes a connection on the source, and holds back its vacuum.
 		if _, err := g.control.Authorize(backend, "validation"); err != nil {
-			return nil, err
+			return frontend.Result{}, err
 		}
 		g.admitted = true
 	}
@@ -126,25 +125,13 @@ func (s *step) Run(ctx context.Context, backend wire.Backend, call wire.Call) (f
 		refused.Detail, err = refusal.Detail, refused
 	}
 	if err != nil {
-		return nil, err
+		return frontend.Result{}, err
 	}
-	return rows, nil
+	return frontend.Answer(rows), nil
 }
 
-type value struct{ batch wire.Batch }
-
-func oneValue(text []byte) *value {
-	v := &value{}
-	v.batch.Append(text)
-	return v
-}
-
-func (*value) Tag() string { return "" }
-func (*value) Close()      {}
-
-func (v *value) Next(context.Context, wire.Backend) (batch wire.Batch, err error) {
-	if batch, v.batch = v.batch, (wire.Batch{}); batch.Rows == 0 {
-		err = io.EOF
-	}
-	return batch, err
+func oneValue(text []byte) frontend.Rows {
+	var batch wire.Batch
+	batch.Append(text)
+	return frontend.RowsOf(batch, "")
 }

@@ -121,14 +121,15 @@ func (q *sampledQuery) Declined(why string) error {
 	return q.Statement.Declined(why)
 }
 
-func (q *sampledQuery) Run(ctx context.Context, backend wire.Backend, call wire.Call) (rows frontend.Rows, err error) {
+func (q *sampledQuery) Run(ctx context.Context, backend wire.Backend, call wire.Call) (result frontend.Result, err error) {
+	result = frontend.UseSource
 	if q.wanted {
-		rows, err = q.Statement.Run(ctx, backend, call)
+		result, err = q.Statement.Run(ctx, backend, call)
 	}
-	if q.chosen && rows == nil && err == nil {
+	if q.chosen && result.UsesSource() && err == nil {
 		q.taken = take(backend, q.sql, call.Params)
 	}
-	return rows, err
+	return result, err
 }
 
 // take returns nil unless the session is in mode none. The client's query goes on whatever happens here.

@@ -16,6 +16,7 @@ import (
 	"github.com/robfig/cron/v3"
 
 	"accelproxy/control/history"
+	"accelproxy/internal/background"
 	"accelproxy/internal/replica"
 	"accelproxy/internal/sqltext/sqlfiles"
 	"accelproxy/offload"
@@ -100,17 +101,9 @@ func (s *Service) Run(ctx context.Context) {
 	defer shadow.Wait()
 	shadow.Go(func() { s.shadow(ctx) })
 	schedule, _ := s.schedule()
-	for schedule != nil && sleep(ctx, time.Until(schedule.Next(time.Now()))) {
+	for schedule != nil && background.Sleep(ctx, time.Until(schedule.Next(time.Now()))) {
 		s.nightly(ctx)
 	}
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }
 
 // Runs lists the history, newest first. The caller must not change it.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"accelproxy/control/history"
+	"accelproxy/internal/background"
 	"accelproxy/internal/wire"
 )
 
@@ -42,7 +43,7 @@ func (s *Service) shadow(ctx context.Context) {
 			items := []Item{item}
 			s.quarantine(ctx, items)
 			s.keep(s.today().with(items[0]))
-			sleep(ctx, time.Since(began))
+			background.Sleep(ctx, time.Since(began))
 		}
 	}
 }

@@ -3,7 +3,6 @@
 package collations
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -12,12 +11,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"accelproxy/accelerator"
 	"accelproxy/accelerator/duck"
-	"accelproxy/internal/collation"
+	"accelproxy/internal/background"
 	"accelproxy/internal/direct"
 	"accelproxy/internal/replica"
 )
@@ -40,11 +38,10 @@ type Keeper interface {
 type Prover struct {
 	Keeper
 
-	source  string
-	logger  *slog.Logger
-	wake    chan struct{}
-	stop    context.CancelFunc
-	stopped chan struct{}
+	source string
+	logger *slog.Logger
+	wake   chan struct{}
+	stop   func()
 
 	mutex sync.Mutex
 	// server is the value of replica.ServerSQL that the rest holds for.
@@ -57,20 +54,15 @@ type Prover struct {
 
 // Start adds proofs to a Keeper's snapshots until Close.
 func Start(keeper Keeper, source string, logger *slog.Logger) *Prover {
-	p := &Prover{Keeper: keeper, source: source, logger: logger, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
-	ctx, stop := context.WithCancel(context.Background())
-	p.stop = stop
+	p := &Prover{Keeper: keeper, source: source, logger: logger, wake: make(chan struct{}, 1)}
 	p.forget("")
 	p.wake <- struct{}{}
-	go p.run(ctx)
+	p.stop = background.Start(context.Background(), p.run)
 	return p
 }
 
 // Close waits for a test in progress to be given up.
-func (p *Prover) Close() {
-	p.stop()
-	<-p.stopped
-}
+func (p *Prover) Close() { p.stop() }
 
 // Pin implements replica.Keeper.
 func (p *Prover) Pin(ctx context.Context, request replica.PinRequest, begin func() error) (replica.Pinned, func(), error) {
@@ -115,7 +107,6 @@ func (p *Prover) forget(server string) {
 }
 
 func (p *Prover) run(ctx context.Context) {
-	defer close(p.stopped)
 	for {
 		select {
 		case <-ctx.Done():
@@ -125,10 +116,7 @@ func (p *Prover) run(ctx context.Context) {
 		if err := p.proveWanted(ctx); err != nil {
 			p.logger.Debug("cannot test the source's collations", "error", err)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
+		background.Sleep(ctx, pause)
 	}
 }
 
@@ -173,55 +161,4 @@ func (p *Prover) wanted(server string) []uint32 {
 		p.forget(server)
 	}
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(p.tested)), func(oid uint32) bool { return p.tested[oid] })
-}
-
-// The columns of pg_collation and pg_database vary by version, so they are read as JSON. Every locale of the C
-// library has the library's version, but for C and its kin, which report none.
-const describeSQL = `SELECT format('%s.%I', c.collnamespace::regnamespace, c.collname), to_jsonb(c) || to_jsonb(d) || jsonb_build_object(
-  'Libc', (SELECT pg_collation_actual_version(oid) FROM pg_collation WHERE collprovider = 'c' AND collversion IS NOT NULL LIMIT 1),
-  'Version', CASE WHEN c.collprovider = 'i' THEN pg_collation_actual_version(c.oid) END)
-FROM pg_collation c, pg_database d WHERE c.oid = $1 AND d.datname = current_database()`
-
-type description struct {
-	Collprovider, Collcollate, Collctype, Colliculocale, Colllocale, Collicurules string
-	Datlocprovider, Datcollate, Datctype, Daticulocale, Datlocale, Daticurules    string
-	Libc, Version                                                                 string
-}
-
-func prove(ctx context.Context, conn *pgx.Conn, oid uint32) (name string, proof replica.Proof, err error) {
-	var d description
-	if err = conn.QueryRow(ctx, describeSQL, oid).Scan(&name, &d); err != nil {
-		return name, proof, err
-	}
-	spec, icuLocale, rules := collation.Spec{Provider: d.Collprovider, Version: d.Libc, Collate: d.Collcollate, Ctype: d.Collctype},
-		cmp.Or(d.Colllocale, d.Colliculocale, d.Collcollate), d.Collicurules
-	if spec.Provider == "d" {
-		spec.Provider, spec.Collate, spec.Ctype = cmp.Or(d.Datlocprovider, "c"), d.Datcollate, d.Datctype
-		icuLocale, rules = cmp.Or(d.Datlocale, d.Daticulocale), d.Daticurules
-	}
-	if spec.Provider == "i" {
-		if d.Version == "" {
-			err = conn.QueryRow(ctx, "SELECT pg_database_collation_actual_version(oid) FROM pg_database WHERE datname = current_database()").Scan(&d.Version)
-		}
-		spec = collation.Spec{Provider: "i", Version: d.Version, Collate: icuLocale}
-	}
-	if err == nil && rules != "" {
-		err = errors.New("it has rules of its own")
-	}
-	if err == nil {
-		proof, err = selfTest(ctx, conn, name, spec)
-	}
-	return name, proof, err
-}
-
-func selfTest(ctx context.Context, conn *pgx.Conn, name string, spec collation.Spec) (replica.Proof, error) {
-	proof := replica.Proof{Spec: spec.String()}
-	own, err := collation.Open(proof.Spec)
-	if err == nil {
-		err = conn.QueryRow(ctx, collation.SelfTestSQL(name)).Scan(&proof.Digest)
-	}
-	if err == nil && proof.Digest != own.Digest() {
-		err = errors.New("the self-test gives another result here than on the source")
-	}
-	return proof, err
 }

@@ -2,14 +2,15 @@ package duck
 
 import (
 	"context"
-	"strings"
 	"sync"
+
+	"accelproxy/internal/wire"
 )
 
 // Attach opens or creates another file beside the database's own. The two share memory, workers and functions, and
 // each one's connections find only its tables by their bare names. name is an identifier that needs no quotes.
 func (db *DB) Attach(name, path string) (*DB, error) {
-	err := db.exec("ATTACH " + literal(path) + " AS " + name)
+	err := db.exec("ATTACH " + wire.Quote(path) + " AS " + name)
 	if err != nil {
 		return nil, err
 	}
@@ -59,5 +60,3 @@ func (db *DB) connected(use func(*Conn) error) error {
 	defer conn.Close()
 	return use(conn)
 }
-
-func literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }

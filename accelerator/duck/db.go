@@ -7,6 +7,8 @@ import (
 	"strconv"
 
 	capi "github.com/duckdb/duckdb-go-bindings"
+
+	"accelproxy/internal/wire"
 )
 
 // RowGroup is the most rows that one zone map covers.
@@ -60,7 +62,7 @@ func Open(options Options) (*DB, error) {
 	// Only an open database takes a list of folders, which Attach needs.
 	confine := "SET enable_external_access = false"
 	if options.Path != "" {
-		confine = "SET allowed_directories = [" + literal(filepath.Dir(options.Path)) + "]; " + confine
+		confine = "SET allowed_directories = [" + wire.Quote(filepath.Dir(options.Path)) + "]; " + confine
 	}
 	if err := db.exec(confine); err != nil {
 		db.Close()

@@ -6,8 +6,8 @@ import (
 
 	capi "github.com/duckdb/duckdb-go-bindings"
 
-	"accelproxy/accelerator/array"
 	"accelproxy/accelerator/duck"
+	"accelproxy/internal/array"
 )
 
 func arrayFunctions() []duck.Function {

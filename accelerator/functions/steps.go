@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	capi "github.com/duckdb/duckdb-go-bindings"
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"accelproxy/accelerator/duck"
 )
@@ -26,21 +26,18 @@ type steps struct {
 	values []*int64
 }
 
-type stepCache struct {
-	mutex  sync.Mutex
-	parsed map[string]*steps
-}
+type stepCache struct{ parsed *lru.Cache[string, *steps] }
 
 // stepShift moves a timestamp by the offset that holds for it. Starts and offsets are given in seconds.
 func stepShift() duck.Function {
-	cache := &stepCache{parsed: map[string]*steps{}}
+	parsed, _ := lru.New[string, *steps](cachedSteps)
 	return duck.Function{
 		Name: "step_shift", Parameters: []capi.Type{capi.TypeTimestamp, capi.TypeVarchar}, Result: capi.TypeTimestamp,
-		Call: cache.call,
+		Call: stepCache{parsed}.call,
 	}
 }
 
-func (c *stepCache) call(in duck.Chunk, out *duck.Vector) error {
+func (c stepCache) call(in duck.Chunk, out *duck.Vector) error {
 	var text []byte
 	var current *steps
 	return strictly(in, out, func(row int) (err error) {
@@ -63,21 +60,15 @@ func (c *stepCache) call(in duck.Chunk, out *duck.Vector) error {
 	})
 }
 
-func (c *stepCache) get(text []byte) (*steps, error) {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	if s, ok := c.parsed[string(text)]; ok {
+func (c stepCache) get(text []byte) (*steps, error) {
+	if s, ok := c.parsed.Get(string(text)); ok {
 		return s, nil
 	}
 	s, err := parseSteps(string(text))
-	if err != nil {
-		return nil, err
+	if err == nil {
+		c.parsed.Add(string(text), s)
 	}
-	if len(c.parsed) == cachedSteps {
-		clear(c.parsed)
-	}
-	c.parsed[string(text)] = s
-	return s, nil
+	return s, err
 }
 
 func parseSteps(text string) (*steps, error) {

@@ -9,8 +9,8 @@ import (
 
 	"accelproxy/incremental"
 	"accelproxy/incremental/source"
-	"accelproxy/incremental/statefile"
 	"accelproxy/internal/replica"
+	"accelproxy/internal/statefile"
 )
 
 // Status implements replica.Controller.

@@ -9,8 +9,8 @@ import (
 
 	"accelproxy/incremental"
 	"accelproxy/incremental/source"
-	"accelproxy/incremental/statefile"
 	"accelproxy/incremental/table"
+	"accelproxy/internal/statefile"
 )
 
 const (

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/status"
 
+	"accelproxy/internal/background"
 	"accelproxy/internal/replica"
 )
 
@@ -99,10 +100,8 @@ func (c *Client) Watch(ctx context.Context, every, patience time.Duration, alive
 		ping, cancel := context.WithCancelCause(ctx)
 		go func() {
 			for range patience / every {
-				select {
-				case <-ping.Done():
+				if !background.Sleep(ping, every) {
 					return
-				case <-time.After(every):
 				}
 			}
 			cancel(fmt.Errorf("%w for %s", ErrSilent, patience))
@@ -115,10 +114,8 @@ func (c *Client) Watch(ctx context.Context, every, patience time.Duration, alive
 			return err
 		}
 		alive(load)
-		select {
-		case <-ctx.Done():
+		if !background.Sleep(ctx, every) {
 			return context.Cause(ctx)
-		case <-time.After(every):
 		}
 	}
 }

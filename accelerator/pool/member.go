@@ -13,6 +13,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"accelproxy/accelerator/link"
+	"accelproxy/internal/background"
 	"accelproxy/internal/replica"
 )
 
@@ -82,10 +83,7 @@ func (m *member) follow(ctx context.Context, config Config, identity *atomic.Poi
 			pause.Reset()
 		}
 		m.lose(ctx, err, config.Logger)
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause.NextBackOff()):
-		}
+		background.Sleep(ctx, pause.NextBackOff())
 	}
 }
 
@@ -99,10 +97,7 @@ func (m *member) watch(ctx context.Context, client *link.Client, config Config) 
 		polling.Go(func() {
 			for ctx.Err() == nil {
 				m.refresh(ctx)
-				select {
-				case <-ctx.Done():
-				case <-time.After(statusEvery):
-				}
+				background.Sleep(ctx, statusEvery)
 			}
 		})
 	})

@@ -16,6 +16,7 @@ import (
 	"accelproxy/accelerator/store"
 	"accelproxy/incremental"
 	"accelproxy/incremental/source"
+	"accelproxy/internal/background"
 	"accelproxy/internal/panics"
 	"accelproxy/internal/replica"
 )
@@ -36,8 +37,7 @@ type Keeper struct {
 	changes *incremental.Keeper
 	db      *duck.DB
 	logger  *slog.Logger
-	stop    context.CancelFunc
-	done    chan struct{}
+	stop    func()
 
 	mutex  sync.Mutex
 	demand time.Time
@@ -64,18 +64,15 @@ type transaction struct {
 
 // Open wraps inner. changes is the replication beneath it, which writes to db.
 func Open(inner replica.Keeper, changes *incremental.Keeper, db *duck.DB, logger *slog.Logger) *Keeper {
-	k := &Keeper{Keeper: inner, changes: changes, db: db, logger: logger, done: make(chan struct{}), busy: map[uint64]chan struct{}{}}
+	k := &Keeper{Keeper: inner, changes: changes, db: db, logger: logger, busy: map[uint64]chan struct{}{}}
 	k.idle, _ = simplelru.NewLRU[uint64, *transaction](mostIdle, nil) // The size is valid.
-	var ctx context.Context
-	ctx, k.stop = context.WithCancel(context.Background())
-	go k.loop(ctx)
+	k.stop = background.Start(context.Background(), k.loop)
 	return k
 }
 
 // Close needs every pin released.
 func (k *Keeper) Close() {
 	k.stop()
-	<-k.done
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	k.closed = true
@@ -85,7 +82,6 @@ func (k *Keeper) Close() {
 }
 
 func (k *Keeper) loop(ctx context.Context) {
-	defer close(k.done)
 	ticker := time.NewTicker(baseEvery)
 	defer ticker.Stop()
 	for {

@@ -10,6 +10,7 @@ import (
 	"accelproxy/accelerator/duck"
 	"accelproxy/incremental/table"
 	"accelproxy/internal/replica"
+	"accelproxy/internal/wire"
 )
 
 const (
@@ -217,7 +218,7 @@ func (s *Store) build(t table.Table, slow, perRow time.Duration) (_ *index, due 
 	}
 	defer conn.Close()
 	rows, err := conn.Count(s.life, "SELECT coalesce(max(estimated_size), 0) FROM duckdb_tables() "+
-		"WHERE database_name = current_database() AND table_name = "+literal(t.Name))
+		"WHERE database_name = current_database() AND table_name = "+wire.Quote(t.Name))
 	if err != nil || rows < leastIndexedRows || indexBytes.Load()+(rows+rows/8)/blockRows*blockBytes > s.indexBudget {
 		return nil, later
 	}

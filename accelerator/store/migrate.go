@@ -8,6 +8,7 @@ import (
 
 	"accelproxy/incremental/table"
 	"accelproxy/internal/replica"
+	"accelproxy/internal/wire"
 )
 
 // Backfill has DuckDB spell the value, since it takes only a literal as a default without updating every row.
@@ -34,7 +35,7 @@ func (x *tx) Backfill(t table.Table, c table.Column, value []byte, bounds *repli
 	} else if len(spelled) == 0 {
 		return table.ErrNoDefault
 	}
-	return x.run(add + " DEFAULT " + literal(spelled[0][0]))
+	return x.run(add + " DEFAULT " + wire.Quote(spelled[0][0]))
 }
 
 func (x *tx) Derive(from table.Table, name string, renamings []table.Renaming) error {
@@ -48,7 +49,7 @@ func (x *tx) Derive(from table.Table, name string, renamings []table.Renaming) e
 		r := renamings[at]
 		if r.Array {
 			list[i] = fmt.Sprintf("array_to_string(list_transform(regexp_extract_all(%s, %s), lambda item: %s), '') AS %[1]s",
-				list[i], literal(table.ArrayItem), renamed("item", r.Labels))
+				list[i], wire.Quote(table.ArrayItem), renamed("item", r.Labels))
 		} else {
 			list[i] = renamed(list[i], r.Labels) + " AS " + list[i]
 		}
@@ -59,7 +60,7 @@ func (x *tx) Derive(from table.Table, name string, renamings []table.Renaming) e
 func renamed(value string, labels map[string]string) string {
 	sql := "CASE " + value
 	for _, label := range slices.Sorted(maps.Keys(labels)) {
-		sql += " WHEN " + literal(label) + " THEN " + literal(labels[label])
+		sql += " WHEN " + wire.Quote(label) + " THEN " + wire.Quote(labels[label])
 	}
 	return sql + " ELSE " + value + " END"
 }

@@ -9,6 +9,7 @@ import (
 	"accelproxy/accelerator/duck"
 	"accelproxy/incremental/table"
 	"accelproxy/internal/replica"
+	"accelproxy/internal/wire"
 )
 
 // Overlay implements table.Overlay with temporary tables. It is never interrupted, which would end its transaction.
@@ -50,7 +51,7 @@ func (*Overlay) Save(string, []byte) error  { return nil }
 
 // Saved implements table.Overlay.
 func (o *Overlay) Saved(name string) ([]byte, error) {
-	rows, err := o.conn.Strings(o.ctx, "SELECT arg_max(value, rowid) FROM "+savedTable+" WHERE name = "+literal(name))
+	rows, err := o.conn.Strings(o.ctx, "SELECT arg_max(value, rowid) FROM "+savedTable+" WHERE name = "+wire.Quote(name))
 	if err != nil {
 		return nil, err
 	}

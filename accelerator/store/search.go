@@ -13,6 +13,7 @@ import (
 	"accelproxy/accelerator/duck"
 	"accelproxy/incremental/table"
 	"accelproxy/internal/replica"
+	"accelproxy/internal/wire"
 )
 
 const (
@@ -81,7 +82,7 @@ func (x *tx) hint(ix *index, name, keys string) (string, error) {
 }
 
 func unnest(values []string, kind string) string {
-	return fmt.Sprintf("unnest(%s::%s[])", literal("["+strings.Join(values, ",")+"]"), kind)
+	return fmt.Sprintf("unnest(%s::%s[])", wire.Quote("["+strings.Join(values, ",")+"]"), kind)
 }
 
 func (l keyList) rows() (total int64) {

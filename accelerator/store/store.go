@@ -5,13 +5,13 @@ package store
 import (
 	"context"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/dustin/go-humanize"
 
 	"accelproxy/accelerator/duck"
+	"accelproxy/internal/wire"
 )
 
 // Store implements table.Store.
@@ -104,7 +104,7 @@ func (s *Store) Tables() ([]string, error) {
 
 // Size implements table.Store. It counts whole blocks, and guesses 8 bytes for a value that is only in DuckDB's log.
 func (s *Store) Size(name string) (int64, error) {
-	rows, err := s.strings(`WITH segments AS (FROM pragma_storage_info(` + literal(name) + `))
+	rows, err := s.strings(`WITH segments AS (FROM pragma_storage_info(` + wire.Quote(name) + `))
 		SELECT ((SELECT count(DISTINCT block) FROM segments, unnest(list_append(additional_block_ids, block_id)) u(block) WHERE block >= 0)
 		  * (SELECT max(block_size) FROM pragma_database_size())
 		  + (SELECT 8 * coalesce(sum(count), 0) FROM segments WHERE NOT persistent AND segment_type <> 'VALIDITY'))::VARCHAR`)
@@ -113,5 +113,3 @@ func (s *Store) Size(name string) (int64, error) {
 	}
 	return strconv.ParseInt(rows[0][0], 10, 64)
 }
-
-func literal(s string) string { return "'" + strings.ReplaceAll(s, "'", "''") + "'" }

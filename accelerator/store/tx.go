@@ -9,6 +9,7 @@ import (
 	"accelproxy/accelerator/duck"
 	"accelproxy/incremental/table"
 	"accelproxy/internal/replica"
+	"accelproxy/internal/wire"
 )
 
 type tx struct {
@@ -92,7 +93,7 @@ func (x *tx) Drop(name string) error {
 	if err := x.writeSaved(); err != nil {
 		return err
 	}
-	return x.run(fmt.Sprintf("DROP TABLE IF EXISTS %s; DELETE FROM %s WHERE split_part(name, '.', 1) = %s", name, savedTable, literal(name)))
+	return x.run(fmt.Sprintf("DROP TABLE IF EXISTS %s; DELETE FROM %s WHERE split_part(name, '.', 1) = %s", name, savedTable, wire.Quote(name)))
 }
 
 func (x *tx) Alter(from, to table.Table) error {

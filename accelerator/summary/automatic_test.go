@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"accelproxy/incremental/statefile"
 	"accelproxy/internal/replica"
+	"accelproxy/internal/statefile"
 )
 
 func idleKeeper(t *testing.T) *Keeper {

@@ -9,12 +9,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/sync/semaphore"
 
 	"accelproxy/accelerator/duck"
 	"accelproxy/incremental"
-	"accelproxy/incremental/statefile"
 	"accelproxy/internal/replica"
+	"accelproxy/internal/statefile"
 	"accelproxy/priority"
 )
 
@@ -68,9 +69,9 @@ type entry struct {
 	recipes map[uint32]replica.Recipe
 	parts   map[uint32]*part
 	// problem is why it is retired. It is tried again when the catalog changes, or at retryAt if that is set.
-	problem  string
-	retryAt  time.Time
-	failures int
+	problem string
+	retryAt time.Time
+	rests   backoff.ExponentialBackOff
 	// declined is set for an automatic one that is not worth keeping. since is when that, or its making, was decided.
 	declined bool
 	since    time.Time
@@ -87,7 +88,8 @@ type offer struct {
 }
 
 func newEntry(d replica.Definition) *entry {
-	return &entry{Definition: d, parts: map[uint32]*part{}, since: time.Now()}
+	return &entry{Definition: d, parts: map[uint32]*part{}, since: time.Now(),
+		rests: backoff.ExponentialBackOff{InitialInterval: firstRest, Multiplier: 2, MaxInterval: longestRest}}
 }
 
 func (e *entry) automatic() bool { return strings.HasPrefix(e.Name, replica.AutomaticPrefix) }

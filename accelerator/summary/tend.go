@@ -12,6 +12,7 @@ import (
 
 	"accelproxy/accelerator/duck"
 	"accelproxy/incremental"
+	"accelproxy/internal/background"
 	"accelproxy/internal/replica"
 )
 
@@ -21,18 +22,13 @@ const (
 	foldRows, foldAfter = 2048, 5 * time.Second
 	// planTimeout bounds the source's part in planning, and replanAfter is the rest after it has failed.
 	planTimeout, replanAfter = 30 * time.Second, 2 * time.Second
-	// A summary that failed rests for twice as long each time, up to 2^mostDoublings seconds.
-	mostDoublings = 10
+	// A summary that failed rests for twice as long each time.
+	firstRest, longestRest = time.Second, 1024 * time.Second
 )
 
 func (k *Keeper) loop() {
 	defer close(k.done)
-	for rest := lookEvery; ; {
-		select {
-		case <-k.life.Done():
-			return
-		case <-time.After(rest):
-		}
+	for rest := lookEvery; background.Sleep(k.life, rest); {
 		if k.working.Acquire(k.life, 1) != nil {
 			return
 		}
@@ -114,7 +110,8 @@ func (k *Keeper) complete(ctx context.Context, e *entry) {
 		k.foldLogs(ctx)
 	}
 	if len(e.parts) > 0 && len(e.parts) == len(e.recipes) {
-		e.built, e.failures = true, 0
+		e.built = true
+		e.rests.Reset()
 	}
 }
 
@@ -150,8 +147,7 @@ func (k *Keeper) fail(e *entry, err error) {
 		return
 	}
 	k.Logger.Warn("a summary is retired for now", "name", e.Name, "cause", e.problem)
-	e.retryAt = time.Now().Add(time.Second << min(e.failures, mostDoublings))
-	e.failures++
+	e.retryAt = time.Now().Add(e.rests.NextBackOff())
 	k.discard(e, all)
 	k.publish()
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"accelproxy/accelerator/link"
+	"accelproxy/internal/background"
 	"accelproxy/internal/replica"
 )
 
@@ -133,10 +134,8 @@ func (s *Supervisor) run(ctx context.Context, launched func()) {
 			crashes = 0
 			s.config.Logger.Warn("the node keeps crashing: discarding its copy", "error", os.RemoveAll(CopyDir(s.config.DataDir)))
 		}
-		select {
-		case <-ctx.Done():
+		if !background.Sleep(ctx, pause.NextBackOff()) {
 			return
-		case <-time.After(pause.NextBackOff()):
 		}
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"accelproxy/accelerator/link"
@@ -18,6 +17,7 @@ import (
 	"accelproxy/control/history"
 	"accelproxy/control/monitor"
 	"accelproxy/frontend"
+	"accelproxy/internal/background"
 	"accelproxy/offload"
 	"accelproxy/offload/summary"
 	"accelproxy/priority"
@@ -43,16 +43,6 @@ type database struct {
 
 	// stop ends its background work, and disconnect, unless it is nil, the part of that which connects to it.
 	stop, disconnect func()
-}
-
-// background runs tasks until the returned function is called, which waits for them.
-func background(ctx context.Context, tasks ...func(context.Context)) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	for _, task := range tasks {
-		running.Go(func() { task(ctx) })
-	}
-	return func() { cancel(); running.Wait() }
 }
 
 func (p *proxy) list() []*database {
@@ -111,7 +101,7 @@ func (p *proxy) closeDatabases() {
 func (db *database) connect(p *proxy, wanted bool) {
 	switch {
 	case wanted && db.disconnect == nil:
-		db.disconnect = background(p.duty, db.validation.Run, func(ctx context.Context) { db.validation.Offload.Warm(ctx, db.validation.Source) })
+		db.disconnect = background.Start(p.duty, db.validation.Run, func(ctx context.Context) { db.validation.Offload.Warm(ctx, db.validation.Source) })
 	case !wanted && db.disconnect != nil:
 		db.disconnect()
 		db.disconnect = nil
@@ -158,7 +148,7 @@ func (p *proxy) openDatabase(d databases.Database) *database {
 	})
 	db.router = frontend.Chain(db.controls, db.validation.Sampled(), db.validation.Gate(db.controls))
 	// The clients that an upgrade leaves here still use summaries, which the node must hear of.
-	monitoring, reporting := background(p.duty, db.monitor.Run), background(context.Background(), summaries.Run)
+	monitoring, reporting := background.Start(p.duty, db.monitor.Run), background.Start(context.Background(), summaries.Run)
 	db.stop = func() { monitoring(); reporting() }
 	return db
 }

@@ -2,14 +2,13 @@ package history
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 
 	"github.com/google/renameio/v2"
+
+	"accelproxy/internal/statefile"
 )
 
 const formatVersion = 1
@@ -26,17 +25,7 @@ type choices struct {
 func Open(path string) (*History, error) {
 	h := New()
 	h.path = path
-	stored, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return h, nil
-	}
-	var c choices
-	if err == nil {
-		err = json.Unmarshal(stored, &c)
-	}
-	if err == nil && c.Version != formatVersion {
-		err = fmt.Errorf("its format is %d, and this version reads %d", c.Version, formatVersion)
-	}
+	c, err := statefile.Read(path, formatVersion, func(c choices) int { return c.Version })
 	if err != nil {
 		// What was switched off is unknown, and the source's answer is always right.
 		c, err = choices{Version: formatVersion, Off: true}, fmt.Errorf("read %s: %w", path, err)
@@ -95,4 +84,12 @@ func (h *History) choose(change func(*choices)) error {
 		return fmt.Errorf("the change is in force, but will not survive a restart: %w", err)
 	}
 	return nil
+}
+
+// Reread takes up the choices that another process has stored. Unreadable ones switch acceleration off, as in Open.
+func (h *History) Reread() {
+	h.saving.Lock()
+	defer h.saving.Unlock()
+	stored, _ := Open(h.path)
+	h.choices.Store(stored.choices.Load())
 }

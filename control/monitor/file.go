@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -14,7 +13,9 @@ import (
 	"github.com/google/renameio/v2"
 
 	"accelproxy/control/history"
+	"accelproxy/internal/background"
 	"accelproxy/internal/replica"
+	"accelproxy/internal/statefile"
 )
 
 const (
@@ -39,17 +40,7 @@ func (m *Monitor) load() error {
 	if m.history.Dir() == "" {
 		return nil
 	}
-	text, err := os.ReadFile(m.path())
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	var f file
-	if err == nil {
-		err = json.Unmarshal(text, &f)
-	}
-	if err == nil && f.Version != formatVersion {
-		err = fmt.Errorf("its format is %d, and this version reads %d", f.Version, formatVersion)
-	}
+	f, err := statefile.Read(m.path(), formatVersion, func(f file) int { return f.Version })
 	if err != nil {
 		return errors.Join(fmt.Errorf("%s is unreadable, and is kept with the ending .unread: %w", m.path(), err), os.Rename(m.path(), m.path()+".unread"))
 	}
@@ -65,10 +56,7 @@ func (m *Monitor) load() error {
 
 func (m *Monitor) keepSaved(ctx context.Context) {
 	for size := 0; ctx.Err() == nil; size = m.Save() {
-		select {
-		case <-ctx.Done():
-		case <-time.After(min(max(leastPause, time.Duration(size/bytesPerSecond)*time.Second), longestPause)):
-		}
+		background.Sleep(ctx, min(max(leastPause, time.Duration(size/bytesPerSecond)*time.Second), longestPause))
 	}
 }
 

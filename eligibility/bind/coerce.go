@@ -10,6 +10,7 @@ import (
 
 	"accelproxy/eligibility"
 	"accelproxy/eligibility/tree"
+	"accelproxy/internal/wire"
 )
 
 // node completes an expression: it derives the collation from the operands, as PostgreSQL does.
@@ -79,7 +80,7 @@ func (b *binder) clockLiteral(text string, to *tree.Type) *tree.Expr {
 		eligibility.Unsupportedf("a literal such as 'now' or 'today' in a definition")
 	}
 	b.readsClock = true
-	return b.node(tree.Expr{Op: tree.Keyword, Type: to, Text: "'" + strings.ReplaceAll(text, "'", "''") + "'::" + to.SQL})
+	return b.node(tree.Expr{Op: tree.Keyword, Type: to, Text: wire.Quote(text) + "::" + to.SQL})
 }
 
 // known gives a bare literal the type text.

@@ -33,7 +33,6 @@ type Type struct {
 // These stand for PostgreSQL's own types where there is no catalog to ask.
 var (
 	TextType        = builtinType(pgtype.TextOID, "text")
-	TextArrayType   = builtinType(pgtype.TextArrayOID, "_text")
 	Int8Type        = builtinType(pgtype.Int8OID, "int8")
 	Float8Type      = builtinType(pgtype.Float8OID, "float8")
 	TimestampType   = builtinType(pgtype.TimestampOID, "timestamp")

@@ -13,6 +13,7 @@ import (
 
 	"accelproxy/incremental/changelog"
 	"accelproxy/incremental/source"
+	"accelproxy/internal/background"
 )
 
 // Config is what a Capture works with.
@@ -101,10 +102,7 @@ func (c *Capture) Run(ctx context.Context) {
 			continue
 		}
 		c.fail(err)
-		select {
-		case <-ctx.Done():
-		case <-time.After(pauses.NextBackOff()):
-		}
+		background.Sleep(ctx, pauses.NextBackOff())
 	}
 }
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"accelproxy/incremental/statefile"
+	"accelproxy/internal/statefile"
 )
 
 // Exclusions are the columns that must not leave the source. A column stays excluded when it or its table is

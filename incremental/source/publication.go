@@ -9,6 +9,8 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"accelproxy/internal/background"
 )
 
 // The SQLSTATEs that replication acts on.
@@ -73,10 +75,8 @@ func (db *DB) AwaitWriters(ctx context.Context, oid uint32) error {
 			if len(writers) == 0 {
 				break
 			}
-			select {
-			case <-ctx.Done():
+			if !background.Sleep(ctx, pauses.NextBackOff()) {
 				return ctx.Err()
-			case <-time.After(pauses.NextBackOff()):
 			}
 		}
 	}

@@ -3,6 +3,8 @@ package source
 import (
 	"context"
 	"strings"
+
+	"accelproxy/internal/wire"
 )
 
 // service is a kind of host. A managed one has no superuser, and changes settings in its own way.
@@ -67,7 +69,7 @@ func (db *DB) service(ctx context.Context) (service, error) {
 
 // literal quotes text, whatever standard_conforming_strings is.
 func literal(text string) string {
-	quoted := "'" + strings.ReplaceAll(text, "'", "''") + "'"
+	quoted := wire.Quote(text)
 	if strings.Contains(text, `\`) {
 		return "E" + strings.ReplaceAll(quoted, `\`, `\\`)
 	}

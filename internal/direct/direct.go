@@ -4,7 +4,6 @@ package direct
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -48,7 +47,7 @@ func Connect(ctx context.Context, url, application string) (*pgx.Conn, error) {
 func ReadOnly(ctx context.Context, conn *pgx.Conn, snapshot string, settings []wire.Request, work func() error) error {
 	begin := "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY"
 	if snapshot != "" {
-		begin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT '" + strings.ReplaceAll(snapshot, "'", "''") + "'"
+		begin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT " + wire.Quote(snapshot)
 	}
 	// The connection is idle while the accelerator works. The SELECT fixes the transaction as read-only.
 	_, err := conn.Exec(ctx, begin+"; SET LOCAL search_path TO DEFAULT; SET LOCAL idle_in_transaction_session_timeout = 0; SELECT")

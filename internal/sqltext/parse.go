@@ -120,3 +120,12 @@ func checkDepth(sql string) error {
 	}
 	return nil
 }
+
+// ParseOne returns nil unless the text is one valid statement.
+func ParseOne(sql string) *pg.Node {
+	tree, err := Parse(sql)
+	if err != nil || len(tree.Stmts) != 1 {
+		return nil
+	}
+	return tree.Stmts[0].Stmt
+}

@@ -15,6 +15,7 @@ import (
 	"accelproxy/eligibility"
 	"accelproxy/eligibility/tree"
 	"accelproxy/internal/replica"
+	"accelproxy/internal/wire"
 	"accelproxy/offload/pgsql"
 )
 
@@ -167,14 +168,6 @@ func (p *printer) evaluateText(sql string) string {
 	return p.constants[sql].known.text
 }
 
-func signed(data []byte) int64 {
-	n := int64(int8(data[0]))
-	for _, b := range data[1:] {
-		n = n<<8 | int64(b)
-	}
-	return n
-}
-
 func quoteTrimmed(text string) string { return pgsql.Quote(strings.TrimRight(text, " ")) }
 
 // decode turns a value in the Format of its type into a literal.
@@ -192,27 +185,27 @@ func decode(e *tree.Expr, t *tree.Type, data []byte) value {
 		k.text = string(data)
 		v.sql = pgsql.Quote(k.text)
 	case kind == replica.Boolean:
-		k.integer, v.sql = signed(data), fmt.Sprint(data[0] != 0)
+		k.integer, v.sql = wire.Signed(data), fmt.Sprint(data[0] != 0)
 	case kind == replica.UUID:
 		k.text = fmt.Sprintf("%x", data)
 	case kind == replica.Float, kind == replica.Double:
-		if k.float = math.Float64frombits(uint64(signed(data))); kind == replica.Float {
+		if k.float = math.Float64frombits(uint64(wire.Signed(data))); kind == replica.Float {
 			k.float = float64(math.Float32frombits(binary.BigEndian.Uint32(data)))
 		}
 		v.special, v.whole = math.IsNaN(k.float) || math.IsInf(k.float, 0), k.float == math.Trunc(k.float) && math.Abs(k.float) < 1<<31
 		k.text = strings.TrimPrefix(strconv.FormatFloat(k.float, 'g', -1, 8*len(data)), "+")
 	case kind == replica.Interval:
-		k.integer, k.days, k.months = signed(data[:8]), int32(signed(data[8:12])), int32(signed(data[12:]))
+		k.integer, k.days, k.months = wire.Signed(data[:8]), int32(wire.Signed(data[8:12])), int32(wire.Signed(data[12:]))
 		if k.months == math.MaxInt32 || k.months == math.MinInt32 {
 			eligibility.Unsupportedf("an infinite interval")
 		}
 		v.sql = interval(fmt.Sprint(k.months), fmt.Sprint(k.days), fmt.Sprint(k.integer))
 	case kind == replica.Date, kind == replica.Timestamp, kind == replica.Time:
-		k.integer = signed(data)
+		k.integer = wire.Signed(data)
 		v.sql, k.text = moment(kind, k.integer)
 		v.special = strings.HasSuffix(k.text, "infinity")
 	default:
-		k.integer = signed(data)
+		k.integer = wire.Signed(data)
 		v.sql = cast(fmt.Sprint(k.integer), v.kind())
 	}
 	if v.sql == "" {

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"accelproxy/internal/background"
 	"accelproxy/internal/replica"
 )
 
@@ -87,13 +88,8 @@ func (s *Service) Serves(shape uint64) bool {
 
 // Run reports until ctx ends.
 func (s *Service) Run(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(reportEvery):
-			s.report(ctx)
-		}
+	for background.Sleep(ctx, reportEvery) {
+		s.report(ctx)
 	}
 }
 

@@ -63,11 +63,7 @@ func (s *Set) Inspect(client frontend.Client, sql []byte) frontend.Statement {
 	if object, _ := sqltext.FirstKeyword(rest); !sqltext.Is(object, "database") {
 		return nil
 	}
-	tree, err := sqltext.Parse(string(sql))
-	if err != nil || len(tree.Stmts) != 1 {
-		return nil
-	}
-	node := tree.Stmts[0].Stmt
+	node := sqltext.ParseOne(string(sql))
 	name := node.GetDropdbStmt().GetDbname() + node.GetRenameStmt().GetSubname()
 	options := node.GetCreatedbStmt().GetOptions()
 	if at := slices.IndexFunc(options, func(o *pg.Node) bool { return o.GetDefElem().GetDefname() == "template" }); at >= 0 {
@@ -91,14 +87,14 @@ func (*exclusive) Declined(string) error { return nil }
 func (*exclusive) Relayed(time.Duration) {}
 
 // Run leaves the client's backend alone: these statements must be the first of their transaction.
-func (x *exclusive) Run(ctx context.Context, _ wire.Backend, _ wire.Call) (frontend.Rows, error) {
+func (x *exclusive) Run(ctx context.Context, _ wire.Backend, _ wire.Call) (frontend.Result, error) {
 	if x.database == x.set.config.Home {
-		return nil, x.set.homeInUse()
+		return frontend.Result{}, x.set.homeInUse()
 	}
 	if x.set.mayDrop(ctx, x.role, x.database) {
 		_ = x.set.Release(ctx, x.database, releaseForDrop) // If it fails, PostgreSQL's own error says what is in the way.
 	}
-	return nil, nil
+	return frontend.UseSource, nil
 }
 
 // mayDrop keeps a role that could not drop a database from interrupting its acceleration.

@@ -17,7 +17,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"accelproxy/incremental/source"
-	"accelproxy/incremental/statefile"
+	"accelproxy/internal/background"
+	"accelproxy/internal/statefile"
 )
 
 const (
@@ -124,10 +125,7 @@ func (s *Set) Run(ctx context.Context) {
 		}
 		s.complain(ctx, err)
 		s.mu.Unlock()
-		select {
-		case <-ctx.Done():
-		case <-time.After(pollEvery):
-		}
+		background.Sleep(ctx, pollEvery)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
