@@ -65,7 +65,7 @@ const sessionSQL = `SET default_transaction_read_only = on; SET lock_timeout = '
 
 // Run makes a study.
 func Run(ctx context.Context, config Config) (*Study, error) {
-	conn, err := direct.Connect(ctx, config.URL, history.AdviseApplication)
+	conn, err := direct.ConnectAny(ctx, config.URL, history.AdviseApplication)
 	if err != nil {
 		return nil, err
 	}

@@ -21,7 +21,7 @@ import (
 // Remote validates statements, and if asked the tables, through a proxy's port and with its own role's rights.
 // The proxy then records the run, and deals with what failed.
 func Remote(ctx context.Context, url string, statements []sqlfiles.Statement, tables bool) (Report, error) {
-	conn, err := direct.Connect(ctx, url, history.ValidateApplication)
+	conn, err := direct.ConnectAny(ctx, url, history.ValidateApplication)
 	if err != nil {
 		return Report{}, fmt.Errorf("reach the proxy (--url): %w", err)
 	}

@@ -2,12 +2,13 @@ package source
 
 import (
 	"context"
-	"errors"
 	"net"
 	"slices"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"accelproxy/internal/direct"
 )
 
 // hosts groups a URL's ways to connect by host: sslmode=prefer gives two for each.
@@ -29,18 +30,10 @@ func isName(host string) bool {
 	return network == "tcp" && net.ParseIP(host) == nil
 }
 
-var errStandby = errors.New("it is a standby. To fix: point the source URL at the primary")
-
 // followPrimary has each connection pass over the standbys, where a URL may lead to several servers.
 func followPrimary(config *pgconn.Config) {
-	if len(hosts(config)) == 1 && !isName(config.Host) {
-		return
-	}
-	config.ValidateConnect = func(_ context.Context, conn *pgconn.PgConn) error {
-		if conn.ParameterStatus("in_hot_standby") == "on" {
-			return errStandby
-		}
-		return nil
+	if len(hosts(config)) > 1 || isName(config.Host) {
+		config.ValidateConnect = direct.RequirePrimary
 	}
 }
 

@@ -3,6 +3,7 @@ package direct
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -22,14 +23,36 @@ const (
 const sessionSQL = `SET search_path = pg_catalog, pg_temp; SET idle_session_timeout = 0;
 	SELECT set_config('transaction_timeout', '0', false) WHERE current_setting('transaction_timeout', true) IS NOT NULL`
 
-// Connect opens a UTF-8 connection on which the end of a context cancels the statement at the server too.
+// Connect opens a UTF-8 connection to the primary, on which the end of a context cancels the statement at the server too.
 // Outside ReadOnly its search_path is fixed, so that no user's overload runs in place of what our SQL names.
 func Connect(ctx context.Context, url, application string) (*pgx.Conn, error) {
+	return connect(ctx, url, application, RequirePrimary)
+}
+
+// ConnectAny is Connect for work that a standby can do too.
+func ConnectAny(ctx context.Context, url, application string) (*pgx.Conn, error) {
+	return connect(ctx, url, application, nil)
+}
+
+var errStandby = errors.New("it is a standby. To fix: point the source URL at the primary")
+
+// RequirePrimary is a pgconn.ValidateConnectFunc that passes over the standbys. It runs no SQL.
+func RequirePrimary(_ context.Context, conn *pgconn.PgConn) error {
+	if conn.ParameterStatus("in_hot_standby") == "on" {
+		return errStandby
+	}
+	return nil
+}
+
+func connect(ctx context.Context, url, application string, validate pgconn.ValidateConnectFunc) (*pgx.Conn, error) {
 	config, err := pgx.ParseConfig(url)
 	if err != nil {
 		return nil, err
 	}
 	config.RuntimeParams["application_name"], config.RuntimeParams["client_encoding"] = application, "UTF8"
+	if validate != nil {
+		config.ValidateConnect = validate
+	}
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = connectTimeout
@@ -67,7 +90,7 @@ func ReadOnly(ctx context.Context, conn *pgx.Conn, snapshot string, settings []w
 func Backend(ctx context.Context, conn *pgx.Conn) wire.Backend { return backend{ctx, conn} }
 
 type backend struct {
-	ctx  context.Context //nolint:containedctx // a Backend is lent for one call
+	ctx  context.Context //nolint:containedctx // a Backend lasts for one call
 	conn *pgx.Conn
 }
 
