@@ -34,9 +34,9 @@ func Teardown(ctx context.Context, config Config) (done []string, err error) {
 	return db.Teardown(ctx)
 }
 
-// HoldSlot keeps the place of a temporary slot while one node gives way to the next, which then copies nothing
+// ReserveSlot keeps the place of a temporary slot while one node gives way to the next, which then copies nothing
 // again. Call it before the first stops. It lapses when the next has the slot, and after handoverTime.
-func HoldSlot(ctx context.Context, config Config) (release func(), err error) {
+func ReserveSlot(ctx context.Context, config Config) (release func(), err error) {
 	s, db, err := config.connect()
 	if err != nil {
 		return func() {}, err

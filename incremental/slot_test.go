@@ -34,7 +34,7 @@ func TestNoSlotWithoutABound(t *testing.T) {
 			require.Equal(r, loaded.Name, r.same("t").Name, why)
 		}
 
-		release, err := incremental.HoldSlot(r.Context(), r.config)
+		release, err := incremental.ReserveSlot(r.Context(), r.config)
 		require.NoError(r, err)
 		defer release()
 		r.stop()

@@ -69,7 +69,7 @@ func PlanSummaries(url string) replica.Planner {
 				plans[i].Recipes, err = summary.Recipes(bound, replica.Pinned{Tables: tables}, from)
 			}
 			if refusal, ok := errors.AsType[*eligibility.Refusal](err); ok {
-				plans[i] = replica.Plan{Problem: summary.Why(refusal)}
+				plans[i] = replica.Plan{Problem: refusal.Why()}
 			} else if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && asRefusal(err) != nil {
 				plans[i] = replica.Plan{Problem: pgErr.Message}
 			} else if err != nil {

@@ -107,8 +107,8 @@ func (v *Vector) SetBytes(row int, value []byte) {
 	copy(unsafe.Slice(&t.prefix[0], InlineText), value)
 }
 
-// Lend stores a VARCHAR of more than InlineText bytes without copying it. It must stay pinned while the vector is read.
-func (v *Vector) Lend(row int, value []byte) {
+// SetPinned stores a VARCHAR of more than InlineText bytes without copying it. It must stay pinned while the vector is read.
+func (v *Vector) SetPinned(row int, value []byte) {
 	*At[text](v, row) = text{uint32(len(value)), [4]byte(value), uintptr(unsafe.Pointer(&value[0]))}
 }
 

@@ -46,7 +46,7 @@ func (w *Writer) Set(row int, value []byte) {
 	}
 }
 
-// flush lends the first row to DuckDB, to learn where it keeps the text.
+// flush has DuckDB set the first row, to learn where it keeps the text.
 func (w *Writer) flush() {
 	if len(w.rows) == 0 {
 		return

@@ -120,7 +120,7 @@ func (a *arena) store(v *duck.Vector, row int, value []byte) {
 	start := len(a.block)
 	a.block = append(a.block, value...)
 	a.used += len(value)
-	v.Lend(row, a.block[start:])
+	v.SetPinned(row, a.block[start:])
 }
 
 // reset keeps the last block, which is the largest.

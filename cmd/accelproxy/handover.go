@@ -83,22 +83,22 @@ func (p *proxy) upgrade(ctx context.Context) error {
 func (p *proxy) handOverNode(ctx context.Context, successor *link.Client) {
 	slots, cancel := context.WithTimeout(ctx, slotTimeout+p.current.Load().DrainTimeout)
 	defer cancel()
-	var holding, held sync.WaitGroup
+	var reserving, reserved sync.WaitGroup
 	stopped := make(chan struct{})
 	for _, d := range p.set.Current() {
 		if d.Released {
 			continue
 		}
-		holding.Add(1)
-		held.Go(func() {
+		reserving.Add(1)
+		reserved.Go(func() {
 			// A source that does not answer must not keep the new node waiting.
 			slot, giveUp := context.WithCancel(slots)
 			defer giveUp()
 			overdue := time.AfterFunc(nodeTimeout, giveUp)
-			release, err := incremental.HoldSlot(slot, replicationOf(p.flags.replication(), p.copies([]databases.Database{d})[0]))
+			release, err := incremental.ReserveSlot(slot, replicationOf(p.flags.replication(), p.copies([]databases.Database{d})[0]))
 			overdue.Stop()
 			defer release()
-			holding.Done()
+			reserving.Done()
 			if err != nil {
 				p.logger.Warn("cannot keep a temporary slot's place; if it is one, the tables will be loaded again", "database", d.Name, "error", err)
 				return
@@ -107,7 +107,7 @@ func (p *proxy) handOverNode(ctx context.Context, successor *link.Client) {
 			awaitStreaming(slot, successor.Database(d.Name))
 		})
 	}
-	holding.Wait()
+	reserving.Wait()
 	for _, db := range p.list() {
 		db.accelerator.next.Store(successor.Database(db.Name))
 	}
@@ -116,7 +116,7 @@ func (p *proxy) handOverNode(ctx context.Context, successor *link.Client) {
 	p.node.Drain(drain)
 	p.node.Close()
 	close(stopped)
-	held.Wait()
+	reserved.Wait()
 }
 
 func awaitStreaming(ctx context.Context, node replica.Controller) {

@@ -31,7 +31,7 @@ const (
 type State struct {
 	// Routes lead to the primary. While that is unknown they lead to the hosts that may be it.
 	Routes []Route
-	// Chosen says that there were several servers to choose from, so that a standby is a wrong turn.
+	// Chosen says that there were several servers to choose from, so that a standby is the wrong one.
 	Chosen bool
 	// Unready is why clients cannot expect a primary, or nil.
 	Unready error
@@ -112,8 +112,8 @@ func (w *Watcher) refresh(ctx context.Context) error {
 	// A host that refuses the service role may yet be the primary, and admit clients.
 	var possible, all []Route
 	var failures []error
-	for turn := range w.hosts {
-		at := (w.primary + turn) % len(w.hosts)
+	for offset := range w.hosts {
+		at := (w.primary + offset) % len(w.hosts)
 		err := w.connect(ctx, w.hosts[at])
 		if err == nil {
 			w.primary, w.state.Unready = at, nil

@@ -41,9 +41,6 @@ func Recipes(query *tree.Query, pinned replica.Pinned, source ducksql.Source) (m
 	})
 }
 
-// Why words the refusal of a definition.
-func Why(refusal *eligibility.Refusal) string { return refusal.Why() }
-
 // whole takes a query as the definition of a summary, or abandons it.
 func whole(query *tree.Query, speller *ducksql.Speller) *cover {
 	if len(query.Tables) > 2 {

@@ -33,7 +33,7 @@ func (k *Keeper) loop() {
 			return
 		}
 		rest = lookEvery
-		if err := k.tend(k.life); err != nil {
+		if err := k.maintain(k.life); err != nil {
 			k.Logger.Debug("cannot plan the summaries", "cause", err)
 			rest = replanAfter
 		}
@@ -41,8 +41,8 @@ func (k *Keeper) loop() {
 	}
 }
 
-// tend brings the summaries in line with the definitions, the catalog and the logs.
-func (k *Keeper) tend(ctx context.Context) (err error) {
+// maintain brings the summaries in line with the definitions, the catalog and the logs.
+func (k *Keeper) maintain(ctx context.Context) (err error) {
 	k.review()
 	if len(k.entries) == 0 && len(k.logs) == 0 {
 		return nil
