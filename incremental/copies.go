@@ -30,8 +30,8 @@ func (k *Keeper) Copies() (copies []Copy) {
 	return copies
 }
 
-// Hold runs work while nothing changes the table or begins to read it. Queries wait for it, so it must be brief.
-func (k *Keeper) Hold(ctx context.Context, oid uint32, work func(Copy) error) error {
+// WithLock runs work while nothing changes the table or begins to read it. Queries wait for it, so it must be brief.
+func (k *Keeper) WithLock(ctx context.Context, oid uint32, work func(Copy) error) error {
 	k.mu.Lock()
 	t := k.tables[oid]
 	k.mu.Unlock()

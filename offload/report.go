@@ -11,7 +11,6 @@ import (
 	"accelproxy/internal/settings"
 	"accelproxy/internal/sqltext"
 	"accelproxy/internal/wire"
-	"accelproxy/offload/pgsql"
 )
 
 // report is a statement that the proxy answers with lines of text. The backend parses a stand-in that has
@@ -46,7 +45,7 @@ func (s *session) show(rest []byte) frontend.Statement {
 		return nil
 	}
 	return &report{
-		standIn: fmt.Sprintf(`SELECT E%s::pg_catalog.text AS "%s"`, pgsql.Quote(strings.ReplaceAll(s.route(), `\`, `\\`)), settings.LastRouteName),
+		standIn: fmt.Sprintf(`SELECT E%s::pg_catalog.text AS "%s"`, wire.Quote(strings.ReplaceAll(s.route(), `\`, `\\`)), settings.LastRouteName),
 		tag:     "SHOW",
 		lines: func(context.Context, wire.Backend, wire.Call) ([]string, error) {
 			return []string{s.route()}, nil

@@ -23,7 +23,7 @@ func (x *execution) pinWithSmallTables(ctx context.Context, held func(tree.Leaf)
 	for _, t := range x.bound.Tables {
 		if !slices.ContainsFunc(t.Leaves, func(leaf tree.Leaf) bool { return !held(leaf) }) {
 			copied = append(copied, t)
-		} else if sql, ok := ducksql.BorrowSQL(t); ok {
+		} else if sql, ok := ducksql.SmallTableSQL(t); ok {
 			small, requests = append(small, t), append(requests, wire.Request{SQL: sql})
 		} else {
 			return nil, refusal

@@ -57,7 +57,7 @@ func (r *rewrite) run(ctx context.Context) error {
 			break
 		}
 	}
-	return r.hold(ctx, func(c incremental.Copy) error { return r.swap(ctx, c.Rows) })
+	return r.withLock(ctx, func(c incremental.Copy) error { return r.swap(ctx, c.Rows) })
 }
 
 // demoted runs work that begins a transaction. Others can wait for the locks of its commit, so that is not demoted.
@@ -71,8 +71,8 @@ func (r *rewrite) demoted(ctx context.Context, work func(context.Context) error)
 	return err
 }
 
-func (r *rewrite) hold(ctx context.Context, work func(incremental.Copy) error) error {
-	return r.Keeper.Hold(ctx, r.oid, func(c incremental.Copy) error {
+func (r *rewrite) withLock(ctx context.Context, work func(incremental.Copy) error) error {
+	return r.Keeper.WithLock(ctx, r.oid, func(c incremental.Copy) error {
 		if c.Table.Name != r.table.Name || !slices.Equal(c.Table.Columns, r.table.Columns) {
 			return errAltered
 		}
@@ -82,7 +82,7 @@ func (r *rewrite) hold(ctx context.Context, work func(incremental.Copy) error) e
 
 func (r *rewrite) sort(ctx context.Context) error {
 	// The snapshot and the journal start at the same moment.
-	err := r.hold(ctx, func(incremental.Copy) error {
+	err := r.withLock(ctx, func(incremental.Copy) error {
 		r.Store.watch(r.table.Name)
 		_, err := r.conn.Exec(ctx, "BEGIN; FROM "+r.table.Name+" LIMIT 0")
 		return err

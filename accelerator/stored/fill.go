@@ -8,6 +8,7 @@ import (
 
 	"accelproxy/accelerator/duck"
 	"accelproxy/accelerator/functions"
+	"accelproxy/internal/background"
 	"accelproxy/internal/replica"
 	"accelproxy/internal/wire"
 	"accelproxy/priority"
@@ -49,7 +50,7 @@ func (f *fill) run(ctx context.Context) error {
 		})
 		f.locked(func() { f.Upkeep += time.Since(began) })
 		// The source works for half of the time at most.
-		if busy := source.end(ctx); err != nil || !sleep(ctx, busy) {
+		if busy := source.end(ctx); err != nil || !background.Sleep(ctx, busy) {
 			return cmp.Or(err, ctx.Err())
 		}
 	}

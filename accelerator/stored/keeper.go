@@ -13,6 +13,7 @@ import (
 
 	"accelproxy/accelerator/duck"
 	"accelproxy/incremental"
+	"accelproxy/internal/background"
 	"accelproxy/internal/replica"
 	"accelproxy/priority"
 )
@@ -20,7 +21,7 @@ import (
 // Copies is what stored expressions need of replication.
 type Copies interface {
 	Copies() []incremental.Copy
-	Hold(ctx context.Context, oid uint32, work func(incremental.Copy) error) error
+	WithLock(ctx context.Context, oid uint32, work func(incremental.Copy) error) error
 }
 
 // Config joins a Keeper to replication.
@@ -39,8 +40,7 @@ type Config struct {
 // Keeper is a replica.Keeper that adds stored expressions to another.
 type Keeper struct {
 	Config
-	stop context.CancelFunc
-	done chan struct{}
+	stop func()
 
 	// Only the loop uses these. serial is the latest entry's, and topUpAt is when new rows are next looked for.
 	serial  int
@@ -73,18 +73,13 @@ type entry struct {
 // Open starts filling in the background.
 func Open(config Config) *Keeper {
 	wishes, _ := simplelru.NewLRU[replica.ExpressionKey, *wish](mostWishes, nil)
-	k := &Keeper{Config: config, done: make(chan struct{}), entries: map[uint32][]*entry{}, wishes: wishes, readers: map[*time.Time]bool{}}
-	var ctx context.Context
-	ctx, k.stop = context.WithCancel(context.Background())
-	go k.loop(ctx)
+	k := &Keeper{Config: config, entries: map[uint32][]*entry{}, wishes: wishes, readers: map[*time.Time]bool{}}
+	k.stop = background.Start(context.Background(), k.loop)
 	return k
 }
 
 // Close gives up any work that is under way.
-func (k *Keeper) Close() {
-	k.stop()
-	<-k.done
-}
+func (k *Keeper) Close() { k.stop() }
 
 // DropLeftovers removes the columns of an earlier process. It must come before replication starts.
 func DropLeftovers(ctx context.Context, db *duck.DB) error {

@@ -96,7 +96,7 @@ func (s *source) begin(ctx context.Context) (err error) {
 	var statements []string
 	for _, setting := range s.Settings {
 		// The server's version cannot be set, and is there to tell the expressions apart.
-		statements = append(statements, fmt.Sprintf("SELECT CASE WHEN current_setting(%s) <> %s THEN set_config(%[1]s, %[2]s, true) END", quote(setting[0]), quote(setting[1])))
+		statements = append(statements, fmt.Sprintf("SELECT CASE WHEN current_setting(%s) <> %s THEN set_config(%[1]s, %[2]s, true) END", wire.Quote(setting[0]), wire.Quote(setting[1])))
 	}
 	for i, definition := range s.Functions {
 		statements = append(statements, fmt.Sprintf("CREATE FUNCTION pg_temp.f%d %s; SELECT NULL", i+1, definition))
@@ -111,8 +111,6 @@ func (s *source) begin(ctx context.Context) (err error) {
 	_, err = s.conn.Exec(ctx, "SET TRANSACTION READ ONLY")
 	return err
 }
-
-func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
 
 // run returns a statement's value, or the SQLSTATE of its error.
 func (s *source) run(ctx context.Context, sql string, secrets ...[]byte) (value []byte, state string, err error) {

@@ -22,7 +22,7 @@ import (
 // Copies is what summaries need of replication.
 type Copies interface {
 	Copies() []incremental.Copy
-	Hold(ctx context.Context, oid uint32, work func(incremental.Copy) error) error
+	WithLock(ctx context.Context, oid uint32, work func(incremental.Copy) error) error
 }
 
 // Config joins a Keeper to replication, which must write through the Store.

@@ -201,7 +201,7 @@ func (k *Keeper) closeLog(ctx context.Context, l *log) {
 		k.discard(e, func(p *part) bool { return p.reads(l) })
 	}
 	// An apply that is writing to the log must end before the log is dropped. None matters if the table is gone.
-	_ = k.Copies.Hold(ctx, l.oid, func(incremental.Copy) error { return nil })
+	_ = k.Copies.WithLock(ctx, l.oid, func(incremental.Copy) error { return nil })
 	k.Store.setLog(l.of, nil)
 	delete(k.logs, l.oid)
 	k.tidy("DROP TABLE IF EXISTS " + l.table.Name)

@@ -59,7 +59,7 @@ func (k *Keeper) dropLeftovers() error {
 
 // openLog sees to it that a table's log has some columns, from its next change on.
 func (k *Keeper) openLog(ctx context.Context, oid uint32, reads []int16) (l *log, held incremental.Copy, err error) {
-	err = k.Copies.Hold(ctx, oid, func(c incremental.Copy) error {
+	err = k.Copies.WithLock(ctx, oid, func(c incremental.Copy) error {
 		if l, held = k.logs[oid], c; l == nil {
 			l = &log{oid: oid, of: c.Table.Name, folded: time.Now(), table: table.Table{Name: k.newName(), Columns: []table.Column{sign}}}
 		}

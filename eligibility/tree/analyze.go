@@ -35,14 +35,14 @@ func (q *Query) AsBulky() *Query {
 	return &bulky
 }
 
-// WithRows returns the query with the rows of some of its Tables given, as Table.Borrowed holds them.
+// WithRows returns the query with the rows of some of its Tables given, as Table.SourceRows holds them.
 func (q *Query) WithRows(rows map[*Table]string) *Query {
 	if len(rows) == 0 {
 		return q
 	}
 	clone := q.Clone()
 	for i, t := range q.Tables {
-		clone.Tables[i].Borrowed = rows[t]
+		clone.Tables[i].SourceRows = rows[t]
 	}
 	return clone
 }

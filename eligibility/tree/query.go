@@ -71,8 +71,8 @@ type Table struct {
 	Mods     []int32
 	// Privileged is set when it is read as another role, and the session's own may not read all of it.
 	Privileged bool
-	// Borrowed holds the rows of a small table that is read from the source, not from the copy.
-	Borrowed string
+	// SourceRows holds the rows of a small table that is read from the source, not from the copy.
+	SourceRows string
 	// Hidden is set by the rewrite that reads stored expressions.
 	Hidden *Hidden
 }

@@ -5,7 +5,7 @@ import (
 
 	"accelproxy/eligibility/tree"
 	"accelproxy/internal/collation"
-	"accelproxy/offload/pgsql"
+	"accelproxy/internal/wire"
 )
 
 // mostKept bounds the LIMIT for which the node keeps the best texts so far.
@@ -18,7 +18,7 @@ func (p *printer) inNode(c *tree.Collation) (spec string, ok bool) {
 		return "", false
 	}
 	proof, ok := p.proofs[c.OID]
-	return pgsql.Quote(proof.Spec), ok
+	return wire.Quote(proof.Spec), ok
 }
 
 // locale is a collation in this process, which need not be on the node's machine. It is nil unless it passes the

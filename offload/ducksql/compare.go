@@ -6,7 +6,7 @@ import (
 
 	"accelproxy/eligibility/tree"
 	"accelproxy/internal/replica"
-	"accelproxy/offload/pgsql"
+	"accelproxy/internal/wire"
 )
 
 var comparisons = []string{"=", "<>", "<", "<=", ">", ">="}
@@ -37,7 +37,7 @@ func orderKey(v value, collation *tree.Collation) (string, bool) {
 		if label, ok := v.text(); ok {
 			return fmt.Sprint(slices.Index(t.Labels, label) + 1), true
 		}
-		return call("list_position", "["+list(mapped(t.Labels, pgsql.Quote))+"]", v.sql), len(t.Labels) > 0
+		return call("list_position", "["+list(mapped(t.Labels, wire.Quote))+"]", v.sql), len(t.Labels) > 0
 	case isString(t):
 		key, _ := equalityKey(v)
 		return key, collation != nil && collation.Bytewise

@@ -168,7 +168,7 @@ func (p *printer) evaluateText(sql string) string {
 	return p.constants[sql].known.text
 }
 
-func quoteTrimmed(text string) string { return pgsql.Quote(strings.TrimRight(text, " ")) }
+func quoteTrimmed(text string) string { return wire.Quote(strings.TrimRight(text, " ")) }
 
 // decode turns a value in the Format of its type into a literal.
 func decode(e *tree.Expr, t *tree.Type, data []byte) value {
@@ -183,7 +183,7 @@ func decode(e *tree.Expr, t *tree.Type, data []byte) value {
 		v.sql = cast("NULL", v.kind())
 	case kind == replica.Varchar:
 		k.text = string(data)
-		v.sql = pgsql.Quote(k.text)
+		v.sql = wire.Quote(k.text)
 	case kind == replica.Boolean:
 		k.integer, v.sql = wire.Signed(data), fmt.Sprint(data[0] != 0)
 	case kind == replica.UUID:
@@ -209,7 +209,7 @@ func decode(e *tree.Expr, t *tree.Type, data []byte) value {
 		v.sql = cast(fmt.Sprint(k.integer), v.kind())
 	}
 	if v.sql == "" {
-		v.sql = cast(pgsql.Quote(k.text), v.kind())
+		v.sql = cast(wire.Quote(k.text), v.kind())
 	}
 	return v
 }

@@ -7,7 +7,7 @@ import (
 
 	"accelproxy/eligibility"
 	"accelproxy/eligibility/tree"
-	"accelproxy/offload/pgsql"
+	"accelproxy/internal/wire"
 )
 
 // zone is a time zone: the session's, or one that a constant names.
@@ -48,11 +48,11 @@ func (p *printer) shift(z zone, v value, to *tree.Type) value {
 		if z.session {
 			return cast(operand, to.SQL)
 		}
-		return call("pg_catalog.timezone", pgsql.Quote(z.name)+"::pg_catalog.text", operand)
+		return call("pg_catalog.timezone", wire.Quote(z.name)+"::pg_catalog.text", operand)
 	}
 	steps := eligibility.Must(p.source.Offsets(convert, to == tree.TimestampType))
 	slow := p.rarely(func() value { return p.ask(to, nil, func(a []string) string { return convert(a[0]) }, v) })
-	return typed(v, to, call("coalesce", call("step_shift", v.sql, pgsql.Quote(steps)), choose(v.sql+" IS NULL", "NULL", slow)))
+	return typed(v, to, call("coalesce", call("step_shift", v.sql, wire.Quote(steps)), choose(v.sql+" IS NULL", "NULL", slow)))
 }
 
 // wallClock is a date, timestamp or timestamptz as the session's clock shows it.

@@ -7,7 +7,7 @@ import (
 
 	"accelproxy/eligibility/tree"
 	"accelproxy/internal/replica"
-	"accelproxy/offload/pgsql"
+	"accelproxy/internal/wire"
 )
 
 // mostOperands keeps the text of a long chain of steps from being copied once for each.
@@ -36,7 +36,7 @@ func (f formula) then(step string, others ...formula) formula {
 }
 
 func (f formula) call(function string) string {
-	return call(function, append([]string{pgsql.Quote(f.steps)}, f.operands...)...)
+	return call(function, append([]string{wire.Quote(f.steps)}, f.operands...)...)
 }
 
 // spelled is the formula's value.
@@ -88,7 +88,7 @@ func (p *printer) decimal(f formula, digits, scale int) value {
 func pointed(integer string, digits, scale int) value {
 	v := fixed(integer, digits+scale, 0)
 	if scale > 0 {
-		v.sql = infix(v.sql, "*", cast(pgsql.Quote(unitOf(scale)), number{scale: scale}.decimalType()))
+		v.sql = infix(v.sql, "*", cast(wire.Quote(unitOf(scale)), number{scale: scale}.decimalType()))
 		v.number = number{digits: digits, scale: scale}
 	}
 	return v
@@ -104,8 +104,8 @@ func (g gathering) spelledTotal(v value) (value, bool) {
 		return spelled(rest(g.operand(v.sql)), v.special), v.term().uniform
 	}
 	addend := v.term().call("num_addend")
-	part := func(name string) string { return call("struct_extract", addend, pgsql.Quote(name)) }
+	part := func(name string) string { return call("struct_extract", addend, wire.Quote(name)) }
 	usual := given(g.of("sum", part("high"))).then("*", given("18446744073709551616")).then("+", given(g.of("sum", part("low")))).
-		then("*", given(pgsql.Quote(unitOf(replica.AddendScale)))).then("r", given(g.of("max", part("scale"))))
+		then("*", given(wire.Quote(unitOf(replica.AddendScale)))).then("r", given(g.of("max", part("scale"))))
 	return usual.then("+", given(call("coalesce", rest(part("rest")), "'0'"))).spelled(v.special), true
 }

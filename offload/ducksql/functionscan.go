@@ -9,6 +9,7 @@ import (
 
 	"accelproxy/eligibility/tree"
 	"accelproxy/internal/replica"
+	"accelproxy/internal/wire"
 	"accelproxy/offload/pgsql"
 )
 
@@ -66,9 +67,9 @@ func (c invocation) records(scan *tree.FunctionScan, item string) (rows string, 
 	}
 	var unread []string
 	for i, d := range scan.Definitions {
-		v := textValue(call("jsonb_field_text", item, pgsql.Quote(d.Name)))
+		v := textValue(call("jsonb_field_text", item, wire.Quote(d.Name)))
 		if d.Type.Is("jsonb") {
-			v = value{sql: call("nullif", call("jsonb_field", item, pgsql.Quote(d.Name)), "'null'")}
+			v = value{sql: call("nullif", call("jsonb_field", item, wire.Quote(d.Name)), "'null'")}
 		} else if !isString(d.Type) || d.Type.Is("name") {
 			v = invocation{c.p, &tree.Expr{Op: tree.Cast, Type: d.Type, Mods: d.Mods, Args: []*tree.Expr{{Type: v.typ}}}, []value{v}}.computed()
 			if !scan.Columns[i].Used {

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"accelproxy/eligibility/tree"
-	"accelproxy/offload/pgsql"
+	"accelproxy/internal/wire"
 )
 
 // jsonbPath serves #> and #>> with a constant path of keys.
@@ -48,7 +48,7 @@ func jsonbContains(c invocation) (value, bool) {
 
 func contains(doc string, wanted json.RawMessage) (string, bool) {
 	if wanted[0] != '{' {
-		return infix(doc, "=", pgsql.Quote(string(wanted))), strings.IndexByte(`"tfn`, wanted[0]) >= 0
+		return infix(doc, "=", wire.Quote(string(wanted))), strings.IndexByte(`"tfn`, wanted[0]) >= 0
 	}
 	var fields map[string]json.RawMessage
 	if json.Unmarshal(wanted, &fields) != nil {
@@ -56,7 +56,7 @@ func contains(doc string, wanted json.RawMessage) (string, bool) {
 	}
 	tests := []string{call("starts_with", doc, "'{'")}
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
-		test, ok := contains(call("jsonb_field", doc, pgsql.Quote(key)), fields[key])
+		test, ok := contains(call("jsonb_field", doc, wire.Quote(key)), fields[key])
 		if !ok {
 			return "", false
 		}

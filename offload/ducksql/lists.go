@@ -8,7 +8,7 @@ import (
 	"accelproxy/eligibility"
 	"accelproxy/eligibility/tree"
 	"accelproxy/internal/replica"
-	"accelproxy/offload/pgsql"
+	"accelproxy/internal/wire"
 )
 
 // longList is the most constants that are printed one by one. DuckDB's parser takes 12 KB for each, so more go into
@@ -37,7 +37,7 @@ func (p *printer) packed(columns ...[]value) (from string, values []value, ok bo
 		values = append(values, unpacked(fmt.Sprintf("%s[%d]", row, i+1), cells))
 	}
 	text := string(eligibility.Must(json.Marshal(rows)))
-	return fmt.Sprintf("%s AS %s(%s)", unnestRows(pgsql.Quote(text)), p.name("r"), row), values, true
+	return fmt.Sprintf("%s AS %s(%s)", unnestRows(wire.Quote(text)), p.name("r"), row), values, true
 }
 
 // packed is a constant as unpacked reads it.

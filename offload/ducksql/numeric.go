@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"accelproxy/internal/replica"
-	"accelproxy/offload/pgsql"
+	"accelproxy/internal/wire"
 )
 
 // number is the form of a numeric. PostgreSQL keeps a scale with each value, which a DECIMAL does not:
@@ -53,11 +53,11 @@ func numberLiteral(v value) value {
 	case v.known.null:
 		v.sql = cast("NULL", v.decimalType())
 	case whole == "NaN" || whole == "Infinity":
-		v.sql, v.number, v.special = pgsql.Quote(text), anyNumber, true
+		v.sql, v.number, v.special = wire.Quote(text), anyNumber, true
 	case v.fits():
-		v.sql = cast(pgsql.Quote(text), v.decimalType())
+		v.sql = cast(wire.Quote(text), v.decimalType())
 	default:
-		v.sql, v.spelled = pgsql.Quote(text), true
+		v.sql, v.spelled = wire.Quote(text), true
 	}
 	return v
 }
@@ -75,7 +75,7 @@ func (v value) asText() value {
 		return v
 	}
 	if text, ok := v.text(); ok {
-		v = v.with(pgsql.Quote(text))
+		v = v.with(wire.Quote(text))
 	} else {
 		computed := v.term().spelled(false)
 		v = v.with(computed.sql)

@@ -9,7 +9,7 @@ import (
 
 	"accelproxy/eligibility"
 	"accelproxy/eligibility/tree"
-	"accelproxy/offload/pgsql"
+	"accelproxy/internal/wire"
 )
 
 // Origin is a table's column.
@@ -81,12 +81,12 @@ func (o Origin) Statistics(source Source) (s Statistics, err error) {
 	const mostLeaves = 8
 	r := o.Table.Relation
 	names := mapped(o.Table.Leaves[:min(len(o.Table.Leaves), mostLeaves)], func(leaf tree.Leaf) string {
-		return pgsql.Quote(strings.TrimPrefix(leaf.Name, r.Schema+"."))
+		return wire.Quote(strings.TrimPrefix(leaf.Name, r.Schema+"."))
 	})
 	batch, err := source.Evaluate(fmt.Sprintf("SELECT pg_catalog.json_build_object('Distinct', GREATEST(pg_catalog.max(n_distinct), 0), "+
 		"'Share', pg_catalog.abs(LEAST(pg_catalog.min(n_distinct), 0)), 'Width', pg_catalog.max(avg_width)) FROM pg_catalog.pg_stats "+
 		"WHERE schemaname %[1]s %[2]s AND attname %[1]s %[3]s AND tablename %[1]s ANY (ARRAY[%[4]s]::pg_catalog.name[])",
-		"OPERATOR(pg_catalog.=)", pgsql.Quote(r.Schema), pgsql.Quote(o.Column), list(names)), nil)
+		"OPERATOR(pg_catalog.=)", wire.Quote(r.Schema), wire.Quote(o.Column), list(names)), nil)
 	for row := range batch.All() {
 		err = json.Unmarshal(row[0], &s)
 	}

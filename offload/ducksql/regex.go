@@ -5,8 +5,8 @@ import (
 	"regexp"
 	"strings"
 
+	"accelproxy/internal/wire"
 	"accelproxy/offload/ducksql/pattern"
-	"accelproxy/offload/pgsql"
 )
 
 // pattern translates the second operand.
@@ -33,7 +33,7 @@ func matches(c invocation) (value, bool) {
 	if !ok {
 		return value{}, false
 	}
-	sql := call("regexp_matches", c.args[0].padded().sql, pgsql.Quote(p.RE2))
+	sql := call("regexp_matches", c.args[0].padded().sql, wire.Quote(p.RE2))
 	if strings.HasPrefix(c.e.Func.Name, "!") {
 		sql = "(NOT " + sql + ")"
 	}
@@ -63,7 +63,7 @@ func regexpReplace(c invocation) (value, bool) {
 		ok = ok && (found == `\\` || found >= `\1` && found <= fmt.Sprintf(`\%d`, min(p.Groups, 9)))
 		return found
 	})
-	args := []string{c.args[0].sql, pgsql.Quote(p.RE2), pgsql.Quote(replacement)}
+	args := []string{c.args[0].sql, wire.Quote(p.RE2), wire.Quote(replacement)}
 	if strings.Contains(flags, "g") {
 		// RE2 skips an empty match that follows another match.
 		args, ok = append(args, "'g'"), ok && !p.MayBeEmpty()
@@ -83,6 +83,6 @@ func firstMatch(c invocation) (value, bool) {
 	if !ok || !p.OneWay() || p.HasOptionalGroup() {
 		return value{}, false
 	}
-	text, re2 := c.args[0].sql, pgsql.Quote(p.RE2)
+	text, re2 := c.args[0].sql, wire.Quote(p.RE2)
 	return c.matched(p, choose(call("regexp_matches", text, re2), call("regexp_extract", text, re2, fmt.Sprint(min(p.Groups, 1))), "NULL")), true
 }

@@ -6,6 +6,7 @@ import (
 
 	"accelproxy/eligibility/tree"
 	"accelproxy/internal/collation"
+	"accelproxy/internal/wire"
 	"accelproxy/offload/pgsql"
 )
 
@@ -121,7 +122,7 @@ func (p *printer) lateKeys(order []tree.Sort) []string {
 		sql, native := orderOf(v)
 		late := LateKey{Direction: pgsql.Direction(key), Desc: key.Desc, NullsFirst: key.NullsFirst}
 		if native {
-			sql = call("hex", call("create_sort_key", sql, pgsql.Quote(late.Direction[1:])))
+			sql = call("hex", call("create_sort_key", sql, wire.Quote(late.Direction[1:])))
 		} else {
 			p.checkTravels(v.typ)
 			sql, late.Order = v.plain(), fromPortable("a1", v.typ, v.collation)

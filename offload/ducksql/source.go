@@ -76,8 +76,8 @@ func (p *printer) lateral(print func() string) string {
 }
 
 func (p *printer) table(t *tree.Table) string {
-	if t.Borrowed != "" {
-		return p.borrowedTable(t, t.Borrowed)
+	if t.SourceRows != "" {
+		return p.smallTable(t, t.SourceRows)
 	}
 	if t.Hidden != nil {
 		return p.scanWithHidden(t)

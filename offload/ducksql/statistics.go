@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"accelproxy/eligibility/tree"
+	"accelproxy/internal/wire"
 	"accelproxy/offload/pgsql"
 )
 
@@ -81,7 +82,7 @@ func (g gathering) sortedValues() (_ value, format string) {
 	key := g.e.Over.Order[0]
 	v := g.p.expr(key.Expr).single()
 	present := g.where(v.sql + " IS NOT NULL")
-	direction := pgsql.Quote(strings.Fields(pgsql.Direction(key))[0])
+	direction := wire.Quote(strings.Fields(pgsql.Direction(key))[0])
 	v, order := g.p.keyed(v, orderOf)
 	if order == v.sql {
 		return v.with(call("list_sort", present.of("list", v.sql), direction)), "%s"

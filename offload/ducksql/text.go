@@ -5,6 +5,7 @@ import (
 	"math"
 	"strings"
 
+	"accelproxy/internal/wire"
 	"accelproxy/offload/pgsql"
 )
 
@@ -51,16 +52,16 @@ func like(c invocation) (value, bool) {
 		escape = ` ESCAPE '\'`
 	}
 	if !strings.HasSuffix(c.e.Func.Name, "*") {
-		return value{sql: infix(text, op, pgsql.Quote(pattern)+escape)}, true
+		return value{sql: infix(text, op, wire.Quote(pattern)+escape)}, true
 	}
 	// ILIKE is LIKE on both sides in lower case.
 	var lowered string
 	if own := c.p.locale(c.e.Input); own != nil {
 		lowered = string(own.AppendLower(nil, []byte(pattern)))
 	} else {
-		lowered = c.p.evaluateText("pg_catalog.lower(" + pgsql.Collate(pgsql.Quote(pattern)+"::pg_catalog.text", c.e.Args[1].Type, c.e.Input) + ")")
+		lowered = c.p.evaluateText("pg_catalog.lower(" + pgsql.Collate(wire.Quote(pattern)+"::pg_catalog.text", c.e.Args[1].Type, c.e.Input) + ")")
 	}
-	return c.inCase("lower", text, func(lower string) string { return infix(lower, op, pgsql.Quote(lowered)+escape) })
+	return c.inCase("lower", text, func(lower string) string { return infix(lower, op, wire.Quote(lowered)+escape) })
 }
 
 func substring(c invocation) (value, bool) {
@@ -95,7 +96,7 @@ func pad(c invocation) (value, bool) {
 		filler, _ = c.args[2].text()
 	}
 	_, ok := c.args[1].within(0, longest)
-	return value{sql: call(c.e.Func.Name, args[0], args[1], pgsql.Quote(filler))}, ok && filler != ""
+	return value{sql: call(c.e.Func.Name, args[0], args[1], wire.Quote(filler))}, ok && filler != ""
 }
 
 func bpcharLength(c invocation) (value, bool) {

@@ -10,10 +10,8 @@ import (
 
 	"accelproxy/eligibility"
 	"accelproxy/eligibility/tree"
+	"accelproxy/internal/wire"
 )
-
-// Quote prints a string literal, for standard_conforming_strings, which DuckDB follows too.
-func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
 
 // Constant prints an expression that reads no row.
 func Constant(e *tree.Expr) string {
@@ -62,9 +60,9 @@ func Apply(e *tree.Expr, operands []string) string {
 	switch e.Op {
 	case tree.Literal:
 		if e.Type.Is("unknown") {
-			return Quote(e.Text)
+			return wire.Quote(e.Text)
 		}
-		return Quote(e.Text) + "::" + e.Type.SQL
+		return wire.Quote(e.Text) + "::" + e.Type.SQL
 	case tree.Null:
 		return "NULL::" + e.Type.SQL
 	case tree.Param:

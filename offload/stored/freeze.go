@@ -10,6 +10,7 @@ import (
 
 	"accelproxy/eligibility/tree"
 	"accelproxy/internal/replica"
+	"accelproxy/internal/wire"
 	"accelproxy/offload/ducksql"
 	"accelproxy/offload/pgsql"
 )
@@ -174,7 +175,7 @@ func (r *Rewriter) readable(t *tree.Table, e *tree.Expr, literals bool) string {
 	case e.Op == tree.Ref:
 		return t.Relation.Attributes[slices.Index(t.Columns, e.Column)].Name
 	case e.Op == tree.Literal:
-		return pgsql.Quote(e.Text)
+		return wire.Quote(e.Text)
 	case e.Op == tree.Cast && e.Type == e.Args[0].Type:
 		return args[0]
 	case e.Op == tree.Cast:

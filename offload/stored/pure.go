@@ -9,7 +9,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"accelproxy/internal/sqltext"
-	"accelproxy/offload/pgsql"
+	"accelproxy/internal/wire"
 )
 
 // A node never calls a user's function: it would run with the service role's rights, and could be replaced at any
@@ -101,7 +101,7 @@ func (d definition) check() (text string, parsesTimes, pure bool) {
 		pure = pure && ok && d.admits(words)
 		parsesTimes = parsesTimes || slices.ContainsFunc(words, timeWord.MatchString)
 	}
-	text = fmt.Sprintf("(%s) RETURNS %s LANGUAGE %s IMMUTABLE AS %s", d.Arguments, d.Result, d.Language, pgsql.Quote(body))
+	text = fmt.Sprintf("(%s) RETURNS %s LANGUAGE %s IMMUTABLE AS %s", d.Arguments, d.Result, d.Language, wire.Quote(body))
 	if d.Strict {
 		text += " STRICT"
 	}

@@ -89,7 +89,7 @@ func (r *Rewriter) isLarge(t *tree.Table) bool {
 	for _, leaf := range t.Leaves {
 		rows += r.Pinned.Tables[leaf.OID].Rows
 	}
-	return rows >= leastRows && len(t.Leaves) <= mostLeaves && t.Borrowed == ""
+	return rows >= leastRows && len(t.Leaves) <= mostLeaves && t.SourceRows == ""
 }
 
 // source visits the tables before the expressions that read them. An inner one is part of a FROM clause.

@@ -29,7 +29,7 @@ func facts(block *tree.Select) (found []fact) {
 		sealed := slices.ContainsFunc(below, func(s tree.Source) bool { block, ok := s.(*tree.Select); return ok && block.Sealed })
 		switch s := s.(type) {
 		case *tree.Table:
-			if s.Borrowed == "" {
+			if s.SourceRows == "" {
 				found = append(found, fact{block: block, table: s, path: path, sealed: sealed || s.Privileged})
 			}
 		case *tree.Select:

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"accelproxy/internal/testkit/e2e"
-	"accelproxy/offload/pgsql"
+	"accelproxy/internal/wire"
 )
 
 // awaitProof waits until the node has tested a collation and found that it has it too.
@@ -69,7 +69,7 @@ func init() {
 func generatedPatterns(t *testing.T, pair e2e.Pair) {
 	count, native := setting("QUERIES", 60), 0
 	for n := range count {
-		pattern := pgsql.Quote(generate(rand.New(rand.NewPCG(uint64(setting("SEED", 1)), uint64(n))), "pattern", 2+n%3).String())
+		pattern := wire.Quote(generate(rand.New(rand.NewPCG(uint64(setting("SEED", 1)), uint64(n))), "pattern", 2+n%3).String())
 		groups := []string{"", `\1`, `\1,\2`}[min(strings.Count(pattern, "(")-strings.Count(pattern, "(?"), 2)]
 		sql := fmt.Sprintf(`SELECT id, s ~ %[1]s, s ~* %[1]s, substring(s, %[1]s), regexp_replace(s || '', %[1]s, '<\&:%[2]s>', '%[3]s') `+
 			`FROM (SELECT id, s COLLATE %[4]s FROM short_texts) x ORDER BY id`, pattern, groups, []string{"", "g", "i"}[n%3], []string{`"default"`, "czech"}[n%2])

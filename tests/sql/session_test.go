@@ -10,7 +10,7 @@ import (
 
 	"accelproxy/internal/testkit/e2e"
 	"accelproxy/internal/testkit/pgtest"
-	"accelproxy/offload/pgsql"
+	"accelproxy/internal/wire"
 )
 
 const (
@@ -146,7 +146,7 @@ func views(t *testing.T, pair e2e.Pair) {
 	requireReason(t, "unsupported_expression", pair.Same(t, "SELECT count(DISTINCT initial) FROM masked"))
 	require.Regexp(t, `^Route: accelerator(\n.*){3}\nDuckDB: not shown.*$`, text(t, e2e.Ask(t, pair.Proxy, 0, "EXPLAIN ACCELERATION SELECT sum(u) FROM few")))
 	for _, mode := range []string{"all", "enable"} {
-		pair.Both(t, "SET accel.mode = "+pgsql.Quote(mode))
+		pair.Both(t, "SET accel.mode = "+wire.Quote(mode))
 		require.Contains(t, e2e.Ask(t, pair.Proxy, 0, report).Error, "42501")
 		require.Contains(t, e2e.Ask(t, pair.Proxy, 0, "EXPLAIN ACCELERATION "+report).Error, "42501")
 		_, err = pair.Proxy.PgConn().Exec(t.Context(), report).ReadAll()

@@ -8,18 +8,18 @@ import (
 
 	"accelproxy/eligibility"
 	"accelproxy/eligibility/tree"
-	"accelproxy/offload/pgsql"
+	"accelproxy/internal/wire"
 )
 
 // The limits on a table that is read from the source for each query.
 const (
-	MaxBorrowedRows  = 5000
-	maxBorrowedBytes = 1 << 20
+	MaxSmallRows  = 5000
+	maxSmallBytes = 1 << 20
 )
 
-// BorrowSQL reads the columns that a query uses of a table that is not in the copy, and each row's version.
+// SmallTableSQL reads the columns that a query uses of a table that is not in the copy, and each row's version.
 // Its one value is NULL if the table is too large. It is false where the client's role may not read all that the query does.
-func BorrowSQL(t *tree.Table) (string, bool) {
+func SmallTableSQL(t *tree.Table) (string, bool) {
 	r := t.Relation
 	var cells []string
 	for i, c := range t.Columns {
@@ -35,7 +35,7 @@ func BorrowSQL(t *tree.Table) (string, bool) {
 	}
 	sql := fmt.Sprintf("SELECT CASE WHEN pg_catalog.int8le(n, %d) AND pg_catalog.int4le(pg_catalog.octet_length(j), %d) THEN j END "+
 		"FROM (SELECT pg_catalog.count(*) AS n, COALESCE(pg_catalog.json_agg(r)::pg_catalog.text, '[]') AS j "+
-		"FROM (SELECT ARRAY[%s] AS r FROM %s LIMIT %d) AS s) AS s", MaxBorrowedRows, maxBorrowedBytes, list(cells), name, MaxBorrowedRows+1)
+		"FROM (SELECT ARRAY[%s] AS r FROM %s LIMIT %d) AS s) AS s", MaxSmallRows, maxSmallBytes, list(cells), name, MaxSmallRows+1)
 	return sql, !t.Privileged && r.Readable()
 }
 
@@ -49,8 +49,8 @@ func hidesUsed(t *tree.Table) bool {
 	return t.Relation.PoliciesApply
 }
 
-// borrowedTable prints what BorrowSQL gave.
-func (p *printer) borrowedTable(t *tree.Table, contents string) string {
+// smallTable prints what SmallTableSQL gave.
+func (p *printer) smallTable(t *tree.Table, contents string) string {
 	var rows [][]*string
 	if err := json.Unmarshal([]byte(contents), &rows); err != nil {
 		eligibility.Abandon(err)
@@ -75,5 +75,5 @@ func (p *printer) borrowedTable(t *tree.Table, contents string) string {
 		}
 		items = append(items, p.export(c, v)...)
 	}
-	return p.derived(fmt.Sprintf("%s FROM %s AS %s(%s)", p.selectList(items), unnestRows(pgsql.Quote(contents)), p.name("r"), row))
+	return p.derived(fmt.Sprintf("%s FROM %s AS %s(%s)", p.selectList(items), unnestRows(wire.Quote(contents)), p.name("r"), row))
 }

@@ -11,6 +11,7 @@ import (
 
 	"accelproxy/accelerator/duck"
 	"accelproxy/incremental"
+	"accelproxy/internal/background"
 	"accelproxy/internal/panics"
 	"accelproxy/internal/replica"
 )
@@ -31,26 +32,16 @@ type unfit string
 func (u unfit) Error() string { return string(u) }
 
 func (k *Keeper) loop(ctx context.Context) {
-	defer close(k.done)
-	for rest := lookEvery; sleep(ctx, rest); {
+	for rest := lookEvery; background.Sleep(ctx, rest); {
 		rest = lookEvery
-		if err := panics.Catch(k.Logger, func() error { return k.tend(ctx) }); err != nil && !errors.Is(err, errLater) && ctx.Err() == nil {
+		if err := panics.Catch(k.Logger, func() error { return k.maintain(ctx) }); err != nil && !errors.Is(err, errLater) && ctx.Err() == nil {
 			k.Logger.Warn("cannot fill a stored expression for now", "cause", err)
 			rest = topUpEvery
 		}
 	}
 }
 
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
-
-func (k *Keeper) tend(ctx context.Context) error {
+func (k *Keeper) maintain(ctx context.Context) error {
 	var wished, longRead bool
 	k.locked(func() {
 		wished = k.wishes.Len() > 0
@@ -69,7 +60,7 @@ func (k *Keeper) tend(ctx context.Context) error {
 	topUp, began := !longRead && time.Now().After(k.topUpAt), time.Now()
 	var errs error
 	for _, list := range k.entries {
-		errs = errors.Join(errs, k.tendTable(ctx, list, topUp))
+		errs = errors.Join(errs, k.maintainTable(ctx, list, topUp))
 	}
 	if topUp {
 		k.topUpAt = time.Now().Add(max(topUpEvery, timePart*min(time.Since(began), time.Minute)))
@@ -77,8 +68,8 @@ func (k *Keeper) tend(ctx context.Context) error {
 	return errs
 }
 
-// tendTable fills a table's expressions in order, since a row's stamp passes each in turn.
-func (k *Keeper) tendTable(ctx context.Context, list []*entry, topUp bool) error {
+// maintainTable fills a table's expressions in order, since a row's stamp passes each in turn.
+func (k *Keeper) maintainTable(ctx context.Context, list []*entry, topUp bool) error {
 	var due bool
 	k.locked(func() {
 		due = slices.ContainsFunc(list, func(e *entry) bool {
@@ -144,7 +135,7 @@ func (k *Keeper) complete(ctx context.Context, conn *duck.Conn, e *entry, previo
 // alter changes the columns while no apply is under way, and gives the entry its new serial.
 func (k *Keeper) alter(ctx context.Context, conn *duck.Conn, e *entry, serial int, actions ...string) error {
 	return k.between(func() error {
-		return k.Copies.Hold(ctx, e.Table, func(c incremental.Copy) error {
+		return k.Copies.WithLock(ctx, e.Table, func(c incremental.Copy) error {
 			if c.Table.Name != e.copy {
 				return errLater
 			}
