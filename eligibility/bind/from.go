@@ -169,7 +169,10 @@ func (b *binder) rangeFunction(f *pg.RangeFunction, s *scope) relation {
 	if f.Ordinality {
 		r.fields = append(r.fields, field{"ordinality", b.ordinality(&r)})
 	}
-	r = r.named(name, "", f.Alias)
+	typed := r.fields
+	if r = r.named(name, "", f.Alias); call.Type.Kind == "c" && !f.Ordinality {
+		r.items[0].typed = typed
+	}
 	r.items[0].scalar = len(r.fields) == 1 && call.Type.Kind != "c"
 	return r
 }
@@ -208,6 +211,15 @@ func (b *binder) ordinality(r *relation) *tree.Expr {
 func (b *binder) functionScan(call *tree.Expr, name string) (*tree.FunctionScan, []field) {
 	scan := &tree.FunctionScan{Call: call, Ordinality: b.column(b.typeOf(pgtype.Int8OID), nil)}
 	outputs := call.Func.Outputs
+	if call.Type.Kind == "c" && len(outputs) == 0 {
+		var fields []field
+		for _, a := range eligibility.Must(b.catalog.Fields(call.Type.OID)) {
+			t, _ := b.base(a.Type, a.Mod)
+			c := b.column(t, b.collation(a.Collation))
+			scan.Columns, fields, b.declared[c] = append(scan.Columns, c), append(fields, field{a.Name, c.Ref()}), *a
+		}
+		return scan, fields
+	}
 	if len(outputs) <= 1 {
 		if len(outputs) == 1 && outputs[0].Name != "" {
 			name = outputs[0].Name

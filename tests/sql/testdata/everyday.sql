@@ -56,3 +56,6 @@ SELECT id, count(*) OVER (ORDER BY f4 RANGE BETWEEN 1 PRECEDING AND 1 FOLLOWING)
 SELECT id, count(*) OVER (ORDER BY span RANGE BETWEEN '1 month 1 day' PRECEDING AND '22 hours' FOLLOWING), sum(id) OVER (ORDER BY tm DESC RANGE BETWEEN '1 day 7 hours' PRECEDING AND '9 hours' FOLLOWING) FROM e ORDER BY id;
 -- name: order_using
 SELECT id FROM e ORDER BY g USING >, t USING <;
+-- name: records_of_a_composite_type
+SELECT id, a.*, to_jsonb(a), r.zip FROM sale, jsonb_populate_record(home, jsonb_build_object('zip', id)) a (town),
+  jsonb_populate_recordset(NULL::address, '[{"zip": 1}, {}]') WITH ORDINALITY r ORDER BY id, ordinality;

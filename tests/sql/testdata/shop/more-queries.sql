@@ -134,13 +134,13 @@ SELECT count(*) FROM customers WHERE email <> 'nobody@example.com'::email_addres
 -- name: function_style_casts
 SELECT date(created_at) AS day, text(count(*)), float8(count(phone)) FROM customers WHERE created_at >= '2026-06-01' GROUP BY 1 ORDER BY 1;
 
--- name: today_literal unsupported_expression
+-- name: today_literal
 SELECT count(*) FROM orders WHERE placed_at < 'today'::date AND placed_at > 'now'::timestamptz - interval '10 years';
 
 -- name: busiest_hours
 SELECT to_char(occurred_at, 'Dy HH24') AS slot, count(*), rank() OVER (ORDER BY count(*) DESC) FROM analytics.events GROUP BY 1 ORDER BY count(*) DESC, 1 FETCH FIRST 5 ROWS WITH TIES;
 
--- name: partition_sizes unsupported_expression
+-- name: partition_sizes
 SELECT tableoid::regclass::text AS part, count(*) FROM analytics.events GROUP BY 1 ORDER BY 1;
 
 -- name: lifetime_value_quartiles
