@@ -23,16 +23,14 @@ var (
 const overdueFactor, leastOverdue = 8, 2 * time.Second
 
 // crowd is how many executions share the accelerator, and so stretch each other's times.
-func (x *execution) crowd() time.Duration {
-	return time.Duration(max(x.session.router.running.Load(), 1))
-}
+func (x *execution) crowd() int64 { return max(x.session.router.running.Load(), 1) }
 
 // limit ends a run that the source had better take over. Its cause is a *Refusal.
 func (x *execution) limit(ctx context.Context) (context.Context, context.CancelFunc) {
 	var after time.Duration
 	cause := overdue
 	if x.estimate > 0 {
-		after = max(overdueFactor*x.estimate*x.crowd(), leastOverdue)
+		after = max(overdueFactor*x.estimate*time.Duration(x.crowd()), leastOverdue)
 	}
 	// Where the source is likely to answer in time, it is left half.
 	if timeout := x.state.timeout; x.failsBack() && x.shape.OnSource(x.cost) < timeout && (after == 0 || timeout/2 < after) {

@@ -53,7 +53,7 @@ func (x *execution) pin(ctx context.Context) (query *tree.Query, err error) {
 func (x *execution) pinTables(ctx context.Context, request replica.PinRequest) (err error) {
 	if !x.engine.Capabilities().SourceSnapshot {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, request.Wait+pinGrace*x.crowd(), errLate)
+		ctx, cancel = context.WithTimeoutCause(ctx, request.Wait+pinGrace*time.Duration(x.crowd()), errLate)
 		defer cancel()
 	}
 	if x.snapshot, err = x.engine.Pin(ctx, request); err != nil {
@@ -74,7 +74,7 @@ func (x *execution) pinRequest(tables []*tree.Table) replica.PinRequest {
 	if request.Wait == settings.AutoWait {
 		request.Wait = longestAutoWait
 		if x.estimate > 0 {
-			request.Wait = min(x.estimate/2*x.crowd(), longestAutoWait)
+			request.Wait = min(x.estimate/2*time.Duration(x.crowd()), longestAutoWait)
 		}
 	}
 	for _, table := range tables {

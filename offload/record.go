@@ -63,7 +63,7 @@ func (r recorded) Close() {
 		return
 	}
 	// The source too would be slower in a crowd.
-	x.shape.RanAccelerated(x.cost, x.spent()/r.crowd)
+	x.shape.RanAccelerated(x.cost, x.spent()/time.Duration(r.crowd))
 	if service := x.session.router.Summaries; service != nil {
 		service.Note(x.shape.Hash, &x.rewriter)
 	}

@@ -28,7 +28,7 @@ type rows struct {
 	caller   <-chan struct{}
 	deadline time.Time
 	// crowd is the most executions that it shared the accelerator with, at its start and its end.
-	crowd time.Duration
+	crowd int64
 	left  bool
 	// failure is the error that cut it short.
 	failure error
