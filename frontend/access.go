@@ -30,6 +30,9 @@ var challenges = map[string][]int64{
 	"oauth":         {pgproto3.AuthTypeSASL},
 }
 
+// offerTLS is a hint: a client that reaches the source over TLS falls back to none here, and does not say so.
+const offerTLS = "accelproxy offers no TLS, so no hostssl line can match. Give it --tls-cert and --tls-key."
+
 // rolePasswords are the methods that check the password which PostgreSQL itself stores.
 var rolePasswords = []string{"scram-sha-256", "md5", "password"}
 
@@ -92,6 +95,8 @@ func (l *login) authorize(ctx context.Context) (err error) {
 		// Its local rules will judge the client, who could as well have used the socket.
 	case l.rule == nil && client.Physical:
 		return refuse("", "no pg_hba.conf entry for replication connection from %s", describeClient(client))
+	case l.rule == nil && l.settings.TLS == nil:
+		return refuse(offerTLS, "no pg_hba.conf entry for %s", describeClient(client))
 	case l.rule == nil:
 		return refuse("", "no pg_hba.conf entry for %s", describeClient(client))
 	case l.rule.Method == "reject" && client.Physical:

@@ -104,6 +104,14 @@ func TestAccess(t *testing.T) {
 		}
 	})
 
+	t.Run("a proxy without a certificate says why hostssl cannot match", func(t *testing.T) {
+		g.judgeBy(t, "hostssl all all 127.0.0.1/32 scram-sha-256")
+		_, err := pgconn.Connect(t.Context(), fmt.Sprintf("postgres://ann:secret@%s/%s?sslmode=disable", serve(t, g.overTCP("sees")).address, g.Name))
+		var refusal *pgconn.PgError
+		require.ErrorAs(t, err, &refusal)
+		assert.Contains(t, refusal.Hint, "--tls-cert")
+	})
+
 	t.Run("peer is not lent", func(t *testing.T) {
 		for _, tcp := range []string{"scram-sha-256", "trust"} {
 			g.judgeBy(t, "local all all peer", "host all all 127.0.0.1/32 "+tcp)
