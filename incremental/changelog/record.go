@@ -1,5 +1,5 @@
 // Package changelog is the log between capture and apply: the format of its records, and Kafka as their carrier.
-// docs/replication.md specifies the format.
+// docs/kafka.md specifies the format.
 package changelog
 
 import (
