@@ -95,7 +95,8 @@ func (c *conn) pump() {
 			c.client.Yield()
 			break
 		}
-		if !c.wantsReplies() && !c.wantsRequests() {
+		// A backend can have more to say for ever, to a client that has gone.
+		if c.client.Broken || !c.wantsReplies() && !c.wantsRequests() {
 			c.review()
 			break
 		}
