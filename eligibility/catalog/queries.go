@@ -140,10 +140,12 @@ const (
 	fingerprintOfC = `CASE WHEN c.relkind` + eq + `ANY ('{r,m}') THEN ` + replica.FingerprintSQL + ` END`
 )
 
-// heirsSQL gives a table's partitions or heirs at every level. The subqueries keep each step to an index probe.
+// heirsSQL gives a table's partitions or heirs at every level. The subqueries keep each step to an index probe,
+// and only a parent's heirs are looked for: where one parent has them all, PostgreSQL would read all of pg_inherits each time.
 const heirsSQL = `WITH RECURSIVE family(member) AS (SELECT $1::pg_catalog.oid
   UNION SELECT pg_catalog.unnest(ARRAY(SELECT i.inhrelid FROM pg_catalog.pg_inherits i
-    WHERE i.inhparent` + eq + `member AND NOT i.inhdetachpending ORDER BY i.inhrelid)) FROM family)
+    WHERE i.inhparent` + eq + `member AND NOT i.inhdetachpending ORDER BY i.inhrelid)) FROM family
+  WHERE (SELECT k.relhassubclass FROM pg_catalog.pg_class k WHERE k.oid` + eq + `member))
 SELECT (SELECT pg_catalog.json_build_object('OID', c.oid::pg_catalog.int8, 'Name', pg_catalog.concat(` + schemaOfC + `, '.', c.relname),
     'Kind', c.relkind, 'Fingerprint', ` + fingerprintOfC + `,
     'Numbers', (SELECT pg_catalog.json_object_agg(a.attname, a.attnum) FROM pg_catalog.pg_attribute a
