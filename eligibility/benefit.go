@@ -40,6 +40,7 @@ var (
 	tooCheap     = &Refusal{Reason: NoGain, Detail: "the planner's cost is under accel.min_cost"}
 	slower       = &Refusal{Reason: NoGain, Detail: "the source has been as fast"}
 	mostlyResult = &Refusal{Reason: NoGain, Detail: "most of its time goes into sending its rows"}
+	byIndex      = &Refusal{Reason: NoGain, Detail: "the source takes its few rows from an index"}
 	asksMuch     = &Refusal{Reason: NoGain, Detail: "too much of it is left to PostgreSQL"}
 )
 
@@ -147,6 +148,19 @@ func WeighStored(values, bytes float64, estimate time.Duration) error {
 	const nanosPerValue, nanosPerByte = 300, 20
 	if values*nanosPerValue+bytes*nanosPerByte > float64(estimate/2) {
 		return mostlyResult
+	}
+	return nil
+}
+
+// WeighProbes refuses a query if ranking so many rows would take longer than the source does over all of it, when some
+// of its cost goes into so many index probes. Once the source's time has been seen, that counts instead.
+func (s *Shape) WeighProbes(cost, ofProbes, probes, ranked float64) error {
+	const perProbe, perRanked = 5 * time.Microsecond, 80 * time.Nanosecond
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	guess := s.pace.of(max(cost-ofProbes, 0)) + time.Duration(probes*float64(perProbe))
+	if time.Duration(ranked*float64(perRanked)) > cmp.Or(s.timing(cost).source, guess) {
+		return byIndex
 	}
 	return nil
 }

@@ -2,6 +2,8 @@ package offload
 
 import (
 	"math"
+	"slices"
+	"strings"
 
 	"accelproxy/eligibility"
 	"accelproxy/internal/settings"
@@ -58,6 +60,24 @@ func (x *execution) weigh(top planNode) (err error) {
 		return nil
 	}
 	return err
+}
+
+// weighProbes refuses a top-N for each of a few rows. PostgreSQL takes it from an index, whose cost it overrates,
+// while DuckDB ranks the whole table.
+func (x *execution) weighProbes() error {
+	if x.estimate == 0 || !strings.Contains(string(x.sourcePlan), `"Limit"`) {
+		return nil
+	}
+	var loops, cost, ranked float64
+	for _, probe := range x.sourcePlan.root().indexProbes() {
+		for _, table := range x.bound.Tables {
+			if at := slices.IndexFunc(table.Leaves, named(probe.relation)); at >= 0 {
+				loops, cost, ranked = loops+probe.loops, cost+probe.cost, ranked+float64(x.snapshot.Pinned().Tables[table.Leaves[at].OID].Rows)
+				break
+			}
+		}
+	}
+	return x.shape.WeighProbes(x.cost, cost, loops, ranked)
 }
 
 // forecast refuses a plan that would send PostgreSQL too much, before any time has gone into it.

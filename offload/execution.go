@@ -133,6 +133,9 @@ func (x *execution) prepare(ctx context.Context, bulky bool) (*ducksql.Plan, err
 	if err != nil {
 		return nil, err
 	}
+	if err := x.weighProbes(); err != nil {
+		return nil, err
+	}
 	if bulky {
 		query = query.AsBulky()
 	}

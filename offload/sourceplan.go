@@ -26,7 +26,9 @@ type planNode struct {
 	Cost     float64 `json:"Total Cost"`
 	Rows     float64 `json:"Plan Rows"`
 	Width    float64 `json:"Plan Width"`
-	Plans    []planNode
+	// Role is what it is to its parent.
+	Role  string `json:"Parent Relationship"`
+	Plans []planNode
 }
 
 // top reads only as far as the top node's figures, which is all that most queries need.
@@ -68,10 +70,14 @@ func (n planNode) reducesAnywhere() bool {
 	return n.reduces() || slices.ContainsFunc(n.Plans, planNode.reducesAnywhere)
 }
 
+func named(relation string) func(tree.Leaf) bool {
+	return func(leaf tree.Leaf) bool { return strings.HasSuffix(leaf.Name, "."+relation) }
+}
+
 // reach is about how many of a table's rows outlive the filters and joins below the first grouping or limit.
 // The nodes above let through at most so many.
 func (n planNode) reach(t *tree.Table, most float64) (total float64) {
-	if most = min(most, n.Rows); n.Relation != "" && slices.ContainsFunc(t.Leaves, func(leaf tree.Leaf) bool { return strings.HasSuffix(leaf.Name, "."+n.Relation) }) {
+	if most = min(most, n.Rows); slices.ContainsFunc(t.Leaves, named(n.Relation)) {
 		total = most
 	}
 	if n.reduces() || n.Type == "Limit" {
@@ -81,4 +87,38 @@ func (n planNode) reach(t *tree.Table, most float64) (total float64) {
 		total += input.reach(t, most)
 	}
 	return total
+}
+
+// indexProbe is the first few rows of an index, fetched for each of so many outer rows at a total cost.
+type indexProbe struct {
+	relation    string
+	loops, cost float64
+}
+
+// indexProbes finds the LATERAL joins and subqueries that PostgreSQL answers so.
+func (n planNode) indexProbes() (found []indexProbe) {
+	for _, input := range n.Plans {
+		loops := n.Rows
+		if input.Role == "Inner" {
+			loops = n.Plans[slices.IndexFunc(n.Plans, func(p planNode) bool { return p.Role == "Outer" })].Rows
+		}
+		repeated := input.Role == "SubPlan" || input.Role == "Inner" && n.Type == "Nested Loop"
+		if relation := input.firstOfIndex(false); repeated && relation != "" {
+			found = append(found, indexProbe{relation, loops, loops * input.Cost})
+		} else {
+			found = append(found, input.indexProbes()...)
+		}
+	}
+	return found
+}
+
+// firstOfIndex names the table, if the node is a limit over one index scan.
+func (n planNode) firstOfIndex(limited bool) string {
+	switch {
+	case n.Relation != "" && limited && n.Type != "Seq Scan":
+		return n.Relation
+	case len(n.Plans) == 1:
+		return n.Plans[0].firstOfIndex(limited || n.Type == "Limit")
+	}
+	return ""
 }

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -65,4 +66,15 @@ func TestAFrozenNodeHoldsNoQueryUntilItIsKilled(t *testing.T) {
 	require.Contains(t, pair.Same(t, report), "no_accelerator")
 	require.NoError(t, syscall.Kill(node, syscall.SIGCONT), "the node has been killed meanwhile")
 	proxy.Await(t, "the node answers again", func() bool { return pair.Same(t, report) == "accelerator" })
+}
+
+func TestATopNForFewRowsStaysWithItsIndex(t *testing.T) {
+	proxy, _ := serve(t, `CREATE TABLE many AS SELECT i AS id, i % 20000 AS owner FROM generate_series(1, 200000) i;
+		ALTER TABLE many ADD PRIMARY KEY (id); CREATE INDEX ON many (owner, id); ANALYZE many`)
+	pair := proxy.Pair(t)
+	pair.Both(t, "SET accel.min_cost = 1")
+	const latest = `SELECT sum(l.id) FROM many m, LATERAL (SELECT id FROM many WHERE owner = m.id ORDER BY id DESC LIMIT 3) l WHERE m.id < `
+	route := func(sql string) string { return strings.Join(run(t, pair.Proxy, "EXPLAIN ACCELERATION "+sql), "\n") }
+	require.Contains(t, route(latest+"500"), "from an index")
+	require.Contains(t, route(latest+"150000"), "Route: accelerator")
 }

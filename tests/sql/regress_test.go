@@ -128,7 +128,7 @@ func pathOf(script string) string {
 }
 
 func compareScripts(b *testing.B, pair e2e.Pair, names []string, queries map[string][]string) {
-	total, different, routes := 0, 0, map[string]int{}
+	total, scanning, different, routes := 0, 0, 0, map[string]int{}
 	for _, name := range names {
 		pair.Both(b, "RESET ALL; SET accel.min_cost = 0; SET statement_timeout = '10s'; "+pathOf(name))
 		for _, sql := range queries[name] {
@@ -137,6 +137,9 @@ func compareScripts(b *testing.B, pair e2e.Pair, names []string, queries map[str
 				got := e2e.Ask(b, pair.Proxy, 0, sql)
 				_, _ = pair.Proxy.Exec(b.Context(), "ROLLBACK")
 				if o := (outcome{want, got, e2e.Route(b, pair.Proxy)}); !uncounted.MatchString(o.route) {
+					if o.accelerated() || scansTable(b, pair, sql) {
+						scanning++
+					}
 					total++
 					routes[o.route]++
 					if !o.accelerated() {
@@ -155,7 +158,14 @@ func compareScripts(b *testing.B, pair e2e.Pair, names []string, queries map[str
 	}
 	b.ReportMetric(float64(total), "queries")
 	b.ReportMetric(100*float64(routes["accelerator"])/float64(total), "%accelerated")
+	b.ReportMetric(100*float64(routes["accelerator"])/float64(scanning), "%of-those-that-scan")
 	b.ReportMetric(float64(different), "different")
+}
+
+// scansTable tells a query of a table from a call of a test's helper, which is refused before that is known.
+func scansTable(b *testing.B, pair e2e.Pair, sql string) bool {
+	plan := e2e.Ask(b, pair.Source, 0, "EXPLAIN (FORMAT JSON) "+sql)
+	return plan.Error != "" || strings.Contains(*plan.Rows[0][0], `"Relation Name"`)
 }
 
 // reordered reports the same rows in another order.
