@@ -88,12 +88,13 @@ type tie struct {
 // refine sorts each tie by a key, and returns the ties that are left.
 func (s sorter) refine(ties []tie, key ducksql.LateKey, column int) (left []tie, _ error) {
 	compare := func(a, b sortedRow) int { return bytes.Compare(a.values[column], b.values[column]) }
-	if key.Collation != nil {
-		compare = func(a, b sortedRow) int { return key.Compare(a.values[column], b.values[column]) }
-	} else if key.Order != "" {
-		compare = func(a, b sortedRow) int { return cmp.Compare(a.rank, b.rank) }
-		if err := s.rank(ties, key, column); err != nil {
+	if key.Order != "" {
+		ranked, err := s.rank(ties, key, column)
+		if err != nil {
 			return nil, err
+		}
+		if compare = func(a, b sortedRow) int { return cmp.Compare(a.rank, b.rank) }; !ranked {
+			compare = func(a, b sortedRow) int { return key.Compare(a.values[column], b.values[column]) }
 		}
 	}
 	for _, t := range ties {
@@ -110,8 +111,9 @@ func (s sorter) refine(ties []tie, key ducksql.LateKey, column int) (left []tie,
 	return left, nil
 }
 
-// rank has PostgreSQL order a column's distinct values.
-func (s sorter) rank(ties []tie, key ducksql.LateKey, column int) error {
+// rank orders a column's distinct values, by the key's Collation or else by asking PostgreSQL. It is false where
+// the rows had better be compared directly, since few values recur.
+func (s sorter) rank(ties []tie, key ducksql.LateKey, column int) (bool, error) {
 	// A value that is not among the first stays unranked.
 	const unranked = math.MaxInt - 1
 	ranks, numbers := []int{math.MaxInt}, map[string]int{}
@@ -119,7 +121,9 @@ func (s sorter) rank(ties []tie, key ducksql.LateKey, column int) error {
 		ranks[0] = -1
 	}
 	var distinct wire.Batch
+	rows := 0
 	for _, t := range ties {
+		rows += len(t.rows)
 		for i := range t.rows {
 			value := t.rows[i].values[column]
 			number, seen := numbers[string(value)]
@@ -133,10 +137,26 @@ func (s sorter) rank(ties []tie, key ducksql.LateKey, column int) error {
 			t.rows[i].rank = number
 		}
 	}
-	if distinct.Rows > 1 {
+	switch {
+	case key.Collation != nil && 2*distinct.Rows > rows:
+		return false, nil
+	case key.Collation != nil:
+		values := make([][]byte, 0, distinct.Rows)
+		for row := range distinct.All() {
+			values = append(values, row[0])
+		}
+		slices.SortFunc(values, key.Compare)
+		rank := 0
+		for i, value := range values {
+			if i > 0 && key.Compare(values[i-1], value) != 0 {
+				rank++
+			}
+			ranks[numbers[string(value)]] = rank
+		}
+	case distinct.Rows > 1:
 		// The source would have had to sort these too, so only their size counts.
 		if err := s.budget.Spend(0, len(distinct.Data)); err != nil {
-			return err
+			return false, err
 		}
 		most := distinct.Rows
 		if len(ties) == 1 {
@@ -144,11 +164,11 @@ func (s sorter) rank(ties []tie, key ducksql.LateKey, column int) error {
 		}
 		ranked, err := s.source.within(func(given string) string { return key.RankSQL(given, most) }, nil, []*tree.Type{tree.TextType}, nil, distinct)
 		if err != nil {
-			return err
+			return false, err
 		}
 		for row := range ranked.All() {
 			if ranks[numbers[string(row[0])]], err = strconv.Atoi(string(row[1])); err != nil {
-				return err
+				return false, err
 			}
 		}
 	}
@@ -157,5 +177,5 @@ func (s sorter) rank(ties []tie, key ducksql.LateKey, column int) error {
 			t.rows[i].rank = ranks[t.rows[i].rank]
 		}
 	}
-	return nil
+	return true, nil
 }
