@@ -92,10 +92,6 @@ func Run(ctx context.Context, config Config, listener net.Listener, open OpenKee
 	return blame(config, node.run(ctx, db, queue, memory))
 }
 
-// faultyPasses are the steps of DuckDB's optimizer that give wrong answers. This one drops a LIMIT above an outer join
-// with an empty side, and takes a filter that is true or NULL for a test of its column.
-const faultyPasses = "statistics_propagation"
-
 func openCopy(config Config, memory *Memory, logger *slog.Logger) (*duck.DB, error) {
 	dir := supervisor.CopyDir(config.DataDir)
 	open := func() (*duck.DB, error) {
@@ -108,7 +104,7 @@ func openCopy(config Config, memory *Memory, logger *slog.Logger) (*duck.DB, err
 		}
 		return duck.Open(duck.Options{
 			Path: filepath.Join(dir, "copy.duckdb"), MemoryLimit: memory.forDuckDB(), Threads: config.Threads, OwnWorkers: true,
-			Settings: map[string]string{"max_temp_directory_size": fmt.Sprintf("%dB", cmp.Or(config.TempSpace, space)), "disabled_optimizers": faultyPasses},
+			Settings: map[string]string{"max_temp_directory_size": fmt.Sprintf("%dB", cmp.Or(config.TempSpace, space))},
 		})
 	}
 	db, err := open()
