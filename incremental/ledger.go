@@ -17,7 +17,7 @@ import (
 
 const (
 	// copyFormat is the version of all that the store holds. A copy in another format is made again.
-	copyFormat     = 2
+	copyFormat     = 3
 	checkpointName = "checkpoint"
 	layoutSuffix   = ".layout"
 	ledgerEvery    = 500 * time.Millisecond

@@ -90,7 +90,7 @@ func infinite[T any](v []byte, low, high T) (T, bool) {
 
 func textInteger[T int16 | int32 | int64](c *column, row int, v []byte) bool {
 	s := scanner{rest: v}
-	put(c, row, T(s.sign()*s.number()))
+	putInteger(c, row, T(s.sign()*s.number()))
 	return s.done()
 }
 

@@ -36,9 +36,9 @@ const (
 
 var binarySetters = map[replica.Kind]setter{
 	replica.Boolean:  sized(1, func(c *column, row int, v []byte) { put(c, row, v[0] != 0) }),
-	replica.Smallint: sized(2, func(c *column, row int, v []byte) { put(c, row, be.Uint16(v)) }),
-	replica.Integer:  sized(4, func(c *column, row int, v []byte) { put(c, row, be.Uint32(v)) }),
-	replica.Bigint:   sized(8, func(c *column, row int, v []byte) { put(c, row, be.Uint64(v)) }),
+	replica.Smallint: sized(2, func(c *column, row int, v []byte) { putInteger(c, row, int16(be.Uint16(v))) }),
+	replica.Integer:  sized(4, func(c *column, row int, v []byte) { putInteger(c, row, int32(be.Uint32(v))) }),
+	replica.Bigint:   sized(8, func(c *column, row int, v []byte) { putInteger(c, row, int64(be.Uint64(v))) }),
 	replica.Time:     sized(8, func(c *column, row int, v []byte) { put(c, row, be.Uint64(v)) }),
 	replica.Float: sized(4, func(c *column, row int, v []byte) {
 		c.float(row, float64(math.Float32frombits(be.Uint32(v))))
@@ -79,6 +79,18 @@ func sized(size int, set func(c *column, row int, value []byte)) setter {
 }
 
 func put[T any](c *column, row int, value T) { *duck.At[T](&c.vector, row) = value }
+
+// putInteger counts its digits, which tell when a product with a numeric needs no more than 64 bits.
+func putInteger[T int16 | int32 | int64](c *column, row int, value T) {
+	size := uint64(value)
+	if value < 0 {
+		size = -size
+	}
+	for size >= powersOfTen[c.bounds.Digits] {
+		c.bounds.Digits++
+	}
+	put(c, row, value)
+}
 
 func (c *column) text(row int, value []byte) bool {
 	c.strings.store(&c.vector, row, value)

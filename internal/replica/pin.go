@@ -73,7 +73,7 @@ type Column struct {
 	Unfit bool
 	// Special is set by NaN or an infinity in a numeric, float, date or timestamp.
 	Special bool
-	// Digits and Scale are the most digits before and after the point in a numeric.
+	// Digits and Scale are the most digits before and after the point in a numeric or an integer.
 	Digits, Scale int
 }
 

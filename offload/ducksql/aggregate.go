@@ -109,7 +109,7 @@ func count(g gathering) (value, bool) {
 func (g gathering) total(v value) (value, bool) {
 	g.p.plan.CanFail = true
 	if class(v.typ) == "int" {
-		return fixed(g.of("sum", g.operand(v.sql)), integerDigits[v.typ.Builtin]+rowDigits, 0), true
+		return fixed(g.of("sum", g.operand(v.sql)), v.integerBound()+rowDigits, 0), true
 	}
 	if !v.fits() {
 		return g.spelledTotal(v)
@@ -131,7 +131,7 @@ func sum(g gathering) (value, bool) {
 	v := g.args[0]
 	switch {
 	case g.e.Type.Is("int8"):
-		return value{sql: cast(g.of("sum", g.operand(v.sql)), "BIGINT")}, true
+		return value{sql: cast(g.of("sum", g.operand(v.sql)), "BIGINT"), number: number{digits: v.integerBound() + rowDigits}}, true
 	case g.e.Type.Is("numeric"):
 		return g.total(v)
 	case g.e.Type.Is("float8"):

@@ -58,6 +58,9 @@ func same(c invocation) (value, bool) { return c.args[0], true }
 func toKind(c invocation) (value, bool) {
 	v := c.result(cast(c.args[0].sql, string(KindOf(c.e.Type))))
 	v.whole = class(c.args[0].typ) == "int" && c.e.Type.Is("float8") || c.args[0].whole
+	if class(c.args[0].typ) == "int" && class(c.e.Type) == "int" {
+		v.digits = c.args[0].integerBound()
+	}
 	return v, true
 }
 

@@ -152,6 +152,8 @@ func (p *printer) stored(t *tree.Table, i int) value {
 		v.number = anyNumber
 	case c.Type.Is("numeric"):
 		v.spelled = true
+	case class(c.Type) == "int":
+		v.scale = 0
 	default:
 		v.number = number{}
 		if c.Type.Is("bpchar") && t.Mods[i] >= 0 {

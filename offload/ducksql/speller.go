@@ -106,7 +106,9 @@ func (p *printer) readRow(t *tree.Table, leaf tree.Leaf, shift int16, e *tree.Ex
 		}
 		v := p.stored(t, i)
 		// The text must not follow the statistics.
-		v.origin = Origin{}
+		if v.origin = (Origin{}); class(c.Type) == "int" {
+			v.digits = roundUp(v.digits, digitStep)
+		}
 		if v.sql = replica.ColumnName(shift + leaf.Numbers[t.Relation.Attributes[i].Name]); c.Type.Is("numeric") && v.fits() {
 			if v.digits = roundUp(v.digits, digitStep); v.spelled {
 				v.scale = roundUp(v.scale, scaleStep)

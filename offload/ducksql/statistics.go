@@ -29,7 +29,7 @@ func spread(g gathering) (value, bool) {
 		return value{sql: variance}, true
 	}
 	if class(v.typ) == "int" {
-		v = fixed(v.sql, integerDigits[v.typ.Builtin], 0)
+		v = fixed(v.sql, v.integerBound(), 0)
 	}
 	v.typ = g.e.Type
 	if v.special {
