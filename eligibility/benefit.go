@@ -25,23 +25,11 @@ const (
 	retryEvery = 256
 )
 
-// What an ask costs both engines together, as measured on the shop's reports.
-const (
-	askPrice     = 200 * time.Microsecond
-	askRowPrice  = 2 * time.Microsecond
-	askBytePrice = 40 * time.Nanosecond
-	fullBatch    = 500
-)
-
-// largestAsk keeps the memory that a backend needs for one within reason.
-const largestAsk = 128 << 20
-
 var (
 	tooCheap     = &Refusal{Reason: NoGain, Detail: "the planner's cost is under accel.min_cost"}
 	slower       = &Refusal{Reason: NoGain, Detail: "the source has been as fast"}
 	mostlyResult = &Refusal{Reason: NoGain, Detail: "most of its time goes into sending its rows"}
 	byIndex      = &Refusal{Reason: NoGain, Detail: "the source takes its few rows from an index"}
-	asksMuch     = &Refusal{Reason: NoGain, Detail: "too much of it is left to PostgreSQL"}
 )
 
 var cheapShape = &verdict{refusal: tooCheap}
@@ -163,47 +151,6 @@ func (s *Shape) WeighProbes(cost, ofProbes, probes, ranked float64) error {
 		return byIndex
 	}
 	return nil
-}
-
-// WeighAsks refuses a query that is expected to send PostgreSQL so many values of some width.
-func WeighAsks(values, width float64, estimate time.Duration) error {
-	if values*(float64(askRowPrice)+width*float64(askBytePrice)) > float64(estimate/2) {
-		return asksMuch
-	}
-	return nil
-}
-
-// Budget limits what one execution may ask of PostgreSQL, so that giving up costs little.
-type Budget struct {
-	shape         *Shape
-	cost          float64
-	estimate      time.Duration
-	spent, onFull time.Duration
-	// foreseen counts the rows to come that WeighAsks has allowed.
-	foreseen float64
-}
-
-// Budget starts one. A zero estimate means that there is no benefit test, and so no limit.
-func (s *Shape) Budget(cost float64, estimate time.Duration, foreseen float64) *Budget {
-	return &Budget{shape: s, cost: cost, estimate: estimate, foreseen: foreseen}
-}
-
-// Spend is called before an ask. Where the operands are few, batches soon shrink to nothing; full ones mean
-// that nearly every row is being shipped, and are tolerated far less.
-func (b *Budget) Spend(rows, bytes int) error {
-	if bytes > largestAsk {
-		return Refuse(TooComplex, "PostgreSQL would have to be sent over %d MB at once", largestAsk>>20)
-	}
-	price := askPrice + time.Duration(rows)*askRowPrice + time.Duration(bytes)*askBytePrice
-	b.foreseen -= float64(rows)
-	if b.spent += price; rows >= fullBatch && b.foreseen < 0 {
-		b.onFull += price
-	}
-	if b.estimate == 0 || b.spent < max(b.estimate/2, slow) && b.onFull < max(b.estimate/12, min(b.estimate/4, slow)) {
-		return nil
-	}
-	b.shape.GaveUp(b.cost, 0)
-	return asksMuch
 }
 
 // RanAccelerated learns from an execution. cost is zero if the benefit test did not run.

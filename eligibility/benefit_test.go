@@ -98,6 +98,13 @@ func TestShippingEveryRowIsGivenUpEarly(t *testing.T) {
 	require.Equal(t, 1000, spend(0, 2048, 0))
 }
 
+func TestCostlyAsksAreGivenUpSooner(t *testing.T) {
+	budget := shapeOf("SELECT f(v) FROM t").Budget(1e5, time.Second, 0)
+	require.NoError(t, budget.Spend(2048, 2048))
+	budget.Took(2048, 70*time.Millisecond)
+	require.Error(t, budget.Spend(2048, 2048))
+}
+
 func TestSlowCallOutweighsItsCost(t *testing.T) {
 	s := shapeOf("SELECT * FROM report(1)")
 	_, err := s.WeighCall(10, -1)

@@ -21,6 +21,11 @@ const (
 	latencyTarget = time.Second
 	// mostFailures is how often an apply is tried before the table is copied again.
 	mostFailures = 5
+	// A change that ends a lull is applied at once if the table was read within readLately, so that the next query need
+	// not. In a steady stream each query has changes to apply in any case.
+	lull, readLately = 20 * time.Millisecond, time.Minute
+	// A batch of largeBatch bytes tells how fast a table takes changes. Until one has, they take firstPerByte.
+	largeBatch, firstPerByte = 1 << 20, 10 * time.Nanosecond
 )
 
 // applier writes the buckets to the store.
@@ -44,7 +49,12 @@ func (a *applier) catchUp(tables []*tracked, within *source.Snapshot) (exact boo
 	if err != nil || len(steps) == 0 {
 		return exact, err
 	}
+	began := time.Now()
 	culprits, err := a.applyAll(steps)
+	var bytes int64
+	for _, s := range steps {
+		bytes += s.cut.Bytes()
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, s := range culprits {
@@ -57,7 +67,9 @@ func (a *applier) catchUp(tables []*tracked, within *source.Snapshot) (exact boo
 	}
 	for _, s := range steps {
 		if err == nil && s.t.loaded == s.from {
-			a.install(s)
+			if a.install(s); s.cut.Bytes() >= largeBatch {
+				s.t.perByte = time.Since(began) / time.Duration(bytes)
+			}
 		}
 	}
 	return exact, err
@@ -116,7 +128,7 @@ func (a *applier) applyAll(steps []*step) (culprits []*step, err error) {
 // loop applies buckets that no query has asked for. It rests between small ones, so that many busy tables
 // are applied less often instead of taking the machine.
 func (a *applier) loop() {
-	for background.Sleep(a.ctx, applyEvery) {
+	for a.applies.wait(a.ctx, applyEvery) {
 		for _, t := range a.due() {
 			start := time.Now()
 			if lockTables(a.ctx, []*tracked{t}) != nil {
@@ -124,6 +136,7 @@ func (a *applier) loop() {
 			}
 			a.mu.Lock()
 			due := a.isDue(t)
+			t.eager = false
 			a.mu.Unlock()
 			if due {
 				_, _ = a.catchUp([]*tracked{t}, nil) // The table keeps the error.
@@ -138,7 +151,24 @@ func (a *applier) loop() {
 
 func (a *applier) isDue(t *tracked) bool {
 	return t.verified != "" && !a.choices.Paused && t.pendingBefore(a.receiver.cursor.position) && time.Now().After(t.retryAt) &&
-		(t.bucket.Full(a.receiver.cursor.position) || time.Since(t.appliedAt) >= latencyTarget)
+		(t.eager || t.bucket.Full(a.receiver.cursor.position) || time.Since(t.appliedAt) >= latencyTarget)
+}
+
+// arrived notes a transaction's change to a table. The caller holds mu.
+func (r *registry) arrived(t *tracked, commit uint64) {
+	if t.latest == commit {
+		return
+	}
+	now := time.Now()
+	if t.eager = now.Sub(t.changedAt) > lull && now.Sub(t.readAt) < readLately; t.eager {
+		r.applies.raise()
+	}
+	t.changedAt, t.latest = now, commit
+}
+
+// toApply is the likely time for the transactions that commit before a position. The caller holds mu.
+func (t *tracked) toApply(position uint64) time.Duration {
+	return time.Duration(t.bucket.Bytes(position)) * cmp.Or(t.perByte, firstPerByte)
 }
 
 // due lists the tables to apply, oldest first, and frees what the buckets need no longer keep.

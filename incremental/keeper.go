@@ -67,7 +67,7 @@ func Open(ctx context.Context, config Config, store table.Store, logger *slog.Lo
 	if err != nil {
 		return nil, err
 	}
-	r := &registry{upstream: u, space: bucket.NewSpace(u.DataDir, u.bucketMemory()), surveys: newSignal(), tables: map[uint32]*tracked{}}
+	r := &registry{upstream: u, space: bucket.NewSpace(u.DataDir, u.bucketMemory()), surveys: newSignal(), applies: newSignal(), tables: map[uint32]*tracked{}}
 	k := &Keeper{registry: r, store: store}
 	k.receiver = &receiver{registry: r, flushes: newSignal(), cursor: cursor{offset: changelog.Latest}}
 	k.applier = &applier{registry: r, receiver: k.receiver, store: store}

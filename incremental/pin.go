@@ -17,6 +17,8 @@ const leastWait = 50 * time.Millisecond
 
 var errBehind = &replica.Refusal{Cause: replica.Behind, Detail: "the copy did not catch up in the time allowed"}
 
+var errBacklog = &replica.Refusal{Cause: replica.Behind, Detail: "catching up would take too large a share of the source's time"}
+
 var errPaused = &replica.Refusal{Cause: replica.Behind, Detail: "replication is paused", Advice: resumeAdvice}
 
 // pin is one call of Pin.
@@ -111,6 +113,7 @@ func (p *pin) choose() error {
 		if err := p.admit(t, want); err != nil {
 			return err
 		}
+		t.readAt = time.Now()
 		p.tables, applied, young = append(p.tables, t), max(applied, t.loaded.Next), young && p.receiver.lag(t) <= p.request.MaxAge
 	}
 	if p.fence = applied; !young {
@@ -120,7 +123,27 @@ func (p *pin) choose() error {
 	if problem := p.receiver.problem(); problem != nil && !p.received && !p.receiver.cursor.reached(p.fence) {
 		return &replica.Refusal{Cause: replica.Behind, Detail: problem.Error(), Advice: stalledAdvice}
 	}
-	return nil
+	return p.forecast()
+}
+
+// forecast refuses an impatient query whose tables would take longer to catch up than it waits. The caller holds mu.
+func (p *pin) forecast() error {
+	var likely time.Duration
+	for _, t := range p.tables {
+		likely += t.toApply(p.fence)
+	}
+	// The log is looked at only now and then, so one that has just fallen behind counts as current.
+	if since := p.receiver.currentAsOf(); !p.received && !p.receiver.cursor.reached(p.fence) && !since.IsZero() {
+		likely += max(time.Since(since)-2*latencyTarget, 0)
+	}
+	if !p.request.Impatient || likely <= max(p.request.Wait, leastWait) || p.choices.Paused {
+		return nil
+	}
+	for _, t := range p.tables {
+		t.eager = true
+	}
+	p.applies.raise()
+	return errBacklog
 }
 
 // admit refuses a table that has no copy of the definition that the query sees. The caller holds mu.

@@ -1,11 +1,14 @@
 package incremental_test
 
 import (
+	"context"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"accelproxy/incremental/table"
 	"accelproxy/internal/replica"
 	"accelproxy/internal/testkit/pgtest"
 )
@@ -14,9 +17,9 @@ func TestBounds(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, pgtest.New(t), `CREATE TABLE t (id int PRIMARY KEY, d numeric(20, 2), n numeric, f float4, day date, r regclass);
 		INSERT INTO t VALUES (1, -12345.6, 0.125, 1, '2024-01-01')`)
-	require.Equal(t, map[int16]replica.Column{1: {}, 2: {Digits: 5, Scale: 2}, 3: {Scale: 3}, 4: {}, 5: {}}, r.start().same("t").Columns)
+	require.Equal(t, map[int16]replica.Column{1: {Digits: 1}, 2: {Digits: 5, Scale: 2}, 3: {Scale: 3}, 4: {}, 5: {}}, r.start().same("t").Columns)
 	r.exec("INSERT INTO t VALUES (2, 1000000, -10.5, 'Infinity', '-infinity'), (3, 'NaN', 'NaN', 0, NULL)")
-	require.Equal(t, map[int16]replica.Column{1: {}, 2: {Unfit: true, Digits: 7, Scale: 2},
+	require.Equal(t, map[int16]replica.Column{1: {Digits: 1}, 2: {Unfit: true, Digits: 7, Scale: 2},
 		3: {Special: true, Digits: 2, Scale: 3}, 4: {Special: true}, 5: {Special: true}}, r.fresh("t").Columns)
 }
 
@@ -68,4 +71,34 @@ func TestChoicesSurviveARestart(t *testing.T) {
 	r.eventually("U is unpublished", func() bool { return r.holds("count(*) = 2 FROM pg_publication_rel") })
 	r.control(replica.EnableTables, "*.*")
 	r.same("u")
+}
+
+// gated holds back each transaction of a store until its gate is open.
+type gated struct {
+	table.Store
+	gate *sync.RWMutex
+}
+
+func (g gated) Begin(ctx context.Context) (table.Tx, error) {
+	g.gate.RLock()
+	defer g.gate.RUnlock()
+	return g.Store.Begin(ctx)
+}
+
+func TestAnImpatientQueryDoesNotWaitForALargeApply(t *testing.T) {
+	r := newRig(t, pgtest.New(t), "CREATE TABLE t (id int PRIMARY KEY, s text)", "CREATE TABLE other (id int PRIMARY KEY)")
+	var gate sync.RWMutex
+	r.wrap = func(s table.Store) table.Store { return gated{s, &gate} }
+	r.start().same("t", "other")
+	gate.Lock()
+	open := sync.OnceFunc(gate.Unlock)
+	defer open()
+	r.exec("INSERT INTO t SELECT n, repeat('x', 1000) FROM generate_series(1, 20000) n")
+	r.fresh("other") // The changes have arrived.
+	request := r.probe("t")
+	request.Wait, request.Impatient = 100*time.Millisecond, true
+	_, err := r.pin(request)
+	require.ErrorContains(t, err, "too large a share")
+	open()
+	r.fresh("t")
 }

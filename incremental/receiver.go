@@ -267,6 +267,7 @@ func (r *receiver) collect(t *tracked, message []byte) {
 	if t == nil || t.bucket == nil || t.loaded != nil && r.cursor.open.Commit < t.loaded.Next {
 		return
 	}
+	r.arrived(t, r.cursor.open.Commit)
 	relation := t.relation
 	if message[0] == changelog.KindTruncate {
 		relation = nil

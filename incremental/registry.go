@@ -20,8 +20,8 @@ const (
 type registry struct {
 	*upstream
 	space *bucket.Space
-	// surveys wakes the surveyor.
-	surveys signal
+	// surveys wakes the surveyor, and applies the applier.
+	surveys, applies signal
 
 	ctx   context.Context
 	tasks sync.WaitGroup

@@ -27,6 +27,14 @@ type tracked struct {
 	// loaded is nil until the first copy has caught up.
 	loaded    *loaded
 	appliedAt time.Time
+	// readAt is when a query last asked for it, and changedAt when a change last arrived. eager has its bucket
+	// applied at once.
+	readAt, changedAt time.Time
+	eager             bool
+	// latest is the commit of that change.
+	latest uint64
+	// perByte is what its latest large batch took to apply.
+	perByte time.Duration
 	// verified is the fingerprint that loaded is known to be right for; "" when the catalog has moved on.
 	verified string
 	// suspect asks for a look at the catalog, because a query has seen another fingerprint.

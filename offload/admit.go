@@ -3,7 +3,7 @@ package offload
 import (
 	"math"
 	"slices"
-	"strings"
+	"time"
 
 	"accelproxy/eligibility"
 	"accelproxy/internal/settings"
@@ -63,15 +63,15 @@ func (x *execution) weigh(top planNode) (err error) {
 }
 
 // weighProbes refuses a top-N for each of a few rows. PostgreSQL takes it from an index, whose cost it overrates,
-// while DuckDB ranks the whole table.
+// while DuckDB ranks the whole table. Under row security the verdict would tell of the number of hidden rows.
 func (x *execution) weighProbes() error {
-	if x.estimate == 0 || !strings.Contains(string(x.sourcePlan), `"Limit"`) {
+	if x.estimate == 0 || !x.sourcePlan.has(`"Limit"`) {
 		return nil
 	}
 	var loops, cost, ranked float64
 	for _, probe := range x.sourcePlan.root().indexProbes() {
 		for _, table := range x.bound.Tables {
-			if at := slices.IndexFunc(table.Leaves, named(probe.relation)); at >= 0 {
+			if at := slices.IndexFunc(table.Leaves, named(probe.relation)); at >= 0 && !table.Relation.PoliciesApply {
 				loops, cost, ranked = loops+probe.loops, cost+probe.cost, ranked+float64(x.snapshot.Pinned().Tables[table.Leaves[at].OID].Rows)
 				break
 			}
@@ -85,10 +85,15 @@ func (x *execution) forecast(plan *ducksql.Plan) error {
 	if x.foreseen = 0; x.estimate == 0 || plan.Shipments == nil {
 		return nil
 	}
-	root := x.sourcePlan.root()
+	root, estimate := x.sourcePlan.root(), x.estimate
+	if x.sourcePlan.has(`"Function Scan"`) && !x.shape.KnownSlower(x.cost, estimate) {
+		// The planner takes any function to give 100 rows, where the parts of a document are mostly a few.
+		const mostPerScan = 10
+		estimate = time.Duration(float64(estimate) * min(mostPerScan*root.scanCost()/x.cost, 1))
+	}
 	for _, shipment := range plan.Shipments {
 		values, width := root.reach(shipment.Table, math.Inf(1)), 0.0
-		if eligibility.WeighAsks(values, width, x.estimate) != nil {
+		if eligibility.WeighAsks(values, width, estimate) != nil {
 			s, err := shipment.Statistics(x.source)
 			if err != nil {
 				return err
@@ -97,7 +102,7 @@ func (x *execution) forecast(plan *ducksql.Plan) error {
 				values = max(s.Share*values, min(s.Distinct, values))
 			}
 		}
-		if err := eligibility.WeighAsks(values, width, x.estimate); err != nil {
+		if err := eligibility.WeighAsks(values, width, estimate); err != nil {
 			x.shape.GaveUp(x.cost, 0)
 			return err
 		}

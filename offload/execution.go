@@ -133,14 +133,14 @@ func (x *execution) prepare(ctx context.Context, bulky bool) (*ducksql.Plan, err
 	if err != nil {
 		return nil, err
 	}
-	if err := x.weighProbes(); err != nil {
-		return nil, err
-	}
 	if bulky {
 		query = query.AsBulky()
 	}
 	defer x.stage(ctx, history.Compile)()
-	plan, err := x.compile(query)
+	var plan *ducksql.Plan
+	if err = x.weighProbes(); err == nil {
+		plan, err = x.compile(query)
+	}
 	if err == nil {
 		err = x.forecast(plan)
 	}

@@ -74,7 +74,7 @@ func (x *execution) pinRequest(tables []*tree.Table) replica.PinRequest {
 	if request.Wait == settings.AutoWait {
 		request.Wait = longestAutoWait
 		if x.estimate > 0 {
-			request.Wait = min(x.estimate/2*time.Duration(x.crowd()), longestAutoWait)
+			request.Wait, request.Impatient = min(x.estimate/2*time.Duration(x.crowd()), longestAutoWait), true
 		}
 	}
 	for _, table := range tables {

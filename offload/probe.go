@@ -94,7 +94,7 @@ func (x *execution) probe(ctx context.Context, plan bool) error {
 	x.source.zoneKey, x.source.floatDigits = x.state.zoneKey, x.state.floatDigits
 	router.horizon.Store(x.state.horizon)
 	if plan {
-		x.sourcePlan = sourcePlan(firstRow(batches[1])[0])
+		x.sourcePlan = newSourcePlan(firstRow(batches[1])[0])
 	}
 	err = x.session.adopt(x.state.raw)
 	x.session.stale = x.session.stale || x.shape.SetsConfig

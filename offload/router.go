@@ -5,11 +5,15 @@ import (
 	"log/slog"
 	"net/netip"
 	"sync/atomic"
+	"time"
 
 	"accelproxy/control/history"
 	"accelproxy/eligibility"
+	"accelproxy/eligibility/tree"
 	"accelproxy/eligibility/treecache"
 	"accelproxy/frontend"
+	"accelproxy/internal/background"
+	"accelproxy/internal/collation"
 	"accelproxy/internal/direct"
 	"accelproxy/internal/replica"
 	"accelproxy/offload/summary"
@@ -54,18 +58,46 @@ func New(config Config) *Router {
 	return &Router{Config: config, trees: treecache.New(), shapes: eligibility.NewShapes(), zones: newZones()}
 }
 
-// Warm reads the source's built-in objects and its horizon, so that the first query need not. If it fails, that query does.
+// Warm does ahead of the first query what that would otherwise wait for.
 func (r *Router) Warm(ctx context.Context, url string) {
+	if server := r.readSource(ctx, url); server != "" {
+		r.testCollation(ctx, server)
+	}
+}
+
+// readSource reads the built-in objects and the horizon, and returns the value of replica.ServerSQL.
+func (r *Router) readSource(ctx context.Context, url string) (server string) {
 	conn, err := direct.Connect(ctx, url, "accelproxy catalog")
 	if err != nil {
-		return
+		return ""
 	}
 	defer conn.Close(context.WithoutCancel(ctx))
 	backend := direct.Backend(ctx, conn)
 	if batches, err := backend.Exec(probeRequest); err == nil {
-		r.horizon.Store(readProbe(batches[0], backend).horizon)
+		state := readProbe(batches[0], backend)
+		r.horizon.Store(state.horizon)
+		server = state.server
 	}
 	_, _ = r.trees.Catalogs.Open(backend)
+	return server
+}
+
+// testCollation runs this process's self-test of the default collation, which takes 45 ms, once a node has passed its own.
+func (r *Router) testCollation(ctx context.Context, server string) {
+	const tries, every = 40, 250 * time.Millisecond
+	for try := 0; try < tries && background.Sleep(ctx, every); try++ {
+		snapshot, err := r.Accelerator.Pin(ctx, replica.PinRequest{Server: server})
+		if err != nil {
+			continue
+		}
+		proof, proved := snapshot.Pinned().Collations[tree.DefaultCollation]
+		if snapshot.Close(); proved {
+			if own, err := collation.Open(proof.Spec); err == nil {
+				own.Digest()
+			}
+			return
+		}
+	}
 }
 
 // Open starts following a client.

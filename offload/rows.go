@@ -95,7 +95,8 @@ func (r *rows) open(ctx context.Context, plan *ducksql.Plan) (err error) {
 			if err := budget.Spend(arguments.Rows, len(arguments.Data)); err != nil {
 				return wire.Batch{}, err
 			}
-			ask := plan.Asks[call]
+			ask, began := plan.Asks[call], time.Now()
+			defer func() { budget.Took(arguments.Rows, time.Since(began)/time.Duration(x.crowd())) }()
 			return x.source.over(ask.SQL, []int16{ducksql.Format(ask.Result)}, ask.Args, nil, arguments)
 		},
 	})

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 
 	"accelproxy/eligibility/tree"
 	"accelproxy/internal/wire"
@@ -17,7 +18,23 @@ func explainRequest(sql string, params []wire.Param) wire.Request {
 }
 
 // sourcePlan is the JSON of an EXPLAIN.
-type sourcePlan string
+type sourcePlan struct {
+	text string
+	// root decodes all of it, which few queries need.
+	root func() planNode
+}
+
+func newSourcePlan(text string) sourcePlan {
+	return sourcePlan{text, sync.OnceValue(func() planNode {
+		var statements []struct{ Plan planNode }
+		if json.Unmarshal([]byte(text), &statements) != nil || len(statements) == 0 {
+			return planNode{}
+		}
+		return statements[0].Plan
+	})}
+}
+
+func (p sourcePlan) has(part string) bool { return strings.Contains(p.text, part) }
 
 // planNode is a node of it.
 type planNode struct {
@@ -34,7 +51,7 @@ type planNode struct {
 // top reads only as far as the top node's figures, which is all that most queries need.
 func (p sourcePlan) top() (n planNode) {
 	figures := map[json.Token]*float64{"Total Cost": &n.Cost, "Plan Rows": &n.Rows, "Plan Width": &n.Width}
-	for decoder := json.NewDecoder(strings.NewReader(string(p))); len(figures) > 0; {
+	for decoder := json.NewDecoder(strings.NewReader(p.text)); len(figures) > 0; {
 		key, err := decoder.Token()
 		if err != nil {
 			break
@@ -49,16 +66,7 @@ func (p sourcePlan) top() (n planNode) {
 
 // hidesWork reports a plan that has functions where a query has tables. The planner does not count what they read.
 func (p sourcePlan) hidesWork() bool {
-	has := func(text string) bool { return strings.Contains(string(p), text) }
-	return has(`"Function Scan"`) || has(`"ProjectSet"`) || !has(`"Relation Name"`)
-}
-
-func (p sourcePlan) root() planNode {
-	var statements []struct{ Plan planNode }
-	if json.Unmarshal([]byte(p), &statements) != nil || len(statements) == 0 {
-		return planNode{}
-	}
-	return statements[0].Plan
+	return p.has(`"Function Scan"`) || p.has(`"ProjectSet"`) || !p.has(`"Relation Name"`)
 }
 
 // reduces says that the node's rows bear little relation to those of its input.
@@ -68,6 +76,17 @@ func (n planNode) reduces() bool {
 
 func (n planNode) reducesAnywhere() bool {
 	return n.reduces() || slices.ContainsFunc(n.Plans, planNode.reducesAnywhere)
+}
+
+// scanCost is that of reading the tables once.
+func (n planNode) scanCost() (cost float64) {
+	if n.Relation != "" {
+		return n.Cost
+	}
+	for _, input := range n.Plans {
+		cost += input.scanCost()
+	}
+	return cost
 }
 
 func named(relation string) func(tree.Leaf) bool {

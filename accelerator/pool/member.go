@@ -159,7 +159,7 @@ func (m *member) pin(ctx context.Context, request replica.PinRequest) (replica.S
 		release()
 		return nil, m.blame(err)
 	}
-	m.update(func() { m.pins++ })
+	m.update(func() { m.pins += int64(min(len(request.Tables), 1)) })
 	return &snapshot{opened, release}, nil
 }
 

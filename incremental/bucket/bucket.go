@@ -92,9 +92,10 @@ func (b *Bucket) Oldest() (Part, bool) {
 }
 
 // Full reports that the transactions which commit before a position fill a batch.
-func (b *Bucket) Full(position uint64) bool {
-	return b.place(b.before(position))-b.place(0) >= b.spool.space.BatchBytes()
-}
+func (b *Bucket) Full(position uint64) bool { return b.Bytes(position) >= b.spool.space.BatchBytes() }
+
+// Bytes is the size of those transactions.
+func (b *Bucket) Bytes(position uint64) int64 { return b.place(b.before(position)) - b.place(0) }
 
 // before counts the parts that begin with a commit before a position.
 func (b *Bucket) before(position uint64) int {

@@ -25,6 +25,8 @@ type PinRequest struct {
 	MaxAge time.Duration
 	// Wait is the longest wait for the copy to reach the fence.
 	Wait time.Duration
+	// Impatient refuses at once where the wait is likely to be in vain.
+	Impatient bool
 	// Export pins the copy at the exact position of a snapshot that the source exports.
 	Export bool
 	// Transaction is set for a query whose snapshot was taken before it began.

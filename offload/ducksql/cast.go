@@ -80,7 +80,10 @@ func hashToInteger(c invocation) (value, bool) {
 	if bits.Op != tree.Cast || bits.Constant || class(bits.Args[0].Type) != "text" || !slices.Equal(bits.Mods, []int32{64}) || !c.e.Type.Is("int8") {
 		return value{}, false
 	}
-	text := c.args[0].remote.args[0].sql
+	digest := c.args[0].remote.args[0]
+	// The cast to bit is now asked about only rarely.
+	c.p.plan.Shipments = slices.DeleteFunc(slices.Clone(c.p.plan.Shipments), func(s Shipment) bool { return s == Shipment{Origin: digest.origin} })
+	text := digest.sql
 	unsigned := cast(infix("'0'", "||", call("left", text, "17")), "UBIGINT")
 	signed := fmt.Sprintf("CAST(CAST(xor(%s, 9223372036854775808::UBIGINT) AS HUGEINT) - 9223372036854775808 AS BIGINT)", unsigned)
 	return c.unless("NOT "+call("regexp_full_match", text, "'x[0-9a-f]{16,64}'"), signed), true

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
 	"accelproxy/internal/background"
 	"accelproxy/internal/replica"
 )
@@ -31,7 +33,7 @@ type Service struct {
 	notes     map[replica.SummaryNote]int64
 	stored    map[replica.ExpressionKey]replica.ExpressionNote
 	// served has the shapes whose latest query read a summary.
-	served map[uint64]bool
+	served *simplelru.LRU[uint64, struct{}]
 }
 
 // Note counts what a query used and wanted.
@@ -45,11 +47,13 @@ func (s *Service) Note(shape uint64, r *Rewriter) {
 	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.served == nil || len(s.served) > mostNotes {
-		s.served = map[uint64]bool{}
+	if s.served == nil {
+		s.served, _ = simplelru.NewLRU[uint64, struct{}](mostNotes, nil)
 	}
-	if s.served[shape] = true; r.Used == nil || r.Edged {
-		delete(s.served, shape)
+	if r.Used == nil || r.Edged {
+		s.served.Remove(shape)
+	} else {
+		s.served.Add(shape, struct{}{})
 	}
 	if notes == nil {
 		return
@@ -83,7 +87,7 @@ func (s *Service) NoteExpressions(notes []replica.ExpressionNote) {
 func (s *Service) Serves(shape uint64) bool {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	return s.served[shape]
+	return s.served != nil && s.served.Contains(shape)
 }
 
 // Run reports until ctx ends.
