@@ -61,7 +61,7 @@ func (f *fill) run(ctx context.Context) error {
 func (f *fill) group(ctx context.Context, source *source, rows string) error {
 	defer functions.ServeFill(func(call int, arguments wire.Batch) (wire.Batch, error) { return source.ask(ctx, call, arguments) })()
 	var computed, failed int64
-	err := f.Queue.Run(ctx, priority.Normal, func(*priority.Ticket) (err error) {
+	err := f.Queue.RunBeside(priority.Normal, func() (err error) {
 		computed, failed, err = f.update(ctx, rows)
 		return err
 	})

@@ -107,7 +107,8 @@ func (k *Keeper) build(ctx context.Context, e *entry, oid uint32) (err error) {
 	}
 	err = k.transact(ctx, p.logs(), func(conn *duck.Conn) error {
 		defer e.charge(time.Now())
-		return k.Queue.Run(ctx, priority.Normal, func(*priority.Ticket) (err error) {
+		// It waits for no slot: the queries ahead of it may be the very ones that it would relieve.
+		return k.Queue.RunBeside(priority.Normal, func() (err error) {
 			if e.automatic() && e.parts[oid] == nil {
 				if groups, err := conn.Count(ctx, p.estimateSQL()); err != nil {
 					return err

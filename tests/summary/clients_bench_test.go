@@ -66,7 +66,10 @@ func BenchmarkManyClients(b *testing.B) {
 		}
 		return rate
 	}
-	bare := crowd(b, "bare DuckDB, without writes", ducktest.Shared(b, tables...))
+	// The writers take their share of the cores on every side, though bare DuckDB's copy does not follow them.
+	static, stop := ducktest.Shared(b, tables...), writing(b, db, mixed)
+	bare := crowd(b, "bare DuckDB, on a static copy", static)
+	b.Logf("  beside %.0f writes a second", stop())
 	source := besideWriters("PostgreSQL", db.URL)
 	for _, c := range []struct {
 		name  string
