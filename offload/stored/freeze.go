@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -21,6 +20,8 @@ type frozen struct {
 	expr    *tree.Expr
 	// functions are the definitions of the user's functions, whose copies expr calls.
 	functions []string
+	// parsed are the operands whose text may be parsed as a time.
+	parsed []*tree.Expr
 	// zoned says that its value can depend on the time zone, and styled on any of the settings.
 	zoned, styled bool
 	parsesTimes   bool
@@ -33,10 +34,8 @@ const longestText = 32 << 10
 var (
 	// The server reports these settings, and is asked for the others.
 	reported   = []string{"TimeZone", "DateStyle", "IntervalStyle", "server_version"}
-	unreported = []string{"timezone_abbreviations", "extra_float_digits", "bytea_output", "lc_monetary", "lc_numeric", "lc_time"}
+	unreported = []string{"timezone_abbreviations", "extra_float_digits", "bytea_output", "lc_monetary", "lc_numeric", "lc_time", "quote_all_identifiers"}
 )
-
-var clockWord = regexp.MustCompile(replica.ClockWords)
 
 // freeze is false for an expression that reads anything but its row, or that could run a user's code.
 func (r *Rewriter) freeze(e *tree.Expr) (*frozen, bool) {
@@ -69,16 +68,28 @@ func (f *frozen) part(e *tree.Expr) *tree.Expr {
 		f.failed, f.parsesTimes = f.failed || e.Op != tree.Literal && e.Op != tree.Null && e.Op != tree.Cast || e.Element != nil, f.parsesTimes || e.Type.Category != "N"
 	case e.Op == tree.Cast:
 		f.failed = f.failed || e.Element != nil
-		f.parsesTimes = f.parsesTimes || e.Args[0].Type.Category != "D" && slices.Contains([]string{"D", "R", "A"}, e.Type.Category)
+		if e.Args[0].Type.Category != "D" && slices.Contains([]string{"D", "R", "A"}, e.Type.Category) {
+			f.parses(part.Args)
+		}
 	case e.Func == nil:
 	case !e.Func.Builtin:
-		part.Func = f.copyOf(e.Func)
+		part.Func = f.copyOf(e.Func, part.Args)
 	case e.Func.ReturnsSet, e.Func.Name == "@@":
 		f.failed = true
 	case e.Func.Volatility != "i":
 		f.failed = f.failed || !e.Func.Operator && !pureWords[e.Func.Name]
 	}
 	return &part
+}
+
+// parses notes that some operands may be parsed as times. A number or a time never prints as 'now'.
+func (f *frozen) parses(operands []*tree.Expr) {
+	f.parsesTimes = true
+	for _, e := range operands {
+		if e.Op != tree.Ref && e.Op != tree.Literal && e.Op != tree.Null && !slices.Contains([]string{"B", "D", "N", "T"}, e.Type.Category) {
+			f.parsed = append(f.parsed, e)
+		}
+	}
 }
 
 // weigh notes which settings one operation can depend on.
@@ -116,13 +127,15 @@ func isPlain(t *tree.Type) bool {
 func isStandard(c *tree.Collation) bool { return c == nil || strings.HasPrefix(c.SQL, "pg_catalog.") }
 
 // copyOf returns what stands for a user's function on the node's connection.
-func (f *frozen) copyOf(original *tree.Function) *tree.Function {
+func (f *frozen) copyOf(original *tree.Function, args []*tree.Expr) *tree.Function {
 	var d definition
 	if f.failed = f.failed || original.Operator || json.Unmarshal([]byte(f.speller.Evaluate(definitionSQL(original.OID))), &d) != nil; f.failed {
 		return original
 	}
 	text, parsesTimes, pure := d.check()
-	f.failed, f.parsesTimes = !pure, f.parsesTimes || parsesTimes
+	if f.failed = !pure; parsesTimes {
+		f.parses(args)
+	}
 	if !slices.Contains(f.functions, text) {
 		f.functions = append(f.functions, text)
 	}
@@ -140,6 +153,12 @@ func (f *frozen) print(t *tree.Table, leaf tree.Leaf) (replica.Expression, bool)
 	}
 	if ok = ok && size <= longestText; !ok || x.Asks == nil {
 		return x, ok
+	}
+	// What PostgreSQL computes may be parsed within the same ask, where the node cannot search it for the clock's words.
+	for _, operand := range f.parsed {
+		if inner, printed := f.speller.Expression(t, leaf, operand); !printed || inner.Asks != nil {
+			return x, false
+		}
 	}
 	x.Functions, x.ParsesTimes = f.functions, f.parsesTimes
 	if f.zoned || f.styled {

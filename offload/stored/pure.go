@@ -23,21 +23,28 @@ type definition struct {
 	// Standard marks a body that was written after RETURN or BEGIN ATOMIC.
 	Standard bool
 	Config   []string
-	// These list the words of its text that may mean a user's object in the client's session. Each table is a type too.
+	// These list the words of its text that may mean a user's object in the client's session. Types has the
+	// tables, which are types too, and the sequences.
 	Types, Functions, Operators []string
 }
 
+// longestBody bounds the text that each query has PostgreSQL split into words.
 const longestBody = 16 << 10
 
+// definitionSQL leaves out an overload that needs an operand of a user's type, such as citext, since a pure function
+// has none. A domain does not count: its base type converts to it.
 func definitionSQL(oid uint32) string {
 	return strings.NewReplacer("==", "OPERATOR(pg_catalog.=)", ">=", "OPERATOR(pg_catalog.>=)", "FIRST", "16384::pg_catalog.oid").Replace(fmt.Sprintf(
 		`(SELECT pg_catalog.json_build_object('Arguments', arguments, 'Result', pg_catalog.pg_get_function_result(p.oid), 'Body', body,
   'Language', (SELECT lanname FROM pg_catalog.pg_language l WHERE l.oid == prolang), 'Strict', proisstrict,
   'Immutable', provolatile == 'i', 'Standard', prosqlbody IS NOT NULL, 'Config', proconfig,
-  'Types', ARRAY(SELECT typname FROM pg_catalog.pg_type t WHERE typname == ANY (words) AND t.oid >= FIRST),
+  'Types', ARRAY(SELECT typname FROM pg_catalog.pg_type t WHERE typname == ANY (words) AND t.oid >= FIRST
+    UNION ALL SELECT relname FROM pg_catalog.pg_class WHERE relname == ANY (words) AND relkind == 'S'),
   'Functions', ARRAY(SELECT f.proname FROM pg_catalog.pg_proc f WHERE f.proname == ANY (words) AND f.oid >= FIRST
-    AND FIRST >= ALL (f.proargtypes::pg_catalog.oid[])),
-  'Operators', ARRAY(SELECT oprname FROM pg_catalog.pg_operator o WHERE o.oid >= FIRST AND NOT GREATEST(oprleft, oprright) >= FIRST))::pg_catalog.text
+    AND NOT EXISTS (SELECT FROM pg_catalog.pg_type t WHERE t.oid >= FIRST AND NOT t.typtype == 'd' AND f.provariadic == 0::pg_catalog.oid
+      AND t.oid == ANY ((f.proargtypes::pg_catalog.oid[])[:f.pronargs OPERATOR(pg_catalog.-) f.pronargdefaults OPERATOR(pg_catalog.-) 1]))),
+  'Operators', ARRAY(SELECT oprname FROM pg_catalog.pg_operator o WHERE o.oid >= FIRST AND NOT EXISTS (
+    SELECT FROM pg_catalog.pg_type t WHERE t.oid == ANY (ARRAY[oprleft, oprright]) AND t.oid >= FIRST AND NOT t.typtype == 'd')))::pg_catalog.text
 FROM pg_catalog.pg_proc p, pg_catalog.pg_get_function_arguments(p.oid) AS arguments,
   COALESCE(pg_catalog.pg_get_function_sqlbody(p.oid), prosrc) AS body,
   LATERAL (SELECT ARRAY(SELECT w[1]::pg_catalog.name FROM pg_catalog.regexp_matches(
@@ -75,12 +82,12 @@ var pureWords = wordSet(`all and any array as between by case cast coalesce dist
 	family host masklen network set_masklen array_agg avg bool_and bool_or count max min string_agg sum`)
 
 var (
-	// impureWord reaches beyond the arguments without a parenthesis, or outlasts a timeout.
+	// impureWord reaches beyond the arguments without a parenthesis, or outlasts a timeout. @@ reads
+	// default_text_search_config, and ASSERT plpgsql.check_asserts.
 	impureWord = regexp.MustCompile(`^(_?pg_.*|current_.*|localtime.*|(session_|system_)?user|_?reg(class|coll|conf|dict|name|oper|proc|role|type).*|` +
-		`_?(aclitem|refcursor|timetz|xml)|call|collate|copy|create|cursor|do|execute|fetch|open|reset|set|show|table|` +
-		`operator_intervention|query_canceled|sqlerrm|sqlstate)$`)
+		`_?(aclitem|refcursor|timetz|xml)|@@|assert|call|collate|copy|create|cursor|do|execute|fetch|open|reset|set|show|table|` +
+		`operator_intervention|query_canceled|sqlerrm|sqlstate|stacked)$`)
 	plainWord = regexp.MustCompile(`^[a-z_][a-z0-9_]{0,62}$`)
-	timeWord  = regexp.MustCompile(`^_?(date|time|ts)`)
 	logLevels = wordSet("debug log info notice warning")
 	// implied are the operators behind keywords such as IN and LIKE.
 	implied = wordSet("= <> < <= > >= ~~ !~~ ~~* !~~* ~ !~")
@@ -96,16 +103,18 @@ func (d definition) check() (text string, parsesTimes, pure bool) {
 	}
 	pure = d.Immutable && (d.Language == "sql" || d.Language == "plpgsql") && len(d.Arguments)+len(d.Body) < longestBody &&
 		!slices.ContainsFunc(d.Config, func(setting string) bool { return !strings.HasPrefix(setting, "search_path=") })
-	for _, part := range []string{d.Arguments, d.Result, body} {
+	var parts [3][]string
+	for i, part := range []string{d.Arguments, d.Result, body} {
 		words, ok := tokens(part)
-		pure = pure && ok && d.admits(words)
-		parsesTimes = parsesTimes || slices.ContainsFunc(words, timeWord.MatchString)
+		parts[i], pure = words, pure && ok && d.admits(words)
 	}
+	words := slices.Concat(parts[:]...)
+	pure = pure && !zonesTimeOfDay(words) && !parsesMadeText(d.Language == "plpgsql", parts[0], parts[1], parts[2])
 	text = fmt.Sprintf("(%s) RETURNS %s LANGUAGE %s IMMUTABLE AS %s", d.Arguments, d.Result, d.Language, wire.Quote(body))
 	if d.Strict {
 		text += " STRICT"
 	}
-	return text, parsesTimes, pure
+	return text, namesTimeType(words), pure
 }
 
 // tokens gives each string as a single quote, and leaves out comments and the qualifier pg_catalog. It is false for a
@@ -119,7 +128,7 @@ func tokens(sql string) (words []string, ok bool) {
 		case t.Token == pg.Token_SQL_COMMENT, t.Token == pg.Token_C_COMMENT:
 			continue
 		case t.Token == pg.Token_SCONST:
-			if word = "'"; clockWord.MatchString(text) {
+			if word = "'"; spellsClockWord(text) {
 				return nil, false
 			}
 		case t.Token == pg.Token_UIDENT, t.Token == pg.Token_USCONST, t.Token == pg.Token_IDENT && (len(word) != len(text) || !plainWord.MatchString(word)):
@@ -135,10 +144,7 @@ func tokens(sql string) (words []string, ok bool) {
 
 func (d definition) admits(words []string) bool {
 	for i, word := range words {
-		next := ""
-		if i+1 < len(words) {
-			next = words[i+1]
-		}
+		next := wordAt(words, i+1)
 		called := next == "(" && plainWord.MatchString(word)
 		if word == "." || impureWord.MatchString(word) || called && (!pureWords[word] || slices.Contains(d.Functions, word)) ||
 			word == "raise" && logLevels[next] || slices.Contains(d.Types, word) || slices.Contains(d.Operators, word) {
@@ -146,4 +152,12 @@ func (d definition) admits(words []string) bool {
 		}
 	}
 	return !slices.ContainsFunc(d.Operators, func(name string) bool { return implied[name] })
+}
+
+// wordAt is empty past the end.
+func wordAt(words []string, i int) string {
+	if i < len(words) {
+		return words[i]
+	}
+	return ""
 }

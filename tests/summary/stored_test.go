@@ -176,9 +176,19 @@ func TestStoredFunctions(t *testing.T) {
 		CREATE FUNCTION tenant(k int) RETURNS text IMMUTABLE LANGUAGE plpgsql AS $$BEGIN LOOP RETURN current_setting('work_mem'); END LOOP; END$$;
 		CREATE FUNCTION outer_one(k int) RETURNS text IMMUTABLE LANGUAGE plpgsql AS 'BEGIN LOOP RETURN band(k); END LOOP; END';
 		CREATE FUNCTION short(k int) RETURNS text IMMUTABLE LANGUAGE plpgsql AS 'BEGIN LOOP RETURN initcap(k); END LOOP; END';
-		CREATE FUNCTION initcap(k int) RETURNS text IMMUTABLE LANGUAGE plpgsql AS 'BEGIN LOOP RETURN k; END LOOP; END'`)
+		CREATE FUNCTION initcap(k int) RETURNS text IMMUTABLE LANGUAGE plpgsql AS 'BEGIN LOOP RETURN k; END LOOP; END';
+		CREATE SEQUENCE tickets; CREATE DOMAIN small AS int; CREATE TYPE mood AS ENUM ('calm');
+		CREATE FUNCTION ticket(k int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS
+			'BEGIN LOOP RETURN k * (SELECT last_value FROM tickets); END LOOP; EXCEPTION WHEN OTHERS THEN RETURN 0; END';
+		CREATE FUNCTION cbrt(k int, m mood DEFAULT NULL) RETURNS float8 IMMUTABLE LANGUAGE sql AS 'SELECT 1';
+		CREATE FUNCTION defaulted(k int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN LOOP RETURN cbrt(k); END LOOP; END';
+		CREATE FUNCTION ascii(k small) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT 1';
+		CREATE FUNCTION domained(k int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS
+			'BEGIN LOOP RETURN ascii(k); END LOOP; EXCEPTION WHEN OTHERS THEN RETURN 0; END';
+		CREATE FUNCTION searched(k int) RETURNS bool IMMUTABLE LANGUAGE plpgsql AS $$BEGIN LOOP RETURN 'cats ' || k @@ 'cat'::text; END LOOP; END$$;
+		CREATE FUNCTION dated(k int) RETURNS date IMMUTABLE LANGUAGE plpgsql AS $$BEGIN LOOP RETURN ('to' || 'day')::date + k; END LOOP; END$$`)
 	const grouped = "SELECT %s(kind), count(*) FROM events GROUP BY 1 ORDER BY 1"
-	impure := []string{"rated", "guarded", "who", "tenant", "outer_one", "short"}
+	impure := []string{"rated", "guarded", "who", "tenant", "outer_one", "short", "ticket", "defaulted", "domained", "searched", "dated"}
 	for _, name := range impure {
 		r.recur(fmt.Sprintf(grouped, name))
 	}
@@ -194,6 +204,16 @@ func TestStoredFunctions(t *testing.T) {
 	}
 	r.comesToStore("band(kind)", fmt.Sprintf(grouped, "band"))
 	require.Zero(t, pgtest.Value[int](t, r.pair.Source, "SELECT count(*) FROM pg_proc WHERE proname = 'f1'"))
+}
+
+// The word "now" appears only within what PostgreSQL computes, where the node cannot see it.
+func TestStoredExpressionNeverReadsTheClock(t *testing.T) {
+	t.Parallel()
+	r := serveEvents(t, pgtest.New(t), "UPDATE events SET note = 'nowxhere' WHERE id = 1; UPDATE events SET note = '2020-01-01' WHERE id > 1")
+	const current = "SELECT count(*) FROM events WHERE reverse(split_part(reverse(note), 'x', -1))::timestamptz >= now()"
+	r.recur(current)
+	r.settle()
+	r.pair.Accelerated(t, current)
 }
 
 func TestStoredExpressionsOnHiddenRows(t *testing.T) {
