@@ -70,3 +70,25 @@ func TestSpansAndMetricsArrive(t *testing.T) {
 	require.NotContains(t, spans, "secret")
 	require.Contains(t, metrics, "accelproxy.replication.lag")
 }
+
+func counted(tb testing.TB) (*history.History, history.Execution) {
+	exporter, err := Open(tb.Context(), Config{Logger: slog.Default(), Databases: func() []Database { return nil }})
+	require.NoError(tb, err)
+	tb.Cleanup(exporter.Close)
+	h := history.New()
+	exporter.Count(h, func() string { return "shop" })
+	return h, history.Execution{Shape: 1, SQL: "SELECT 1", Role: "app", Reason: "no_gain", Elapsed: time.Millisecond}
+}
+
+func TestCountingAllocatesNothing(t *testing.T) {
+	h, run := counted(t)
+	require.Zero(t, testing.AllocsPerRun(1000, func() { h.Record(run) }))
+}
+
+func BenchmarkRecord(b *testing.B) {
+	h, run := counted(b)
+	b.ReportAllocs()
+	for b.Loop() {
+		h.Record(run)
+	}
+}
