@@ -38,6 +38,8 @@ type binder struct {
 	ids, bodies int
 	// declared has the domain and the modifier of the columns that tables and functions supply.
 	declared map[*tree.Column]tree.Attribute
+	// scalarNames has the name of each scalar subquery's column, which a * in it does not show.
+	scalarNames map[*pg.SubLink]string
 	// lookups are the functions that were not inlined and may read tables.
 	lookups map[*tree.Function]bool
 }
@@ -74,7 +76,7 @@ func Query(catalog Catalog, statement *pg.SelectStmt, params []uint32) (query *t
 	defer eligibility.Catch(&err)
 	b := &binder{
 		context: context{catalog: catalog}, session: catalog, params: params,
-		declared: map[*tree.Column]tree.Attribute{}, lookups: map[*tree.Function]bool{},
+		declared: map[*tree.Column]tree.Attribute{}, lookups: map[*tree.Function]bool{}, scalarNames: map[*pg.SubLink]string{},
 	}
 	result := b.subquery(statement, nil)
 	root := &tree.Select{From: result.source, Order: result.order}

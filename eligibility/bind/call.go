@@ -166,7 +166,10 @@ func inheritOrder(e *tree.Expr, s *scope) *tree.Expr {
 		if s.grouped || e.Func.Kind == "a" && over.Window.Frame&tree.FrameRows == 0 && !ordered {
 			break
 		}
-		if !slices.Contains([]string{"row_number", "lag", "lead", "ntile"}, e.Func.Name) && over.Window.Frame&tree.FrameRows == 0 {
+		// All the rows are peers, which they would not be under an order.
+		ranks := slices.Contains([]string{"rank", "dense_rank", "percent_rank", "cume_dist"}, e.Func.Name)
+		seesPeers := ranks || over.Window.Frame&tree.FrameRows == 0 || over.Window.Frame&(tree.FrameExcludeGroup|tree.FrameExcludeTies) != 0
+		if seesPeers && !slices.Contains([]string{"row_number", "lag", "lead", "ntile"}, e.Func.Name) {
 			eligibility.Unsupportedf("%s over the order of a subquery", e.Func.Name)
 		}
 		over.Window.Order = slices.Clone(s.from.order)

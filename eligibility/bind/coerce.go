@@ -196,6 +196,9 @@ func (b *binder) typeCast(c *pg.TypeCast, s *scope) *tree.Expr {
 	}
 	var e *tree.Expr
 	if array := c.Arg.GetAArrayExpr(); array != nil && to.Element != 0 {
+		if c.TypeName.Typmods != nil && to.Is("_interval", "_bit") {
+			eligibility.Unsupportedf("ARRAY[...] cast to %s with a modifier", to.SQL)
+		}
 		e = b.array(array, to, s)
 	} else {
 		e = b.expr(c.Arg, s)

@@ -7,7 +7,8 @@ import (
 )
 
 // columnName is the name that PostgreSQL gives a target without an alias. A strong name survives a cast.
-func columnName(node *pg.Node) (name string, strong bool) {
+// The target must have been bound.
+func (b *binder) columnName(node *pg.Node) (name string, strong bool) {
 	last := func(path []*pg.Node) string {
 		for i := len(path) - 1; i >= 0; i-- {
 			if s := path[i].GetString_(); s != nil {
@@ -17,7 +18,7 @@ func columnName(node *pg.Node) (name string, strong bool) {
 		return ""
 	}
 	weak := func(inner *pg.Node, fallback string) (string, bool) {
-		if name, strong := columnName(inner); strong {
+		if name, strong := b.columnName(inner); strong {
 			return name, true
 		}
 		return fallback, false
@@ -29,7 +30,7 @@ func columnName(node *pg.Node) (name string, strong bool) {
 		if name := last(n.AIndirection.Indirection); name != "" {
 			return name, true
 		}
-		return columnName(n.AIndirection.Arg)
+		return b.columnName(n.AIndirection.Arg)
 	case *pg.Node_FuncCall:
 		return last(n.FuncCall.Funcname), true
 	case *pg.Node_AExpr:
@@ -39,13 +40,15 @@ func columnName(node *pg.Node) (name string, strong bool) {
 	case *pg.Node_TypeCast:
 		return weak(n.TypeCast.Arg, last(n.TypeCast.TypeName.Names))
 	case *pg.Node_CollateClause:
-		return columnName(n.CollateClause.Arg)
+		return b.columnName(n.CollateClause.Arg)
 	case *pg.Node_CaseExpr:
 		return weak(n.CaseExpr.Defresult, "case")
 	case *pg.Node_GroupingFunc:
 		return "grouping", true
 	case *pg.Node_AArrayExpr:
 		return "array", true
+	case *pg.Node_RowExpr:
+		return "row", true
 	case *pg.Node_CoalesceExpr:
 		return "coalesce", true
 	case *pg.Node_MinMaxExpr:
@@ -53,34 +56,17 @@ func columnName(node *pg.Node) (name string, strong bool) {
 	case *pg.Node_SqlvalueFunction:
 		return strings.ToLower(keywordName(n.SqlvalueFunction)), true
 	case *pg.Node_SubLink:
-		return subLinkName(n.SubLink)
+		switch n.SubLink.SubLinkType {
+		case pg.SubLinkType_EXISTS_SUBLINK:
+			return "exists", true
+		case pg.SubLinkType_ARRAY_SUBLINK:
+			return "array", true
+		case pg.SubLinkType_EXPR_SUBLINK:
+			return b.scalarNames[n.SubLink], true
+		default:
+		}
 	}
 	return "?column?", false
-}
-
-func subLinkName(link *pg.SubLink) (string, bool) {
-	switch link.SubLinkType {
-	case pg.SubLinkType_EXISTS_SUBLINK:
-		return "exists", true
-	case pg.SubLinkType_ARRAY_SUBLINK:
-		return "array", true
-	case pg.SubLinkType_EXPR_SUBLINK:
-		stmt := link.Subselect.GetSelectStmt()
-		for stmt.Larg != nil {
-			stmt = stmt.Larg
-		}
-		if len(stmt.TargetList) == 0 {
-			return "column1", true
-		}
-		target := stmt.TargetList[0].GetResTarget()
-		if target.Name != "" {
-			return target.Name, true
-		}
-		name, _ := columnName(target.Val)
-		return name, true
-	default:
-		return "?column?", false
-	}
 }
 
 func extremeName(e *pg.MinMaxExpr) string { return strings.TrimPrefix(e.Op.String(), "IS_") }

@@ -19,9 +19,8 @@ func (b *binder) expr(node *pg.Node, s *scope) *tree.Expr {
 		return b.columnRef(n.ColumnRef, s)
 	case *pg.Node_RowExpr:
 		var fields []field
-		for i, e := range b.exprs(n.RowExpr.Args, s) {
+		for i, e := range b.rowItems(n.RowExpr, s) {
 			if e.Op == tree.Row {
-				// It may be t.*, whose fields take its place.
 				eligibility.Unsupportedf("a row inside a row")
 			}
 			fields = append(fields, field{fmt.Sprintf("f%d", i+1), b.known(e)})
@@ -84,6 +83,20 @@ func (b *binder) exprs(nodes []*pg.Node, s *scope) []*tree.Expr {
 		exprs[i] = b.expr(n, s)
 	}
 	return exprs
+}
+
+// rowItems binds those of ROW(...), where t.* stands for its fields.
+func (b *binder) rowItems(row *pg.RowExpr, s *scope) (items []*tree.Expr) {
+	for _, node := range row.Args {
+		fields, starred := b.expandStar(node, s)
+		if !starred {
+			items = append(items, b.expr(node, s))
+		}
+		for _, f := range fields {
+			items = append(items, f.expr)
+		}
+	}
+	return items
 }
 
 func (b *binder) boolean() *tree.Type { return b.typeOf(pgtype.BoolOID) }
@@ -207,9 +220,21 @@ func (b *binder) caseExpr(c *pg.CaseExpr, s *scope) *tree.Expr {
 
 // array binds ARRAY[...]. A cast around it gives the elements their type.
 func (b *binder) array(a *pg.A_ArrayExpr, to *tree.Type, s *scope) *tree.Expr {
-	elements := b.exprs(a.Elements, s)
-	if to != nil && (len(elements) == 0 || elements[0].Type.Element == 0) {
-		return b.node(tree.Expr{Op: tree.Array, Type: to, Args: b.coerceAll(elements, b.element(to))})
+	elements, nested := make([]*tree.Expr, len(a.Elements)), false
+	for i, node := range a.Elements {
+		if inner := node.GetAArrayExpr(); inner != nil {
+			elements[i] = b.array(inner, to, s)
+		} else {
+			elements[i] = b.expr(node, s)
+		}
+		nested = nested || elements[i].Type.Element != 0
+	}
+	if to != nil {
+		each := to
+		if !nested {
+			each = b.element(to)
+		}
+		return b.node(tree.Expr{Op: tree.Array, Type: to, Args: b.coerceAll(elements, each)})
 	}
 	elements = b.unify(elements)
 	return b.node(tree.Expr{Op: tree.Array, Type: b.arrayOf(elements[0].Type), Args: elements})

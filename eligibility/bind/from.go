@@ -101,7 +101,7 @@ func (b *binder) join(j *pg.JoinExpr, s *scope) relation {
 		r.fields = append(r.fields, field{name, b.merged(join.Kind, l, rt)})
 	}
 	if j.JoinUsingAlias != nil {
-		r.items = append(r.items, item{name: j.JoinUsingAlias.Aliasname, fields: r.fields})
+		r.items = append(r.items, item{name: j.JoinUsingAlias.Aliasname, fields: r.fields, usingAlias: true})
 	}
 	for _, f := range slices.Concat(left.fields, right.fields) {
 		if !slices.Contains(using, f.name) {
@@ -128,7 +128,7 @@ func (b *binder) optional(items []item, side *tree.Source, s *scope) {
 		return marker.Ref()
 	})
 	for i := range items {
-		if items[i].present == nil {
+		if items[i].present == nil && !items[i].usingAlias {
 			items[i].present = present
 		}
 	}

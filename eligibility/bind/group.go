@@ -61,6 +61,11 @@ func (b *binder) group(stmt *pg.SelectStmt, l *level, s *scope) {
 		case len(sets) > 1 && isInlined(e) && e.Find(func(part *tree.Expr) bool { return part.Op != tree.Ref && asKey(part) != nil }):
 			// PostgreSQL would not take a part of the function's body for the key.
 			eligibility.Unsupportedf("function %s beside a key of a grouping set", e.Text)
+		case len(sets) > 1 && e.Op == tree.Case && slices.ContainsFunc(e.Args, func(arg *tree.Expr) bool {
+			return arg.Op == tree.Call && arg.Type.Is("bool") && asKey(arg) != nil
+		}):
+			// Nor the comparison that NULLIF, CASE x WHEN or a pair of rows only implies.
+			eligibility.Unsupportedf("CASE or NULLIF over a comparison that is a key of a grouping set")
 		case e.Op == tree.Grouping:
 			return b.output(block, e.Replace(asKey))
 		case isAggregate(e):

@@ -93,7 +93,7 @@ func endsInStar(node *pg.Node) bool {
 	return len(steps) > 0 && steps[len(steps)-1].GetAStar() != nil
 }
 
-// allFields binds (value).* in a select list.
+// allFields binds (value).*.
 func (b *binder) allFields(a *pg.A_Indirection, s *scope) []field {
 	return b.fieldsOf(b.indirection(b.expr(a.Arg, s), a.Indirection[:len(a.Indirection)-1], s))
 }

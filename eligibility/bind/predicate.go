@@ -15,7 +15,7 @@ func (b *binder) operatorExpr(e *pg.A_Expr, s *scope) *tree.Expr {
 		return b.operator(name, b.expr(e.Rexpr, s))
 	}
 	if row := e.Lexpr.GetRowExpr(); row != nil {
-		return b.rowPredicate(e, b.exprs(row.Args, s), s)
+		return b.rowPredicate(e, b.rowItems(row, s), s)
 	}
 	left := b.expr(e.Lexpr, s)
 	switch e.Kind {
@@ -117,7 +117,7 @@ func (b *binder) rowPredicate(e *pg.A_Expr, left []*tree.Expr, s *scope) *tree.E
 		if n.GetRowExpr() == nil {
 			eligibility.Unsupportedf("this comparison of rows")
 		}
-		return b.exprs(n.GetRowExpr().Args, s)
+		return b.rowItems(n.GetRowExpr(), s)
 	}
 	switch e.Kind {
 	case pg.A_Expr_Kind_AEXPR_OP:

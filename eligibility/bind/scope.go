@@ -39,6 +39,8 @@ type item struct {
 	tableOID *tree.Expr
 	// scalar marks a function of one column, for which the name alone stands too.
 	scalar bool
+	// usingAlias marks the name after USING (...), whose whole row is never NULL.
+	usingAlias bool
 	// present is set on a side of an outer join. It gives a column that is NULL where the whole row is.
 	present func() *tree.Expr
 }

@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"math"
 	"slices"
 
 	"github.com/jackc/pgx/v5/pgtype"
@@ -95,6 +96,12 @@ func (b *binder) clauses(stmt *pg.SelectStmt, l *level, s *scope) {
 		l.order = slices.Clone(s.from.order)
 	}
 	b.windows(l)
+	// Unless the set is a key, PostgreSQL expands it after DISTINCT ON or before, as its plan has it.
+	// The order of the set's rows, which is added below, would tell ties apart.
+	keyed := slices.ContainsFunc(l.distinctOn, func(e *tree.Expr) bool { return e.Find(returnsSet) })
+	if (l.distinctOn != nil && !keyed || stmt.LimitOption == pg.LimitOption_LIMIT_OPTION_WITH_TIES) && l.has(returnsSet) {
+		eligibility.Unsupportedf("a set-returning function with DISTINCT ON or WITH TIES")
+	}
 	if alone, order := l.source == nil, b.expandSets(l); !plainDistinct && (alone || l.order != nil) {
 		l.order = append(l.order, order...)
 	}
@@ -144,22 +151,35 @@ func (b *binder) targets(list []*pg.Node, s *scope) []field {
 	var fields []field
 	for _, node := range list {
 		target := node.GetResTarget()
-		path := target.Val.GetColumnRef().GetFields()
-		switch {
-		case len(path) == 1 && path[0].GetAStar() != nil:
-			fields = append(fields, s.from.fields...)
-		case len(path) > 1 && path[len(path)-1].GetAStar() != nil:
-			fields = append(fields, s.qualified(names(path[:len(path)-1])).fields...)
-		case endsInStar(target.Val):
-			fields = append(fields, b.allFields(target.Val.GetAIndirection(), s)...)
-		case target.Name != "":
-			fields = append(fields, field{target.Name, b.expr(target.Val, s)})
-		default:
-			name, _ := columnName(target.Val)
-			fields = append(fields, field{name, b.expr(target.Val, s)})
+		if all, starred := b.expandStar(target.Val, s); starred {
+			fields = append(fields, all...)
+			continue
 		}
+		f := field{target.Name, b.expr(target.Val, s)}
+		if f.name == "" {
+			f.name, _ = b.columnName(target.Val)
+		}
+		fields = append(fields, f)
 	}
 	return fields
+}
+
+// expandStar binds *, t.* or (value).*, and is false for anything else.
+func (b *binder) expandStar(node *pg.Node, s *scope) (fields []field, starred bool) {
+	switch path := node.GetColumnRef().GetFields(); {
+	case endsInStar(node):
+		return b.allFields(node.GetAIndirection(), s), true
+	case len(path) == 0 || path[len(path)-1].GetAStar() == nil:
+		return nil, false
+	case len(path) == 1:
+		return s.from.fields, true
+	default:
+		it := s.qualified(names(path[:len(path)-1]))
+		if it.name == "" {
+			eligibility.Unsupportedf("a parameter's fields as *")
+		}
+		return it.fields, true
+	}
 }
 
 // targetOrExpr reads an item of ORDER BY or GROUP BY. Only GROUP BY prefers an input column to an alias.
@@ -211,11 +231,7 @@ func (b *binder) limit(stmt *pg.SelectStmt, l *level, s *scope) {
 	}
 	limit, offset := count(stmt.LimitCount), count(stmt.LimitOffset)
 	if stmt.LimitOption == pg.LimitOption_LIMIT_OPTION_WITH_TIES {
-		if offset != nil {
-			limit = b.operator([]string{"pg_catalog", "+"}, limit, offset)
-		}
-		b.keepFirst(l, "rank", nil, limit)
-		limit = nil
+		limit = b.withTies(stmt, l, limit, offset)
 	}
 	if limit == nil && offset == nil {
 		return
@@ -227,6 +243,26 @@ func (b *binder) limit(stmt *pg.SelectStmt, l *level, s *scope) {
 	if !l.has(func(e *tree.Expr) bool { return e.Query != nil }) {
 		l.cut = block
 	}
+}
+
+// withTies keeps the rows that rank within the offset and the limit. It returns the plain limit that must still apply,
+// or nil: one of zero gives no row, and a negative one is an error.
+func (b *binder) withTies(stmt *pg.SelectStmt, l *level, limit, offset *tree.Expr) (rest *tree.Expr) {
+	// A NULL limit is none, and so is a NULL offset.
+	or := func(e *tree.Expr, fallback int64) *tree.Expr {
+		return b.node(tree.Expr{Op: tree.Coalesce, Type: e.Type, Args: []*tree.Expr{e, b.coerce(b.integer(fallback), e.Type)}})
+	}
+	last := limit
+	if offset != nil {
+		last = b.operator([]string{"pg_catalog", "+"}, limit, or(offset, 0))
+	}
+	if stmt.LimitCount.GetAConst().GetIval().GetIval() <= 0 {
+		empty := b.operator([]string{"pg_catalog", "<="}, limit, b.integer(0))
+		rest = b.node(tree.Expr{Op: tree.Case, Type: limit.Type, Args: []*tree.Expr{empty, limit, b.coerce(b.null(), limit.Type)}})
+		last = or(last, math.MaxInt64)
+	}
+	b.keepFirst(l, "rank", nil, last)
+	return rest
 }
 
 func returnsSet(e *tree.Expr) bool { return e.Op == tree.Call && e.Func.ReturnsSet }

@@ -15,6 +15,7 @@ func (b *binder) subLink(link *pg.SubLink, s *scope) *tree.Expr {
 	case pg.SubLinkType_EXISTS_SUBLINK:
 		return b.exists(r.source, nil)
 	case pg.SubLinkType_EXPR_SUBLINK:
+		b.scalarNames[link] = r.fields[0].name
 		// Policies wrap their helpers so, and a constant reaches the scan.
 		if top, def := r.source.(*tree.Select), r.fields[0].expr.Column.Def; top.From == nil && top.Where == nil && def.Constant {
 			return b.collated(def, def.Collation)
@@ -60,7 +61,7 @@ func (b *binder) quantified(link *pg.SubLink, r relation, s *scope) *tree.Expr {
 	for _, f := range r.fields {
 		right = append(right, f.expr)
 	}
-	match := b.compareRows(name, b.exprs(row.Args, s), right)
+	match := b.compareRows(name, b.rowItems(row, s), right)
 	if match.Find(func(e *tree.Expr) bool { return e.Op == tree.Aggregate }) {
 		eligibility.Unsupportedf("a row of aggregates compared with a subquery")
 	}

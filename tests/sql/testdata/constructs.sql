@@ -152,3 +152,48 @@ SELECT sum(i2 * 30000 * 3) FROM wild;
 SELECT sum(i4 / (g - 1)) FILTER (WHERE g > 1), avg(d / (g - 1)) FILTER (WHERE g > 1), array_agg(f8 / (g - 1) ORDER BY id) FILTER (WHERE g <> 1) FROM e;
 -- name: array_beside_a_literal
 SELECT id, ids = '{}', ids > '{7}' FROM e ORDER BY id;
+-- name: stars_within_compared_rows
+SELECT count(*), count(*) FILTER (WHERE ROW(a.*) IN (ROW(b.*), ROW(0, 0))), count(ROW(a.*) <> ROW(b.*))
+FROM (SELECT id, nullif(g, 1) FROM e) a JOIN (SELECT id, nullif(g, 1) FROM e) b ON (a.*, 1) = (b.*, 1) OR a.id = 1;
+-- name: star_within_a_row_and_a_subquery
+SELECT id, ROW(a.*) IN (SELECT id, nullif(g, 1) FROM e), to_jsonb(ROW(a.*, 1)) FROM (SELECT id, nullif(g, 1) FROM e) a ORDER BY id;
+-- name: subquery_named_by_its_star
+SELECT (SELECT x.* FROM (SELECT -id AS g) x) FROM e ORDER BY g;
+-- name: subquery_named_by_its_star_hides_an_outer_column
+SELECT (SELECT g FROM (SELECT (SELECT * FROM (SELECT 77 AS g) x)) y) FROM e ORDER BY 1;
+-- name: ties_without_a_limit
+SELECT id FROM e ORDER BY id OFFSET 1 FETCH FIRST (NULL::int + 1) ROWS WITH TIES;
+-- name: ties_without_an_offset
+SELECT g FROM e ORDER BY g OFFSET NULL FETCH FIRST 2 ROWS WITH TIES;
+-- name: ties_of_a_computed_limit
+SELECT g FROM e ORDER BY g OFFSET 1 FETCH FIRST (1 + 1) ROWS WITH TIES;
+-- name: ties_of_no_rows
+SELECT g FROM e ORDER BY g OFFSET 1 FETCH FIRST 0 ROWS WITH TIES;
+-- name: ties_of_a_negative_limit data_error
+SELECT g FROM e ORDER BY g OFFSET 3 FETCH FIRST (-1) ROWS WITH TIES;
+-- name: cast_of_nested_arrays
+SELECT id, (ARRAY[[1.5], [g]]::int[])::text, (ARRAY[[0.1::float4], [f8]]::text[])::text, (ARRAY[NULL, tags]::text[])::text FROM e WHERE tags IS NULL ORDER BY 1;
+-- name: cast_of_an_array_to_years unsupported_expression
+SELECT id, ARRAY['1', '2']::interval year[]::text FROM e ORDER BY 1;
+-- name: cast_of_an_array_to_bits unsupported_expression
+SELECT id, ARRAY[5]::bit(4)[]::text FROM e ORDER BY 1;
+-- name: set_after_distinct_on unsupported_expression
+SELECT DISTINCT ON (g) g, generate_series(1, 2) FROM e ORDER BY g;
+-- name: set_as_a_key_of_distinct_on
+SELECT DISTINCT ON (n) generate_series(1, g) AS n, id FROM e ORDER BY n, id;
+-- name: set_with_ties unsupported_expression
+SELECT id, generate_series(1, 2) FROM e ORDER BY id FETCH FIRST 3 ROWS WITH TIES;
+-- name: whole_row_of_a_using_alias
+SELECT a.id, to_jsonb(j) FROM e a LEFT JOIN ((SELECT id FROM e WHERE id < 3) x JOIN (SELECT id FROM e) b USING (id) AS j) ON a.id = x.id ORDER BY 1;
+-- name: peers_excluded_over_a_sorted_subquery unsupported_expression
+SELECT id, sum(id) OVER (ROWS BETWEEN 1 PRECEDING AND CURRENT ROW EXCLUDE TIES) FROM (SELECT id FROM e ORDER BY id) s;
+-- name: group_excluded_over_a_sorted_subquery unsupported_expression
+SELECT id, sum(id) OVER (ROWS BETWEEN 1 PRECEDING AND 1 FOLLOWING EXCLUDE GROUP) FROM (SELECT id FROM e ORDER BY id) s;
+-- name: rank_with_a_frame_over_a_sorted_subquery unsupported_expression
+SELECT id, rank() OVER (ROWS 1 PRECEDING), cume_dist() OVER (ROWS 1 PRECEDING) FROM (SELECT id FROM e ORDER BY id) s;
+-- name: nullif_beside_a_key_that_compares unsupported_expression
+SELECT nullif(g, 1), g = 1 FROM e GROUP BY GROUPING SETS ((g = 1), (g)) ORDER BY 1, 2;
+-- name: simple_case_beside_a_key_that_compares unsupported_expression
+SELECT CASE g WHEN 1 THEN 5 END FROM e GROUP BY GROUPING SETS ((g = 1), (g)) ORDER BY 1;
+-- name: implied_comparisons_that_are_keys
+SELECT g BETWEEN 1 AND 2, g IN (1), g IN (1, i4) FROM e GROUP BY GROUPING SETS ((g = 1), (g, i4), (g >= 1)) ORDER BY 1, 2, 3;
