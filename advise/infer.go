@@ -15,7 +15,8 @@ import (
 const (
 	// mostGuesses bounds the errors that one statement leaves in the source's log.
 	mostGuesses = 24
-	neighbours  = 4
+	// neighbours is how many of the parameters nearest to an error are tried.
+	neighbours = 4
 
 	indeterminateType = "42P18"
 )

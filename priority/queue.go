@@ -18,7 +18,7 @@ const (
 	longWait = 20
 	// Low work counts as outranked for this many times the patience after a higher level has run. The kernel gives
 	// every demoted thread a time slice or so, which a short query would feel if there were many.
-	afterglow = 8
+	cooldown = 8
 )
 
 // Limits bound a Queue. Zero is the default.
@@ -99,7 +99,7 @@ func (q *Queue) top() Level {
 // holdBack is how long work is first in line at a level before it starts.
 func (q *Queue) holdBack(level Level) time.Duration {
 	outranked := level < q.top()
-	lately := level == Low && time.Since(slices.MaxFunc(q.moved[Low+1:], time.Time.Compare)) < afterglow*q.limits.Patience
+	lately := level == Low && time.Since(slices.MaxFunc(q.moved[Low+1:], time.Time.Compare)) < cooldown*q.limits.Patience
 	switch {
 	case (outranked || lately) && len(q.running[level]) > 0:
 		return longWait * q.limits.Patience

@@ -50,7 +50,7 @@ var binaryFuncs = map[capi.Type]ValueFunc{
 		return binary.BigEndian.AppendUint16(dst, *duck.At[uint16](v, row)), nil
 	},
 	capi.TypeDate: func(dst []byte, v *duck.Vector, row int) ([]byte, error) {
-		days, err := dateToSource(*duck.At[int32](v, row))
+		days, err := SourceDate(*duck.At[int32](v, row))
 		return binary.BigEndian.AppendUint32(dst, uint32(days)), err
 	},
 	capi.TypeInterval: func(dst []byte, v *duck.Vector, row int) ([]byte, error) {
@@ -73,7 +73,7 @@ func eightBytes(dst []byte, v *duck.Vector, row int) ([]byte, error) {
 }
 
 func timestampBinary(dst []byte, v *duck.Vector, row int) ([]byte, error) {
-	micros, err := timestampToSource(*duck.At[int64](v, row))
+	micros, err := SourceTimestamp(*duck.At[int64](v, row))
 	return binary.BigEndian.AppendUint64(dst, uint64(micros)), err
 }
 

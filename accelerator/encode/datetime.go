@@ -26,9 +26,9 @@ var (
 	errIntervalRange  = errors.New("interval out of range")
 )
 
-// dateToSource gives PostgreSQL's own count. Both use the extreme values as infinities, except that
+// SourceDate gives PostgreSQL's own count. Both use the extreme values as infinities, except that
 // DuckDB's negative one is the opposite of its positive one.
-func dateToSource(days int32) (int32, error) {
+func SourceDate(days int32) (int32, error) {
 	switch {
 	case days == math.MaxInt32:
 		return days, nil
@@ -40,7 +40,8 @@ func dateToSource(days int32) (int32, error) {
 	return days - epochDays, nil
 }
 
-func timestampToSource(micros int64) (int64, error) {
+// SourceTimestamp is the same for a timestamp.
+func SourceTimestamp(micros int64) (int64, error) {
 	switch {
 	case micros == math.MaxInt64:
 		return micros, nil
@@ -53,7 +54,7 @@ func timestampToSource(micros int64) (int64, error) {
 }
 
 func appendDate(dst []byte, days int32) ([]byte, error) {
-	switch count, err := dateToSource(days); {
+	switch count, err := SourceDate(days); {
 	case err != nil:
 		return dst, err
 	case count == math.MaxInt32 || count == math.MinInt32:
@@ -64,7 +65,7 @@ func appendDate(dst []byte, days int32) ([]byte, error) {
 }
 
 func appendTimestamp(dst []byte, micros int64, zone string) ([]byte, error) {
-	switch count, err := timestampToSource(micros); {
+	switch count, err := SourceTimestamp(micros); {
 	case err != nil:
 		return dst, err
 	case count == math.MaxInt64 || count == math.MinInt64:

@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	// memoBytes bounds one query's remembered answers. At the bound they are all forgotten.
+	// memoBytes bounds one query's remembered answers. At the bound they are all forgotten: an LRU would
+	// write on each hit, and so make DuckDB's threads queue for a lock that they now share.
 	memoBytes = 64 << 20
 	// entryBytes is what a map entry costs beside its key and value.
 	entryBytes = 80

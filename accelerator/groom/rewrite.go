@@ -111,7 +111,7 @@ func (r *rewrite) catchUp(ctx context.Context) (int, error) {
 	})
 }
 
-// swap needs the table held. Snapshots that are open go on reading the old table.
+// swap needs the table's lock. Snapshots that are open go on reading the old table.
 func (r *rewrite) swap(ctx context.Context, rows int64) error {
 	if _, err := r.catchUp(ctx); err != nil {
 		return err

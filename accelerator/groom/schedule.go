@@ -11,6 +11,7 @@ import (
 	"accelproxy/accelerator/duck"
 	"accelproxy/incremental"
 	"accelproxy/incremental/table"
+	"accelproxy/internal/background"
 )
 
 const (
@@ -29,15 +30,8 @@ const (
 
 func (g *Groomer) loop() {
 	defer close(g.done)
-	ticker := time.NewTicker(lookEvery)
-	defer ticker.Stop()
 	var stored map[string]int64
-	for look := 1; ; look++ {
-		select {
-		case <-g.life.Done():
-			return
-		case <-ticker.C:
-		}
+	for look := 1; background.Sleep(g.life, lookEvery); look++ {
 		if look%countEvery == 0 {
 			stored = g.storedRows()
 		}
@@ -128,7 +122,7 @@ func (g *Groomer) isDue(c incremental.Copy, stored int64) bool {
 	return now.After(s.restUntil) && (unsorted && chosen || stored > 2*c.Rows || now.Sub(g.lastQuery) > quietFor || now.Sub(s.dueSince) > overdue)
 }
 
-// groom waits for its turn only if it was called for: what the schedule wants may be what is being done.
+// groom waits for another grooming only if it was called for: what the schedule wants may be what is being done.
 func (g *Groomer) groom(ctx context.Context, c incremental.Copy, called bool) error {
 	asked := time.Now()
 	if called {

@@ -82,14 +82,7 @@ func (k *Keeper) Close() {
 }
 
 func (k *Keeper) loop(ctx context.Context) {
-	ticker := time.NewTicker(baseEvery)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	for background.Sleep(ctx, baseEvery) {
 		if k.expire() {
 			if t, err := k.begin(); err == nil { // A pin meets the same error.
 				k.offer(t)

@@ -18,17 +18,11 @@ import (
 	"accelproxy/priority"
 )
 
-// Copies is what stored expressions need of replication.
-type Copies interface {
-	Copies() []incremental.Copy
-	WithLock(ctx context.Context, oid uint32, work func(incremental.Copy) error) error
-}
-
 // Config joins a Keeper to replication.
 type Config struct {
 	DB     *duck.DB
 	Inner  replica.Keeper
-	Copies Copies
+	Copies *incremental.Keeper
 	// Between runs work unless a table is being groomed.
 	Between func(work func() error) (ran bool, err error)
 	Queue   *priority.Queue

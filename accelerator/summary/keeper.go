@@ -19,18 +19,12 @@ import (
 	"accelproxy/priority"
 )
 
-// Copies is what summaries need of replication.
-type Copies interface {
-	Copies() []incremental.Copy
-	WithLock(ctx context.Context, oid uint32, work func(incremental.Copy) error) error
-}
-
 // Config joins a Keeper to replication, which must write through the Store.
 type Config struct {
 	DB      *duck.DB
 	Store   *Store
 	Inner   replica.Keeper
-	Copies  Copies
+	Copies  *incremental.Keeper
 	Planner replica.Planner
 	Queue   *priority.Queue
 	DataDir string

@@ -21,7 +21,7 @@ type log struct {
 	oid uint32
 	// of is the table's name in the store, which a reload changes.
 	of string
-	// table changes only while the logged table is held.
+	// table changes only under the logged table's lock.
 	table table.Table
 	// pending is roughly its rows, and folded is when it was last emptied.
 	pending atomic.Int64

@@ -58,9 +58,9 @@ func (k *Keeper) dropLeftovers() error {
 }
 
 // openLog sees to it that a table's log has some columns, from its next change on.
-func (k *Keeper) openLog(ctx context.Context, oid uint32, reads []int16) (l *log, held incremental.Copy, err error) {
+func (k *Keeper) openLog(ctx context.Context, oid uint32, reads []int16) (l *log, locked incremental.Copy, err error) {
 	err = k.Copies.WithLock(ctx, oid, func(c incremental.Copy) error {
-		if l, held = k.logs[oid], c; l == nil {
+		if l, locked = k.logs[oid], c; l == nil {
 			l = &log{oid: oid, of: c.Table.Name, folded: time.Now(), table: table.Table{Name: k.newName(), Columns: []table.Column{sign}}}
 		}
 		wider := l.table
@@ -87,7 +87,7 @@ func (k *Keeper) openLog(ctx context.Context, oid uint32, reads []int16) (l *log
 		}
 		return err
 	})
-	return l, held, err
+	return l, locked, err
 }
 
 // build makes one part, in place of any that there is. A table that has changed meanwhile is left for the next round.

@@ -22,7 +22,7 @@ const (
 // feedback is a standby status update. While its flush position is zero, PostgreSQL does not count us as a
 // synchronous standby, and a shutdown waits only until we have received everything.
 func (s *stream) feedback(flushed uint64) pgproto3.FrontendMessage {
-	data := make([]byte, 34)
+	data := make([]byte, feedbackSize)
 	data[0] = 'r'
 	be.PutUint64(data[1:], s.received.Load())
 	be.PutUint64(data[9:], flushed)

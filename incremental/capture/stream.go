@@ -27,9 +27,10 @@ const (
 	recordBytes = 512 << 10
 	// backlogAge is how old commits must be for throughput to matter more than latency.
 	backlogAge = 250 * time.Millisecond
-	smallRead  = 16 << 10
-	// The sizes of what precedes a pgoutput message, and of a keepalive.
-	dataHeader, keepaliveSize = 25, 18
+	// After a read of less than smallRead, a backlog is left to gather.
+	smallRead = 16 << 10
+	// The sizes of what precedes a pgoutput message, of a keepalive, and of a standby status update.
+	dataHeader, keepaliveSize, feedbackSize = 25, 18, 34
 )
 
 // stream is one replication connection.

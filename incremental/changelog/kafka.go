@@ -19,8 +19,10 @@ const (
 	requestTimeout, dialTimeout = 30 * time.Second, 10 * time.Second
 	// appendEvery lets small commits share a message.
 	appendEvery = 5 * time.Millisecond
-	fetchWait   = 500 * time.Millisecond
-	fetchBytes  = 8 << 20
+	// A record of backlogBytes shows a backlog, which must not wait for that.
+	backlogBytes = 64 << 10
+	fetchWait    = 500 * time.Millisecond
+	fetchBytes   = 8 << 20
 )
 
 // Latest is the offset at which a reader with no history starts.
@@ -129,7 +131,7 @@ func (t *Topic) Append(ctx context.Context, record Record) error {
 		}
 	}
 	t.stored.Store(record.To)
-	if len(record.Frames) < 64<<10 {
+	if len(record.Frames) < backlogBytes {
 		time.Sleep(appendEvery - time.Since(start))
 	}
 	return nil
