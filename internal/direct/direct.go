@@ -61,7 +61,8 @@ func connect(ctx context.Context, url, application string, validate pgconn.Valid
 		return &pgconn.CancelRequestContextWatcherHandler{Conn: conn, DeadlineDelay: cancelTimeout}
 	}
 	config.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error { return conn.Exec(ctx, sessionSQL).Close() }
-	return pgx.ConnectConfig(ctx, config)
+	conn, err := pgx.ConnectConfig(ctx, config)
+	return conn, LoginError(err)
 }
 
 // ReadOnly runs settings and then work in a read-only transaction, and rolls it back. It joins an exported snapshot

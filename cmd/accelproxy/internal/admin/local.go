@@ -17,6 +17,7 @@ import (
 	"github.com/jedib0t/go-pretty/v6/table"
 
 	"accelproxy/cmd/accelproxy/internal/localsocket"
+	"accelproxy/internal/direct"
 	"accelproxy/internal/replica"
 	"accelproxy/internal/report"
 )
@@ -50,6 +51,7 @@ func connect(ctx context.Context, url string) (*pgconn.PgConn, error) {
 		return conn, err
 	}
 	conn, err := pgconn.ConnectConfig(ctx, config)
+	err = direct.LoginError(err)
 	// The classes are connection exception, insufficient resources and operator intervention.
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && slices.Contains([]string{"08", "53", "57"}, fmt.Sprintf("%.2s", refusal.Code)) {
 		return nil, &sourceUnavailable{err, cmp.Or(config.Database, config.User), local}
