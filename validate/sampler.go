@@ -93,8 +93,17 @@ func (s sampledSession) Inspect(sql []byte) frontend.Statement {
 	if inner == nil || !sqltext.Is(word, "select") && !sqltext.Is(word, "with") && !sqltext.Is(word, "table") {
 		return inner
 	}
-	return &sampledQuery{Statement: inner, sampler: s.sampler, sql: string(sql), due: s.sampler.dueAt(shapeOf{sqltext.Shape(sql), s.user})}
+	q := &sampledQuery{Statement: inner, sampler: s.sampler, sql: string(sql), due: s.sampler.dueAt(shapeOf{sqltext.Shape(sql), s.user})}
+	if _, plans := inner.(frontend.Planner); plans {
+		return sampledPlanner{q}
+	}
+	return q
 }
+
+// sampledPlanner keeps a frontend.Planner one, which saves it a round trip.
+type sampledPlanner struct{ *sampledQuery }
+
+func (sampledPlanner) Plans() {}
 
 type sampledQuery struct {
 	frontend.Statement
