@@ -61,7 +61,7 @@ func (d *diff) keyHash(row [][]byte) uint64 {
 	return hashOf(&d.buffer, d.values)
 }
 
-func (d *diff) survey(side int, row [][]byte) {
+func (d *diff) sum(side int, row [][]byte) {
 	b, hash := &d.buckets[d.keyHash(row)%bucketCount], hashOf(&d.buffer, row)
 	if b.rows++; side == inCopy {
 		hash = -hash

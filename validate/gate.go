@@ -62,11 +62,11 @@ func (g *gateSession) Inspect(sql []byte) frontend.Statement {
 	switch {
 	case sqltext.Is(word, "pin"):
 		return &step{g, explain + query, func(ctx context.Context, backend wire.Backend, call wire.Call) (frontend.Rows, error) {
-			held, err := g.take(ctx, backend, query, call.Params)
+			pinned, err := g.take(ctx, backend, query, call.Params)
 			if err != nil {
 				return nil, err
 			}
-			text, err := json.Marshal(held)
+			text, err := json.Marshal(pinned)
 			return oneValue(text), err
 		}}
 	case sqltext.Is(word, "copy"):

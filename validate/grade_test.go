@@ -116,7 +116,7 @@ func TestDiffKeepsLittleOfATableThatIsAllWrong(t *testing.T) {
 			visit(inCopy, [][]byte{fmt.Append(nil, i), {}})
 		}
 	}
-	pass(d.survey)
+	pass(d.sum)
 	assert.Greater(t, d.narrow(), 40_000)
 	pass(d.collect)
 	assert.Less(t, len(d.kept), 200)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -58,7 +59,7 @@ func (r remote) greet(ctx context.Context) error {
 	case ok && refusal.Code == syntaxError:
 		return errors.New("no accelproxy answered: --url must name the proxy's port, and the database of its --source")
 	case ok:
-		return fmt.Errorf("%s\n%s", refusal.Message, refusal.Hint)
+		return errors.New(strings.TrimSpace(refusal.Message + "\n" + refusal.Hint))
 	case err != nil:
 		return err
 	}

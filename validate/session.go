@@ -17,8 +17,8 @@ import (
 	"accelproxy/internal/wire"
 )
 
-// attempts is how often an item is tried while its tables are being altered or loaded.
-const attempts = 3
+// attempts is how often an item is tried while its tables are being altered or loaded. Each waits retryStep longer.
+const attempts, retryStep = 3, 200 * time.Millisecond
 
 // engines are the two sides, as one connection reaches them. A query that the copy will not answer gives an
 // *eligibility.Refusal.
@@ -30,7 +30,7 @@ type engines interface {
 	readSource(ctx context.Context, query wire.Request, add func([][]byte)) error
 }
 
-// pin describes what is held.
+// pin describes what is pinned.
 type pin struct {
 	Snapshot string
 	// Versions has each table's fingerprint, and Columns the numbers of those that queries can read.
@@ -77,19 +77,19 @@ func (s session) atOneCommit(ctx context.Context, item *Item, query wire.Request
 		if !refused || attempt == attempts || refusal.Reason != eligibility.Altered {
 			return err
 		}
-		time.Sleep(time.Duration(attempt) * 200 * time.Millisecond)
+		time.Sleep(time.Duration(attempt) * retryStep)
 	}
 }
 
 func (s session) attempt(ctx context.Context, item *Item, query wire.Request, compare func(pin) (bool, error)) error {
-	held, err := s.pinTables(ctx, item, query)
+	pinned, err := s.pinTables(ctx, item, query)
 	if err != nil {
 		return err
 	}
-	item.Tables = slices.Sorted(maps.Keys(held.Versions))
+	item.Tables = slices.Sorted(maps.Keys(pinned.Versions))
 	same := false
-	err = direct.ReadOnly(ctx, s.conn, held.Snapshot, s.settings, func() (err error) {
-		same, err = compare(held)
+	err = direct.ReadOnly(ctx, s.conn, pinned.Snapshot, s.settings, func() (err error) {
+		same, err = compare(pinned)
 		return err
 	})
 	if err != nil || same {
@@ -97,7 +97,7 @@ func (s session) attempt(ctx context.Context, item *Item, query wire.Request, co
 	}
 	// A snapshot does not hold off TRUNCATE or ALTER, after which the source shows other rows through it.
 	after, err := s.pinTables(ctx, item, query)
-	if err == nil && !maps.Equal(held.Versions, after.Versions) {
+	if err == nil && !maps.Equal(pinned.Versions, after.Versions) {
 		err = eligibility.Refuse(eligibility.Altered, "a table was altered during the comparison")
 	}
 	return err

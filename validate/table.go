@@ -57,8 +57,8 @@ func (s session) checkTable(ctx context.Context, table replica.TableStatus, node
 	if s = s.with(tableSettings...); node != "" {
 		s.settings = append(s.settings, setting("accel.accelerator", node))
 	}
-	err := s.atOneCommit(ctx, &item, wire.Request{SQL: "SELECT 1 FROM ONLY " + name}, func(held pin) (bool, error) {
-		if _, pinned := held.Versions[table.OID]; !pinned {
+	err := s.atOneCommit(ctx, &item, wire.Request{SQL: "SELECT 1 FROM ONLY " + name}, func(pinned pin) (bool, error) {
+		if _, found := pinned.Versions[table.OID]; !found {
 			return false, eligibility.Refuse(eligibility.Altered, "another table has taken its name")
 		}
 		rows, _ := s.conn.Query(ctx, columnsSQL, int64(table.OID))
@@ -69,7 +69,7 @@ func (s session) checkTable(ctx context.Context, table replica.TableStatus, node
 		var compared []column
 		var left []string
 		for _, c := range all {
-			if c.Readable && slices.Contains(held.Columns[table.OID], c.Number) {
+			if c.Readable && slices.Contains(pinned.Columns[table.OID], c.Number) {
 				compared = append(compared, c)
 			} else {
 				left = append(left, c.Name)
@@ -100,7 +100,7 @@ func (s session) compareRows(ctx context.Context, item *Item, table string, colu
 		list, columns = []string{"1"}, []column{{Name: "row"}}
 	}
 	query, diff := wire.Request{SQL: "SELECT " + strings.Join(list, ", ") + " FROM ONLY " + table}, newDiff(columns)
-	a, err := s.both(ctx, query, tableDigest, diff.survey)
+	a, err := s.both(ctx, query, tableDigest, diff.sum)
 	if err != nil {
 		return err
 	}

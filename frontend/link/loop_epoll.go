@@ -3,6 +3,7 @@
 package link
 
 import (
+	"encoding/binary"
 	"errors"
 	"os"
 	"runtime"
@@ -51,7 +52,7 @@ func NewLoop() (*Loop, error) {
 
 // Close ends the loop. Its links must be closed first.
 func (p *Loop) Close() {
-	_, _ = unix.Write(p.stop, []byte{1, 0, 0, 0, 0, 0, 0, 1})
+	_, _ = unix.Write(p.stop, binary.NativeEndian.AppendUint64(nil, 1))
 	<-p.done
 	p.batch.close()
 	_, _ = unix.Close(p.stop), unix.Close(p.epoll)
@@ -59,7 +60,7 @@ func (p *Loop) Close() {
 
 func (p *Loop) run() {
 	defer close(p.done)
-	events := make([]unix.EpollEvent, 256)
+	events := make([]unix.EpollEvent, 2*batchSize) // A relay has two links.
 	for scheduled := time.Now(); !p.stopped; {
 		if time.Since(scheduled) > reschedule {
 			runtime.Gosched()

@@ -43,8 +43,8 @@ const (
 SELECT coalesce(pg_catalog.json_agg(pg_catalog.pg_get_userbyid(id)), '[]') FROM held`
 )
 
-// ask runs a query that gives one JSON value. Its parameters are names.
-func ask[T any](ctx context.Context, w *Watcher, sql string, names ...[]byte) (value T, err error) {
+// queryJSON runs a query that gives one JSON value. Its parameters are names.
+func queryJSON[T any](ctx context.Context, w *Watcher, sql string, names ...[]byte) (value T, err error) {
 	result := w.conn.ExecParams(ctx, sql, names, slices.Repeat([]uint32{pgtype.NameOID}, len(names)), nil, nil).Read()
 	if result.Err != nil {
 		return value, result.Err
@@ -54,7 +54,7 @@ func ask[T any](ctx context.Context, w *Watcher, sql string, names ...[]byte) (v
 }
 
 func (w *Watcher) readAccess(ctx context.Context) error {
-	facts, err := ask[struct {
+	facts, err := queryJSON[struct {
 		Readable      bool
 		Proxy, Server netip.Addr
 		Listen        string
@@ -68,7 +68,7 @@ func (w *Watcher) readAccess(ctx context.Context) error {
 		access.Loopback = access.Loopback || slices.Contains([]string{"*", "localhost", "127.0.0.1", "::1", "0.0.0.0", "::"}, strings.TrimSpace(name))
 	}
 	if facts.Readable {
-		rows, err := ask[[]hba.Row](ctx, w, rulesSQL)
+		rows, err := queryJSON[[]hba.Row](ctx, w, rulesSQL)
 		if err != nil && !refusesOnlyUs(err) {
 			return err
 		}
@@ -103,7 +103,7 @@ func (w *Watcher) Roles(ctx context.Context, user string) ([]string, error) {
 	}
 	ctx, stop := context.WithTimeout(ctx, timeout)
 	defer stop()
-	return ask[[]string](ctx, w, rolesSQL, []byte(user))
+	return queryJSON[[]string](ctx, w, rolesSQL, []byte(user))
 }
 
 // AddressOf is zero for a Unix socket.

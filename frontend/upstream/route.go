@@ -16,6 +16,9 @@ import (
 	"accelproxy/frontend/link"
 )
 
+// dialTimeout applies if the URL has no connect_timeout. It leaves a login the time to try other routes.
+const dialTimeout = 15 * time.Second
+
 // Route is one way for a client to the source.
 type Route struct {
 	Network, Address string
@@ -46,7 +49,7 @@ func ways(config *pgconn.Config) []*pgconn.FallbackConfig {
 // routes leaves out the proxy's certificate, which must vouch for no client. An address stands in for the host's name.
 func routes(host *pgconn.Config, address string) (all []Route) {
 	for _, way := range ways(host) {
-		r := Route{directTLS: host.SSLNegotiation == "direct", timeout: cmp.Or(host.ConnectTimeout, 15*time.Second)}
+		r := Route{directTLS: host.SSLNegotiation == "direct", timeout: cmp.Or(host.ConnectTimeout, dialTimeout)}
 		r.Network, r.Address = pgconn.NetworkAddress(way.Host, way.Port)
 		r.Address = cmp.Or(address, r.Address)
 		if way.TLSConfig != nil {

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"accelproxy/internal/direct"
 )
 
 const (
@@ -152,12 +154,7 @@ func (w *Watcher) connect(ctx context.Context, host *pgconn.Config) (err error) 
 		addresses = len(slices.DeleteFunc(slices.Clone(found), func(ip string) bool { return ip == net.IPv6loopback.String() }))
 		return found, err
 	}
-	config.ValidateConnect = func(ctx context.Context, conn *pgconn.PgConn) error {
-		if inHotStandby(conn) {
-			return pgconn.ErrStandbyConnection
-		}
-		return nil
-	}
+	config.ValidateConnect = direct.RequirePrimary
 	conn, err := pgconn.ConnectConfig(ctx, config)
 	if err != nil {
 		return err
@@ -174,8 +171,6 @@ func (w *Watcher) connect(ctx context.Context, host *pgconn.Config) (err error) 
 	w.state.Routes, w.state.Chosen = routes(host, pinned), len(w.hosts) > 1 || addresses > 1
 	return nil
 }
-
-func inHotStandby(conn *pgconn.PgConn) bool { return conn.ParameterStatus("in_hot_standby") == "on" }
 
 // inquire also shows that the primary is still one: a server becomes a standby only by a restart.
 func (w *Watcher) inquire(ctx context.Context, host *pgconn.Config) error {

@@ -48,7 +48,7 @@ func newPool(limit int64) *pool {
 	return p
 }
 
-// grow keeps the last quarter for small claims, so that a few huge statements cannot starve the ordinary ones.
+// grow keeps the last quarter for small claims, of up to a 64th each, so that a few huge statements cannot starve the ordinary ones.
 func (p *pool) grow(held *int64, bytes int64) bool {
 	limit := p.limit.Load()
 	if small := limit / 64; *held+bytes > small {

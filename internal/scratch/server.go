@@ -130,11 +130,11 @@ func (s *Server) initialize(options Options) error {
 	for name, value := range settings {
 		conf = fmt.Appendf(conf, "%s = '%s'\n", name, strings.ReplaceAll(value, "'", "''"))
 	}
-	certificate, key, err := selfSigned()
+	certificate, err := Certificate{}.Sign(Loopback())
 	if err != nil {
 		return err
 	}
-	files := map[string][]byte{"postgresql.conf": conf, "pg_hba.conf": options.hba(), "server.crt": certificate, "server.key": key}
+	files := map[string][]byte{"postgresql.conf": conf, "pg_hba.conf": options.hba(), "server.crt": certificate.CertPEM, "server.key": certificate.KeyPEM}
 	maps.Copy(files, options.Files)
 	for name, content := range files {
 		if err := s.write(filepath.Join(s.Data, name), content); err != nil {

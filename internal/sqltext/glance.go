@@ -39,7 +39,7 @@ func Is(word []byte, keyword string) bool {
 // Shape hashes a statement without its literals, comments and blanks, far faster than a parse would.
 // It is a heuristic, fit to choose a route and never an answer.
 func Shape(sql []byte) uint64 {
-	const offset, prime = 14695981039346656037, 1099511628211
+	const offset, prime = 14695981039346656037, 1099511628211 // FNV-1a
 	hash := uint64(offset)
 	for at := 0; at < len(sql); {
 		c, end := sql[at], at+1

@@ -86,7 +86,7 @@ func (g group) depth() int { return 1 + max(g.chain, g.longest) + g.links + g.ch
 
 // checkDepth bounds the tree's depth from above: operators nest without brackets, as in 1+1+1.
 func checkDepth(sql string) error {
-	if len(sql) <= 2*MaxDepth {
+	if len(sql) <= 2*MaxDepth { // Too short to exhaust the parser's stack, so not worth a scan.
 		return nil
 	}
 	scanned, err := pg.Scan(sql)

@@ -10,7 +10,7 @@ import (
 type Memo struct {
 	Backend
 	results map[memoKey]Batch
-	riders  []Request
+	queued  []Request
 }
 
 type memoKey struct{ sql, rest string }
@@ -24,15 +24,15 @@ func keyOf(r Request) memoKey {
 }
 
 // Soon has requests travel in the next round trip, whatever that is for.
-func (m *Memo) Soon(requests ...Request) { m.riders = append(m.riders, requests...) }
+func (m *Memo) Soon(requests ...Request) { m.queued = append(m.queued, requests...) }
 
 // Exec implements Backend.
 func (m *Memo) Exec(requests ...Request) ([]Batch, error) {
 	if slices.ContainsFunc(requests, m.lacks) {
-		if err := m.fetch(slices.Concat(requests, m.riders)); err != nil {
+		if err := m.fetch(slices.Concat(requests, m.queued)); err != nil {
 			return nil, err
 		}
-		m.riders = nil
+		m.queued = nil
 	}
 	batches := make([]Batch, len(requests))
 	for i, request := range requests {

@@ -2,27 +2,20 @@
 package testcert
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"encoding/pem"
-	"net"
-	"os"
-	"path/filepath"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"accelproxy/internal/scratch"
 )
 
 // Pair is a certificate and its key, in PEM files.
 type Pair struct {
 	CertFile, KeyFile string
 
-	cert *x509.Certificate
-	key  *ecdsa.PrivateKey
+	certificate scratch.Certificate
 }
 
 // NewAuthority makes a pair that can sign others.
@@ -36,29 +29,14 @@ func NewAuthority(tb testing.TB) Pair {
 // Issue makes a pair for localhost.
 func (authority Pair) Issue(tb testing.TB, usage x509.ExtKeyUsage) Pair {
 	tb.Helper()
-	return authority.sign(tb, &x509.Certificate{
-		DNSNames: []string{"localhost"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, ExtKeyUsage: []x509.ExtKeyUsage{usage},
-	})
+	return authority.sign(tb, scratch.Loopback(usage))
 }
 
-func (authority Pair) sign(tb testing.TB, template *x509.Certificate) Pair {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+func (authority Pair) sign(tb testing.TB, template *x509.Certificate) (p Pair) {
+	var err error
+	p.certificate, err = authority.certificate.Sign(template)
 	require.NoError(tb, err)
-	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
-	if authority.cert == nil {
-		authority = Pair{cert: template, key: key}
-	}
-	certDER, err := x509.CreateCertificate(rand.Reader, template, authority.cert, key.Public(), authority.key)
+	p.CertFile, p.KeyFile, err = p.certificate.Write(tb.TempDir())
 	require.NoError(tb, err)
-	cert, err := x509.ParseCertificate(certDER)
-	require.NoError(tb, err)
-	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
-	require.NoError(tb, err)
-	return Pair{write(tb, "CERTIFICATE", certDER), write(tb, "PRIVATE KEY", keyDER), cert, key}
-}
-
-func write(tb testing.TB, kind string, der []byte) string {
-	path := filepath.Join(tb.TempDir(), "test.pem")
-	require.NoError(tb, os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600))
-	return path
+	return p
 }

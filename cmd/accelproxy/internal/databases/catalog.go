@@ -8,7 +8,8 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
+
+	"accelproxy/internal/direct"
 )
 
 // listed is a row of pg_database.
@@ -32,18 +33,9 @@ func list(ctx context.Context, conn *pgx.Conn) ([]listed, error) {
 	return pgx.CollectRows(rows, pgx.RowToStructByPos[listed])
 }
 
+// connect goes to the primary, which alone has the locks and the slots.
 func connect(ctx context.Context, source string) (*pgx.Conn, error) {
-	config, err := pgx.ParseConfig(source)
-	if err != nil {
-		return nil, err
-	}
-	config.RuntimeParams["application_name"] = "accelproxy databases"
-	config.RuntimeParams["search_path"] = "pg_catalog, pg_temp"
-	config.RuntimeParams["client_encoding"] = "UTF8"
-	if config.ValidateConnect == nil { // Only the primary has the locks and the slots.
-		config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsPrimary
-	}
-	return pgx.ConnectConfig(ctx, config)
+	return direct.Connect(ctx, source, "accelproxy databases")
 }
 
 // Patterns are names of databases, in which * stands for any text. None at all is the database in the source's URL.

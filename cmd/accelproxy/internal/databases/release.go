@@ -38,7 +38,7 @@ func (s *Set) Release(ctx context.Context, name string, duration time.Duration) 
 	if err := s.refresh(ctx); err != nil {
 		return err
 	}
-	return s.ask(ctx, func(ctx context.Context, conn *pgx.Conn) (err error) {
+	return s.withConn(ctx, func(ctx context.Context, conn *pgx.Conn) (err error) {
 		for active := true; active && err == nil; time.Sleep(10 * time.Millisecond) {
 			err = conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_replication_slots WHERE datoid = $1 AND active
 				AND starts_with(slot_name, 'accelproxy'))`, oid).Scan(&active)
@@ -104,7 +104,7 @@ func (s *Set) mayDrop(ctx context.Context, role, database string) (may bool) {
 	if s.stopped || !slices.ContainsFunc(s.applied, func(d Database) bool { return d.Name == database }) {
 		return false
 	}
-	_ = s.ask(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+	_ = s.withConn(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		return conn.QueryRow(ctx, `SELECT pg_has_role($1::name, datdba, 'MEMBER') FROM pg_database WHERE datname = $2`, role, database).Scan(&may)
 	})
 	return may

@@ -159,7 +159,7 @@ func (s *Set) refresh(ctx context.Context) error {
 	if len(s.config.Patterns) == 0 {
 		s.disconnect()
 		s.store(s.registry.only(s.config.Home))
-	} else if err := s.ask(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+	} else if err := s.withConn(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		all, err := list(ctx, conn)
 		if err != nil {
 			return err
@@ -186,8 +186,8 @@ func (s *Set) refresh(ctx context.Context) error {
 	return nil
 }
 
-// ask keeps its connection, so that a source which has none free can still be asked.
-func (s *Set) ask(ctx context.Context, use func(context.Context, *pgx.Conn) error) (err error) {
+// withConn keeps its connection, so that a source which has none free can still be asked.
+func (s *Set) withConn(ctx context.Context, use func(context.Context, *pgx.Conn) error) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, sourceTimeout)
 	defer cancel()
 	if s.conn == nil || s.conn.IsClosed() {

@@ -1,4 +1,4 @@
-// Package localsocket is a proxy's door for processes on its own machine that cannot log in at the source: the command
+// Package localsocket is a proxy's endpoint for processes on its own machine that cannot log in at the source: the command
 // line while the source is full, and the process that an upgrade has replaced. It is an abstract Unix socket, named
 // after the clients' address, which only the proxy's own account and root can use.
 package localsocket
