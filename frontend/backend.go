@@ -22,6 +22,8 @@ type clientBackend struct {
 	began bool
 	// simple is set for a simple Query, whose transaction ends with it.
 	simple bool
+	// repeatable is set for a named portal with rows, which the backend may have to run as well.
+	repeatable bool
 	// parse takes the replies to that Query's Parse, which a Planner's first request follows without waiting.
 	parse *exchange
 	// quiet keeps the notices of Exec until it is known that the source will not raise them again.
@@ -110,7 +112,8 @@ func (b *clientBackend) noteParseError() {
 }
 
 func checkSize(r wire.Request) error {
-	size := len(r.SQL) + 1<<20
+	const framing = 1 << 20 // More than the lengths and formats of the most parameters.
+	size := len(r.SQL) + framing
 	for _, p := range r.Params {
 		size += len(p.Value)
 	}

@@ -85,13 +85,13 @@ func (c *conn) pump() {
 			c.takeReplies()
 		}
 		// What is left from before comes first, so that no more is read while the connection is behind.
-		if c.takeRequests(); c.wantsRequests() && !c.overdrawn() {
+		if c.takeRequests(); c.wantsRequests() && !c.overQuota() {
 			c.client.Fill()
 			c.takeRequests()
 		}
 		c.backend.Flush()
 		c.client.Flush()
-		if c.overdrawn() && !c.closed {
+		if c.overQuota() && !c.closed {
 			c.client.Yield()
 			break
 		}

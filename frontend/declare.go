@@ -99,12 +99,15 @@ func (s *declareStatement) Run(ctx context.Context, backend wire.Backend, call w
 	return Answer(noRows{"DECLARE CURSOR", io.EOF}), nil
 }
 
+// firstUserOID is PostgreSQL's FirstNormalObjectId: all below it is built in.
+const firstUserOID = "16384::pg_catalog.oid"
+
 // typesSQL names each column's type, unless its text may not read back as the same value, or would pass through a user's cast.
 const typesSQL = `SELECT CASE WHEN pg_catalog.current_setting('array_nulls')::pg_catalog.bool
  AND t.typtype OPERATOR(pg_catalog.=) ANY ('{b,e,r,m}')
- AND CASE WHEN t.oid OPERATOR(pg_catalog.<) 16384::pg_catalog.oid THEN t.typname OPERATOR(pg_catalog.!~) '^_?(reg|pg_)' ELSE t.typcategory OPERATOR(pg_catalog.<>) 'A' END
+ AND CASE WHEN t.oid OPERATOR(pg_catalog.<) ` + firstUserOID + ` THEN t.typname OPERATOR(pg_catalog.!~) '^_?(reg|pg_)' ELSE t.typcategory OPERATOR(pg_catalog.<>) 'A' END
  AND NOT EXISTS (SELECT FROM pg_catalog.pg_cast WHERE casttarget OPERATOR(pg_catalog.=) t.oid
-  AND castmethod OPERATOR(pg_catalog.=) 'f' AND oid OPERATOR(pg_catalog.>=) 16384::pg_catalog.oid
+  AND castmethod OPERATOR(pg_catalog.=) 'f' AND oid OPERATOR(pg_catalog.>=) ` + firstUserOID + `
   AND castsource OPERATOR(pg_catalog.=) 'pg_catalog.text'::pg_catalog.regtype::pg_catalog.oid)
  AND (t.typcategory OPERATOR(pg_catalog.=) ANY ('{B,E,S}') OR t.typname OPERATOR(pg_catalog.=) ANY ('{int2,int4,int8,numeric,uuid,json,jsonb}')
   OR pg_catalog.starts_with(pg_catalog.current_setting('DateStyle'), 'ISO')
@@ -160,7 +163,7 @@ func (n planNode) updatable() bool {
 
 // gatherColumns returns an array of text for each column, or nil if there are too many rows.
 func gatherColumns(ctx context.Context, backend wire.Backend, rows *stream, memory *budget.Memory) (columns [][]byte, _ error) {
-	const copies = 4
+	const copies = 4 // The arrays, their text, its message, and the socket's buffer.
 	arrays := make([]wire.Array, len(rows.fields))
 	for size := 0; ; {
 		batch, err := rows.next(ctx, backend, math.MaxInt)
@@ -213,10 +216,18 @@ func (s *declareStatement) declare(backend wire.Backend, call wire.Call, types [
 	}
 	request.SQL = fmt.Sprintf(slotComment+" DECLARE %s%s%s CURSOR%s FOR SELECT %s FROM (SELECT %s) AS accelerated", slot, name,
 		s.word(binaryCursor, " BINARY"), scroll, s.word(heldCursor, " WITH HOLD"), strings.Join(values, ", "), strings.Join(arrays, ", "))
-	if _, err := backend.Exec(request); err != nil {
+	requests := []wire.Request{request}
+	if scroll == " SCROLL" { // It can read its secrets at once, before a function resets them.
+		requests = append(requests, wire.Request{SQL: "MOVE " + name}, wire.Request{SQL: "MOVE ABSOLUTE 0 " + name})
+	}
+	if _, err := backend.Exec(requests...); err != nil {
 		return err
 	}
 	own(backend).locked(func() {
+		if s.state.names.slots == nil {
+			s.state.names.slots = map[int]int{}
+		}
+		s.state.names.slots[slot] = max(s.state.names.slots[slot], len(columns))
 		s.state.names.dropPortal(s.name)
 		s.state.names.origins.add(s.name, call.Fields, existing)
 	})

@@ -58,7 +58,10 @@ func (c *conn) inspectAside(message, sql []byte) {
 			c.intercepting = nil
 			c.dispatch(message, found)
 		}
-		if c.client.consume(len(message)); err != nil {
+		if c.client.consume(len(message)); err == nil {
+			return
+		}
+		if it.drain(); !it.pipeline.skipping {
 			it.refuse(kind, err)
 		}
 	}()
@@ -66,10 +69,11 @@ func (c *conn) inspectAside(message, sql []byte) {
 
 // refuse fails a message that the backend has not been sent.
 func (it *interception) refuse(kind byte, err error) {
-	if it.drain(); it.pipeline.skipping {
-		return
-	}
-	if it.fail(err); kind == 'Q' {
+	switch it.fail(err); {
+	case kind != 'Q' && kind != 'F':
+	case it.tx.implicitBlock:
+		it.syncImplicitBlock()
+	default:
 		it.forward(syncMessage, pending{kind: 'S'})
 	}
 }

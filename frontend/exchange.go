@@ -3,6 +3,7 @@ package frontend
 import (
 	"bytes"
 	"errors"
+	"hash/maphash"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -26,6 +27,8 @@ type exchange struct {
 	shown bool
 	// quiet keeps notices too.
 	quiet bool
+	// digest, if set, takes the rows.
+	digest *maphash.Hash
 
 	// description, completion and notices are whole messages.
 	description, completion, notices []byte

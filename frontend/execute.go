@@ -2,6 +2,7 @@ package frontend
 
 import (
 	"errors"
+	"hash/maphash"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
@@ -83,6 +84,11 @@ func (e *execution) answer() (*stream, error) {
 	}
 	if live.answer == nil && err == nil {
 		e.executeOnSource(e.message, live)
+	}
+	// SQL cannot name the unnamed portal, and a FETCH's can read only a portal that is disabled.
+	if live.answer != nil && e.name != "" && !fetches(live.source.Statement) {
+		live.answer.digest, live.behind, e.names.behind = new(maphash.Hash), true, true
+		e.names.passive = passiveNames{}
 	}
 	return live.answer, err
 }
@@ -173,6 +179,7 @@ func (e *execution) secure() (why string, err error) {
 
 func (e *execution) attempt(call wire.Call) (*stream, error) {
 	backend := e.newBackend()
+	backend.repeatable = e.name != "" && len(call.Fields) > 0
 	answer, err := e.interception.run(e.portal.source, backend, call)
 	if answer != nil || err != nil {
 		e.tell(backend.notices)

@@ -57,6 +57,8 @@ func (in *inspector) inspect(sql []byte) Statement {
 		return in.inspectDeclare(string(sql))
 	case is(word, "prepare"):
 		return in.inspectPrepare(string(sql))
+	case is(word, "reset"):
+		return in.inspectReset(sql, rest)
 	case is(word, "copy"):
 		return in.inspectCopy(string(sql))
 	}

@@ -27,6 +27,8 @@ type portal struct {
 	answer *stream
 	// cursor is set once SQL has named the portal.
 	cursor *cursor
+	// behind says that the backend's portal could still be read from its first row, though the answer has moved on.
+	behind bool
 }
 
 // registry follows the names of one kind. A pipeline uses a name before the backend has accepted it, so
@@ -72,6 +74,11 @@ type names struct {
 	preparing map[string]Statement
 	// rolledBack is set by a ROLLBACK that may have taken portals with it.
 	rolledBack bool
+	// behind is false if no portal is. While one is, passive is kept up.
+	behind  bool
+	passive passiveNames
+	// slots has the number of secrets in each slot that a cursor of this transaction has filled.
+	slots map[int]int
 	// kept holds the names of the proxy's own statements that the backend has.
 	kept map[string]bool
 	// orphans are answers whose portals have gone. Closing one may block, so it is not done on the loop.

@@ -8,6 +8,9 @@ import (
 // copyEnd stands in the pipeline for a CopyDone or CopyFail, which get no reply.
 const copyEnd = 'c'
 
+// keptPending is how many spent places a queue may keep: enough for an ordinary exchange to allocate nothing.
+const keptPending = 64
+
 // pending is a message that the backend has yet to answer.
 type pending struct {
 	// kind is the message's tag.
@@ -99,15 +102,15 @@ func (p *pipeline) pop() {
 		p.first++
 	}
 	switch {
-	case p.len() == 0 && cap(p.queue) > 64:
+	case p.len() == 0 && cap(p.queue) > keptPending:
 		p.queue, p.first = nil, 0
 	case p.len() == 0:
 		p.queue, p.first = p.queue[:0], 0
-	case p.first > 64 && p.first > p.len():
+	case p.first > keptPending && p.first > p.len():
 		p.queue, p.first = slices.Delete(p.queue, 0, p.first), 0
 	}
 	if next := p.head(); next.statement != nil {
-		next.since = max(next.since, p.freed) // Time orphans behind other executions is not its own.
+		next.since = max(next.since, p.freed) // Time spent waiting behind other executions is not its own.
 	}
 }
 

@@ -38,6 +38,8 @@ func (c *conn) takeRows(data []byte) int {
 	case n == 0:
 	case head.hidden == nil || head.hidden.shown:
 		c.client.Out.Append(data[:n])
+	case head.hidden.digest != nil:
+		_, _ = head.hidden.digest.Write(data[:n])
 	case head.collect:
 		head.hidden.rows.Data = append(head.hidden.rows.Data, data[:n]...)
 		head.hidden.rows.Rows += rows

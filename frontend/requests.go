@@ -12,7 +12,7 @@ const inspectedPerPump = 8 << 10
 
 // takeRequests passes on the client's messages, until one has to be intercepted.
 func (c *conn) takeRequests() {
-	for c.intercepting == nil && !c.closed && c.client.In.Len() > 0 && !c.overdrawn() {
+	for c.intercepting == nil && !c.closed && c.client.In.Len() > 0 && !c.overQuota() {
 		data := c.client.In.Bytes()
 		if c.client.rest > 0 {
 			n := min(c.client.rest, len(data))
@@ -39,6 +39,10 @@ func (c *conn) takeRequests() {
 			return
 		}
 		message := data[:min(size, len(data))]
+		if c.names.behind && c.mayReadPortal(message) {
+			c.intercept((*interception).reconcilePortals)
+			return
+		}
 		c.client.rest = size - len(message)
 		if c.request(message, whole && c.inspector.session != nil); !c.inspector.aside {
 			c.client.consume(len(message))
@@ -46,8 +50,8 @@ func (c *conn) takeRequests() {
 	}
 }
 
-// overdrawn reports that messages wait because the connection has had its share of the loop.
-func (c *conn) overdrawn() bool {
+// overQuota reports that messages wait because the connection has had its share of the loop.
+func (c *conn) overQuota() bool {
 	return c.inspected > inspectedPerPump && c.intercepting == nil && c.client.In.Len() > 0
 }
 

@@ -25,11 +25,15 @@ func several(sql []byte) bool {
 	return at >= 0 && len(bytes.TrimLeft(sql[at:], "; \t\r\n")) > 0
 }
 
-// inert spares writes the cost of the scanner. It takes every semicolon for the end of a statement, which
-// errs on the safe side.
+// inert spares writes the cost of the scanner.
 func inert(sql []byte) bool {
+	return everyPart(sql, func(part []byte) bool { return beginsWith(part, inertKeywords) && !sqltext.MayStoreQuery(part) })
+}
+
+// everyPart takes every semicolon for the end of a statement, which errs on the safe side.
+func everyPart(sql []byte, holds func(part []byte) bool) bool {
 	for part := range bytes.SplitSeq(sql, []byte{';'}) {
-		if len(bytes.TrimSpace(part)) > 0 && (!beginsWith(part, inertKeywords) || sqltext.MayStoreQuery(part)) {
+		if len(bytes.TrimSpace(part)) > 0 && !holds(part) {
 			return false
 		}
 	}

@@ -81,7 +81,7 @@ func (s *backendState) transactionStatus(body []byte) {
 	s.tx = transaction{status: body[0], implicitBlock: s.tx.implicitBlock, provisional: s.tx.provisional}
 	s.names.preparing = nil
 	if s.tx.status == idle {
-		s.names.rolledBack = false
+		s.names.rolledBack, s.names.slots = false, nil
 		s.names.dropPortals()
 	}
 }

@@ -3,6 +3,7 @@ package frontend
 import (
 	"context"
 	"errors"
+	"hash/maphash"
 	"io"
 	"math"
 	"strconv"
@@ -24,6 +25,8 @@ type stream struct {
 	// taken counts the rows handed out.
 	taken  int
 	failed bool
+	// digest, if set, takes those rows.
+	digest *maphash.Hash
 }
 
 // open runs a statement. Its context lasts as long as its rows.
@@ -53,7 +56,9 @@ func (s *stream) next(ctx context.Context, backend wire.Backend, limit int) (bat
 		}
 	}
 	batch, s.rest = s.rest.Cut(limit)
-	s.taken += batch.Rows
+	if s.taken += batch.Rows; s.digest != nil {
+		_, _ = s.digest.Write(batch.Data)
+	}
 	return batch, nil
 }
 

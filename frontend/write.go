@@ -12,7 +12,7 @@ import (
 func (b *clientBackend) CanWrite() bool {
 	b.it.mu.Lock()
 	defer b.it.mu.Unlock()
-	return b.simple || b.it.tx.status == inBlock && !b.it.tx.provisional || b.it.plainUntilSync()
+	return !b.repeatable && (b.simple || b.it.tx.status == inBlock && !b.it.tx.provisional || b.it.plainUntilSync())
 }
 
 // Describe implements wire.Writer.
