@@ -61,6 +61,8 @@ func launch(tb testing.TB, name string, port int, database, sslmode string, cmd 
 	return endpoint{name, url}
 }
 
+// pgbouncer gives each client a new backend, as the proxy does. One that has mapped the shared buffers already is a
+// tenth faster for some seconds, which a short run would credit to the relay.
 func pgbouncer(tb testing.TB, address, database, mode string, secure bool) endpoint {
 	host, target, err := net.SplitHostPort(address)
 	require.NoError(tb, err)
@@ -78,7 +80,7 @@ auth_type = any
 pool_mode = %s
 max_client_conn = 300
 default_pool_size = 210
-server_idle_timeout = 1
+server_lifetime = 0
 %s`, database, host, target, scratch.DefaultPassword, port, mode, extra))}
 	if os.Geteuid() == 0 {
 		args = append(args, "--user", "nobody")
