@@ -1,6 +1,7 @@
 package accelerator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -81,18 +82,29 @@ func (c *cursor) Next(ctx context.Context) (wire.Batch, error) {
 }
 
 // produce runs the query. The last batch and the end travel together.
-func (c *cursor) produce(conn *duck.Conn, queue *priority.Queue, memory *Memory) {
+func (c *cursor) produce(conn *duck.Conn, fetch Fetch, queue *priority.Queue, memory *Memory) {
 	defer close(c.stopped)
 	var last result
-	began := time.Now()
-	last.end = queue.Run(c.life, c.query.Priority, func(ticket *priority.Ticket) (err error) {
-		c.ticket = ticket
-		c.queued.Store(int64(time.Since(began)))
-		// DuckDB heeds no interrupt while it plans, and nobody should wait for a query that has lost its reader.
-		defer context.AfterFunc(c.life, ticket.Leave)()
-		last.batch, err = c.run(conn, memory)
-		return err
-	})
+	run := func() error {
+		began := time.Now()
+		return queue.Run(c.life, c.query.Priority, func(ticket *priority.Ticket) (err error) {
+			c.ticket = ticket
+			c.queued.Add(int64(time.Since(began)))
+			// DuckDB heeds no interrupt while it plans, and nobody should wait for a query that has lost its reader.
+			defer context.AfterFunc(c.life, ticket.Leave)()
+			last.batch, err = c.run(conn, memory, last.batch)
+			return err
+		})
+	}
+	if c.query.Fragments == nil {
+		last.end = run()
+	} else {
+		last.end = c.stage(conn, fetch, run)
+	}
+	if last.end != nil {
+		last.batch = wire.Batch{}
+	}
+	last.end = cmp.Or(last.end, io.EOF)
 	switch {
 	case duck.IsData(last.end):
 		last.end = dataError(last.end)
@@ -120,7 +132,8 @@ func (c *cursor) start(conn *duck.Conn, memory *Memory) (*duck.Rows, error) {
 	return conn.Select(c.life, c.query.SQL)
 }
 
-func (c *cursor) run(conn *duck.Conn, memory *Memory) (wire.Batch, error) {
+// run adds the rows to a batch, and returns those that it has not delivered.
+func (c *cursor) run(conn *duck.Conn, memory *Memory, batch wire.Batch) (wire.Batch, error) {
 	rows, err := c.start(conn, memory)
 	if err != nil {
 		return wire.Batch{}, err
@@ -130,12 +143,12 @@ func (c *cursor) run(conn *duck.Conn, memory *Memory) (wire.Batch, error) {
 	if err != nil {
 		return wire.Batch{}, err
 	}
-	for batch := (wire.Batch{}); ; {
+	for {
 		chunk, err := rows.Next(c.life)
 		if err != nil {
 			return wire.Batch{}, err
 		} else if chunk.Rows == 0 {
-			return batch, io.EOF
+			return batch, nil
 		}
 		for row := range chunk.Rows {
 			if len(batch.Data) >= batchBytes {

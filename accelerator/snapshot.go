@@ -20,6 +20,8 @@ type snapshot struct {
 	begun   bool
 	pinned  replica.Pinned
 	release func()
+	// fetch is set for a snapshot of the cluster.
+	fetch   Fetch
 	asker   *functions.Asker
 	current *cursor
 }
@@ -52,13 +54,15 @@ func (s *snapshot) Query(query replica.Query) (replica.Cursor, error) {
 		return nil, errClosed
 	case s.current != nil && s.current.end == nil:
 		return nil, replica.ErrUnfinished
+	case query.Fragments != nil && s.fetch == nil:
+		return nil, errors.New("the query has fragments, and the snapshot is not the cluster's")
 	case query.Priority < priority.Low || query.Priority > priority.Critical:
 		return nil, fmt.Errorf("there is no priority %d", query.Priority)
 	}
 	s.stopQuery()
 	s.asker.Forget()
 	s.current = newCursor(query)
-	go s.current.produce(s.conn, s.engine.queue, s.engine.memory)
+	go s.current.produce(s.conn, s.fetch, s.engine.queue, s.engine.memory)
 	return s.current, nil
 }
 

@@ -15,7 +15,8 @@ type Transactions interface {
 // open gives a snapshot its connection and its tables.
 func (e *Engine) open(ctx context.Context, request replica.PinRequest) (_ *snapshot, err error) {
 	s := &snapshot{engine: e}
-	if request.Transaction != nil {
+	cluster, clustered := e.keeper.(Cluster)
+	if clustered = clustered && cluster.Serves(request); request.Transaction != nil && !clustered {
 		keeper, ok := e.keeper.(Transactions)
 		if !ok {
 			return nil, &replica.Refusal{Cause: replica.Behind, Detail: "this accelerator keeps no transaction's snapshot"}
@@ -27,7 +28,12 @@ func (e *Engine) open(ctx context.Context, request replica.PinRequest) (_ *snaps
 		return nil, err
 	}
 	var release func()
-	if s.pinned, release, err = e.keeper.Pin(ctx, request, s.begin); err != nil {
+	if clustered {
+		s.pinned, s.fetch, release, err = cluster.PinCluster(ctx, request, s.begin)
+	} else {
+		s.pinned, release, err = e.keeper.Pin(ctx, request, s.begin)
+	}
+	if err != nil {
 		s.end()
 		return nil, err
 	}

@@ -37,6 +37,10 @@ func (r *Router) builtinProcedures() []Procedure {
 			Run: func(ctx context.Context, args []string) ([]string, error) {
 				return r.Copy.Control(ctx, replica.Command{Action: replica.SetOrganizingKeys, Patterns: args[:1], Columns: strings.Join(args[1:], ",")})
 			}},
+		Procedure{Name: string(replica.SetDistributionKey), Params: []string{"pattern", "column"},
+			Run: func(ctx context.Context, args []string) ([]string, error) {
+				return r.Copy.Control(ctx, replica.Command{Action: replica.SetDistributionKey, Patterns: args[:1], Columns: args[1]})
+			}},
 		Procedure{Name: "cancel_query", Params: []string{"pid"}, Run: r.cancelQuery},
 		Procedure{Name: "allow_query", Params: []string{"shape"}, Run: r.allowQuery},
 	)

@@ -37,6 +37,10 @@ type tableRow struct {
 	Keys     string        `json:"organizing_keys,omitempty" sql:"text"`
 	Ordered  *float64      `json:"ordered" sql:"numeric(3,2)"`
 	OID      uint32        `json:"relid" sql:"oid"`
+	Place    string        `json:"placement" sql:"text"`
+	Key      string        `json:"distribution_key,omitempty" sql:"text"`
+	Skew     *float64      `json:"skew" sql:"numeric(6,2)"`
+	Files    *int          `json:"files" sql:"int4"`
 }
 
 func (r *Router) tables(ctx context.Context, viewer *Viewer) (rows []tableRow, err error) {
@@ -51,10 +55,15 @@ func (r *Router) tables(ctx context.Context, viewer *Viewer) (rows []tableRow, e
 	access, err := viewer.Tables(oids)
 	for _, t := range status.Tables {
 		row := tableRow{Name: t.Schema + "." + t.Name, State: t.State, Reason: t.Reason, Bytes: t.Bytes,
-			Lag: Interval(t.Lag), Progress: t.Progress, OID: t.OID}
+			Lag: Interval(t.Lag), Progress: t.Progress, OID: t.OID, Place: t.Place()}
 		if access[t.OID].Counted {
 			if t.Keys != "" {
 				row.Keys, row.Ordered = t.Keys, &t.Ordered
+			}
+			if d := t.Distribution; d != nil {
+				if row.Key, row.Files = d.Key, &d.Files; d.Skew > 0 {
+					row.Skew = &d.Skew
+				}
 			}
 			if t.State != replica.Unsupported {
 				row.Rows = &t.Rows

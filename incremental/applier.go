@@ -59,7 +59,7 @@ func (a *applier) catchUp(tables []*tracked, within *source.Snapshot) (exact boo
 	defer a.mu.Unlock()
 	for _, s := range culprits {
 		if s.t.loaded == s.from && a.ctx.Err() == nil {
-			if a.fail(s.t, err); errors.Is(err, bucket.ErrDiverged) || s.t.failures >= mostFailures {
+			if a.fail(s.t, err); errors.Is(err, bucket.ErrDiverged) || s.t.failures >= mostFailures && !a.mayWait(s.t, err) {
 				s.t.noteReload(err.Error())
 				a.discard(s.t)
 			}
@@ -73,6 +73,11 @@ func (a *applier) catchUp(tables []*tracked, within *source.Snapshot) (exact boo
 		}
 	}
 	return exact, err
+}
+
+// mayWait reports that a table can outlast an outage of its store, which holds the source's WAL. The caller holds mu.
+func (a *applier) mayWait(t *tracked, err error) bool {
+	return errors.Is(err, table.ErrUnreachable) && a.receiver.affords(t)
 }
 
 func (a *applier) plan(tables []*tracked, within *source.Snapshot) (steps []*step, exact bool, err error) {

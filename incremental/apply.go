@@ -24,6 +24,7 @@ type step struct {
 	to *layout
 	// copied names transactions that the first copy holds.
 	copied  func(changelog.Transaction) bool
+	upsert  bool
 	witness witness
 	seen    source.Snapshot
 
@@ -43,7 +44,7 @@ func (a *applier) newStep(t *tracked, to *layout, position uint64, seen source.S
 
 // apply writes the step's changes and its progress. The caller holds the table's lock.
 func (a *applier) apply(ctx context.Context, tx table.Tx, s *step) error {
-	target := &bucket.Target{Tx: tx, Table: s.to.Table, Rows: s.from.Rows, Bounds: make([]replica.Column, len(s.to.Table.Columns))}
+	target := &bucket.Target{Tx: tx, Table: s.to.Table, Rows: s.from.Rows, Upsert: s.upsert, Bounds: make([]replica.Column, len(s.to.Table.Columns))}
 	for i, c := range s.to.Table.Columns {
 		target.Bounds[i] = s.from.pinned.Columns[c.Number]
 	}

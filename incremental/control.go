@@ -75,68 +75,84 @@ func (c choices) with(command replica.Command) (choices, error) {
 				return r.Pattern == pattern && (r.Action == action || r.Action == opposites[action])
 			}), rule{action, pattern, parsed})
 		}
-	case action != replica.ReloadTables:
+	case action != replica.ReloadTables && action != replica.SetDistributionKey:
 		return c, fmt.Errorf("unknown action %q", action)
 	}
 	return c, nil
 }
 
-// Control implements replica.Controller. It returns once Status shows the change.
-func (k *Keeper) Control(ctx context.Context, command replica.Command) ([]string, error) {
+// Control implements replica.Controller, for the cluster's side too. It returns once Status shows the change.
+func (k *Keeper) Control(ctx context.Context, command replica.Command) (touched []string, err error) {
 	if command.Action == replica.DescribeTable {
-		return k.describeTable(command.Table)
+		if lines, err := k.describeTable(command.Table); lines != nil || k.other == nil {
+			return lines, err
+		}
+		return k.other.describeTable(command.Table)
 	}
 	patterns, err := source.ParsePatterns(command.Patterns, source.TableParts)
 	if err != nil {
 		return nil, err
 	}
-	k.surveyor.choosing.Lock()
-	defer k.surveyor.choosing.Unlock()
-	if command.Action == replica.ConfigureTables {
-		k.mu.Lock()
-		defer k.mu.Unlock()
-		k.choices.configured, k.catalog.stale = patterns, true
-		k.surveys.raise()
-		return nil, nil
+	for _, s := range k.sides() {
+		s.surveyor.choosing.Lock()
+		defer s.surveyor.choosing.Unlock()
 	}
+	before, after := k.choices, k.choices
 	var entries []source.Entry
-	if len(patterns) > 0 {
-		if entries, err = k.db.List(ctx); err != nil {
-			return nil, err
+	if command.Action == replica.ConfigureTables {
+		after.configured = patterns
+	} else if after, entries, err = k.choose(ctx, command); err != nil {
+		return nil, err
+	}
+	var oids []uint32
+	for _, e := range entries {
+		if patterns.Table(e) && (before.wants(e) || after.wants(e)) {
+			touched, oids = append(touched, e.Names[0].String()), append(oids, e.OID)
 		}
 	}
-	before := k.choices
-	after, err := before.with(command)
+	for _, s := range k.sides() {
+		if after.Paused && !before.Paused {
+			s.alignAll(ctx)
+		}
+		s.follow(after, command.Action, oids)
+		if entries != nil {
+			s.surveyor.adopt(entries)
+		}
+		s.surveys.raise()
+	}
+	slices.Sort(touched)
+	return touched, nil
+}
+
+// choose saves the choices after a command. It lists the source's tables if the command names any.
+func (k *Keeper) choose(ctx context.Context, command replica.Command) (after choices, entries []source.Entry, err error) {
+	if len(command.Patterns) > 0 {
+		entries, err = k.db.List(ctx)
+	}
+	if err == nil {
+		after, err = k.choices.with(command)
+	}
 	if err == nil {
 		err = statefile.Save(k.choicesPath(), after)
 	}
-	if err != nil {
-		return nil, err
-	}
-	if after.Paused && !before.Paused {
-		k.alignAll(ctx)
-	}
+	return after, entries, err
+}
+
+// follow takes up the choices that an action on some tables has led to.
+func (k *Keeper) follow(after choices, action replica.Action, oids []uint32) {
 	k.mu.Lock()
+	defer k.mu.Unlock()
 	k.choices, k.catalog.stale = after, true
-	var touched []string
-	for _, e := range entries {
-		if !patterns.Table(e) || !before.wants(e) && !after.wants(e) {
+	for _, oid := range oids {
+		t := k.tables[oid]
+		if t == nil {
 			continue
 		}
-		touched = append(touched, e.Names[0].String())
-		if t := k.tables[e.OID]; t != nil && command.Action == replica.ReloadTables {
+		if t.retryAt = (time.Time{}); action == replica.ReloadTables {
 			t.noteReload("accel.reload_tables was called, by a DBA or by validation")
 			k.discard(t)
-			t.retryAt = time.Time{}
 		}
 	}
-	k.mu.Unlock()
-	if entries != nil {
-		k.surveyor.adopt(entries)
-	}
-	k.surveys.raise()
-	slices.Sort(touched)
-	return touched, nil
 }
 
 // alignAll pauses with the tables at one commit, so that queries which accept old data can still join them.

@@ -10,6 +10,7 @@ import (
 
 	"accelproxy/incremental/bucket"
 	"accelproxy/incremental/source"
+	"accelproxy/incremental/table"
 	"accelproxy/internal/background"
 )
 
@@ -20,7 +21,7 @@ func (ld *loader) repair(ctx context.Context, t *tracked) error {
 	ld.mu.Unlock()
 	if loaded {
 		err := ld.heal(ctx, t, nil)
-		if !errors.Is(err, errReload) && !errors.Is(err, bucket.ErrDiverged) && !errors.Is(err, errUnfit) {
+		if !errors.Is(err, table.ErrReload) && !errors.Is(err, bucket.ErrDiverged) && !errors.Is(err, errUnfit) {
 			return err
 		}
 		ld.logger.Info("reloading a table", "table", name, "cause", err)
@@ -30,7 +31,7 @@ func (ld *loader) repair(ctx context.Context, t *tracked) error {
 		ld.mu.Unlock()
 	}
 	err := ld.load(ctx, t)
-	if errors.Is(err, errReload) {
+	if errors.Is(err, table.ErrReload) {
 		return errChanged
 	}
 	return err
@@ -156,6 +157,7 @@ func (ld *loader) migrate(ctx context.Context, t *tracked, first *firstCopy, to 
 	}
 	return ld.ledger.commit(ctx, tx, to.Table.Name, first != nil, func() {
 		ld.applier.install(s)
+		t.partial = nil
 		t.entry, t.verified = to.Source.Entry, to.Source.Fingerprint
 	})
 }
@@ -176,7 +178,7 @@ func (ld *loader) planMigration(ctx context.Context, t *tracked, first *firstCop
 		return nil, errNotShown
 	}
 	if s.cut.Next = max(s.cut.Next, floor); first != nil {
-		s.from, s.copied = first.loaded, first.holds
+		s.from, s.copied, s.upsert = first.loaded, first.holds, first.upsert
 	}
 	return s, nil
 }

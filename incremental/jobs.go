@@ -26,6 +26,9 @@ func (ld *loader) startJobs() {
 		ld.tasks.Go(func() {
 			defer cancel(nil)
 			ld.endJob(ctx, t, panics.Catch(ld.logger, func() error { return ld.repair(ctx, t) }))
+			if ld.other != nil {
+				ld.other.Resurvey()
+			}
 		})
 	}
 }
@@ -34,7 +37,7 @@ func (ld *loader) endJob(ctx context.Context, t *tracked, err error) {
 	ld.mu.Lock()
 	defer ld.mu.Unlock()
 	spent := t.job.spent
-	if t.job = nil; t.loaded == nil {
+	if t.job = nil; t.loaded == nil && t.partial == nil {
 		ld.dropCopy(t)
 	}
 	switch {

@@ -60,25 +60,33 @@ func (u *upstream) newCapture(log changelog.Writer) *capture.Capture {
 		MaxRetainedWAL: u.MaxRetainedWAL, UnboundedSlot: u.UnboundedSlot, MaxChange: u.maxRow(), Unguarded: u.PublishUnguarded})
 }
 
-// Open resumes the copy that the store holds. It needs neither the source nor Kafka: Status reports on those.
-// ctx does not bound the Keeper's life.
-func Open(ctx context.Context, config Config, store table.Store, logger *slog.Logger) (*Keeper, error) {
+// Open resumes the copy that the store holds, and the cluster's. It needs neither the source nor Kafka: Status reports
+// on those. ctx does not bound the Keeper's life.
+func Open(ctx context.Context, config Config, store table.Store, cluster Cluster, logger *slog.Logger) (*Keeper, error) {
 	u, err := config.open(logger)
 	if err != nil {
 		return nil, err
 	}
-	r := &registry{upstream: u, space: bucket.NewSpace(u.DataDir, u.bucketMemory()), surveys: newSignal(), applies: newSignal(), tables: map[uint32]*tracked{}}
-	k := &Keeper{registry: r, store: store}
-	k.receiver = &receiver{registry: r, flushes: newSignal(), cursor: cursor{offset: changelog.Latest}}
-	k.applier = &applier{registry: r, receiver: k.receiver, store: store}
-	k.ledger = &ledger{registry: r, receiver: k.receiver, store: store}
-	k.loader = &loader{registry: r, receiver: k.receiver, applier: k.applier, ledger: k.ledger, store: store,
-		large: semaphore.NewWeighted(int64(u.CopyParallelism)), small: semaphore.NewWeighted(1)}
-	k.surveyor = &surveyor{registry: r, receiver: k.receiver, loader: k.loader}
+	space := bucket.NewSpace(u.DataDir, u.bucketMemory())
+	quota := &quota{large: semaphore.NewWeighted(int64(u.CopyParallelism)), small: semaphore.NewWeighted(1)}
 	if u.CopyBytesPerSecond > 0 {
-		k.loader.throttle = rate.NewLimiter(rate.Limit(u.CopyBytesPerSecond), throttleStep)
+		quota.throttle = rate.NewLimiter(rate.Limit(u.CopyBytesPerSecond), throttleStep)
 	}
-	k.ctx, k.stop = context.WithCancel(context.WithoutCancel(ctx))
+	newKeeper := func(store table.Store, own side) *Keeper {
+		r := &registry{upstream: u, side: own, space: space, surveys: newSignal(), applies: newSignal(), tables: map[uint32]*tracked{}}
+		k := &Keeper{registry: r, store: store}
+		k.receiver = &receiver{registry: r, flushes: newSignal(), cursor: cursor{offset: changelog.Latest}}
+		k.applier = &applier{registry: r, receiver: k.receiver, store: store}
+		k.ledger = &ledger{registry: r, receiver: k.receiver, store: store}
+		k.loader = &loader{registry: r, receiver: k.receiver, applier: k.applier, ledger: k.ledger, store: store, quota: quota}
+		k.surveyor = &surveyor{registry: r, receiver: k.receiver, loader: k.loader}
+		k.ctx, k.stop = context.WithCancel(context.WithoutCancel(ctx))
+		return k
+	}
+	k := newKeeper(store, side{placement: cluster.Placement})
+	if cluster.Store != nil {
+		k.other = newKeeper(cluster.Store, side{cluster.Placement, cluster.Store, k})
+	}
 	if err := k.start(); err != nil {
 		k.Close()
 		return nil, err
@@ -86,40 +94,56 @@ func Open(ctx context.Context, config Config, store table.Store, logger *slog.Lo
 	return k, nil
 }
 
-func (k *Keeper) start() (err error) {
-	if k.choices, err = k.loadChoices(); err != nil {
+func (k *Keeper) start() error {
+	chosen, err := k.loadChoices()
+	if err != nil {
 		return err
 	}
-	if err = k.ledger.restore(); err != nil {
-		return err
-	}
-	tasks := []func(){k.surveyor.loop, k.receiver.clockLoop, k.receiver.flushLoop, k.applier.loop, k.loader.yieldLoop, k.ledger.loop}
-	var log changelog.Writer = direct{k.receiver, k.ledger}
+	var log changelog.Writer = direct(k.sides())
 	if len(k.Kafka.Brokers) > 0 {
 		log = changelog.NewTopic(k.Kafka)
-		tasks = append(tasks, func() { k.receiver.follow(changelog.NewTopic(k.Kafka)) })
 	}
+	var holder *capture.Capture
 	if !k.Follow {
-		k.receiver.capture = k.newCapture(log)
-		tasks = append(tasks, func() { k.receiver.capture.Run(k.ctx) })
+		holder = k.newCapture(log)
 	}
-	for _, task := range tasks {
-		k.tasks.Go(task)
+	for _, s := range k.sides() {
+		s.choices, s.receiver.capture = chosen, holder
+		if err := s.ledger.restore(); err != nil {
+			return err
+		}
+	}
+	for _, s := range k.sides() {
+		for _, task := range []func(){s.surveyor.loop, s.receiver.clockLoop, s.receiver.flushLoop, s.applier.loop, s.loader.yieldLoop, s.ledger.loop} {
+			s.tasks.Go(task)
+		}
+		if len(k.Kafka.Brokers) > 0 {
+			s.tasks.Go(func() { s.receiver.follow(changelog.NewTopic(k.Kafka)) })
+		}
+	}
+	if holder != nil {
+		k.tasks.Go(func() { holder.Run(k.ctx) })
 	}
 	return nil
 }
 
 // Close stops replication. Unapplied changes are read again by the next Open.
 func (k *Keeper) Close() {
-	k.mu.Lock()
-	k.stop()
-	k.mu.Unlock()
-	k.tasks.Wait()
+	for _, s := range k.sides() {
+		s.mu.Lock()
+		s.stop()
+		s.mu.Unlock()
+	}
+	for _, s := range k.sides() {
+		s.tasks.Wait()
+	}
 	k.db.Close()
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	for _, t := range k.tables {
-		k.discard(t)
+	for _, s := range k.sides() {
+		s.mu.Lock()
+		for _, t := range s.tables {
+			s.discard(t)
+		}
+		s.mu.Unlock()
 	}
 }
 

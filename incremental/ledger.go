@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -43,6 +44,8 @@ type checkpoint struct {
 	history
 	Position uint64
 	Offset   int64
+	// Partial names the partial copies that have all their changes too.
+	Partial []string `json:",omitempty"`
 }
 
 // current is the saved checkpoint, or zero if that is of a history which has been given up. The caller holds mu.
@@ -60,7 +63,7 @@ func (l *ledger) stored() uint64 {
 	return l.current().Position
 }
 
-func save[T checkpoint | progress | *layout](tx table.Tx, name string, value T) error {
+func save[T checkpoint | progress | *layout | *partial | pageRange](tx table.Tx, name string, value T) error {
 	data, err := json.Marshal(value)
 	if err != nil {
 		return err
@@ -86,7 +89,7 @@ func (l *ledger) restore() error {
 	for _, name := range names {
 		// In another format, more tables than the copy itself may be named after it.
 		if !usable && strings.Contains(name, tablePrefix) ||
-			strings.HasPrefix(name, tablePrefix) && !l.restoreTable(saved[name+layoutSuffix], saved[name]) {
+			strings.HasPrefix(name, tablePrefix) && !l.restoreTable(saved[name+layoutSuffix], saved[name]) && !l.restorePartial(saved, name) {
 			l.retired = append(l.retired, name)
 		}
 	}
@@ -157,21 +160,27 @@ func (l *ledger) commit(ctx context.Context, tx table.Tx, name string, first boo
 func (l *ledger) checkpoint() error {
 	l.mu.Lock()
 	c := l.receiver.cursor
-	next := checkpoint{copyFormat, c.history, c.position, c.offset}
+	next := checkpoint{Format: copyFormat, history: c.history, Position: c.position, Offset: c.offset}
 	if c.open.Commit != 0 {
 		next.Offset = c.openOffset
 	}
 	for _, t := range l.tables {
-		if part, ok := t.oldest(); ok && (t.loaded != nil || t.job != nil && t.job.finishing) && part.Commit < next.Position {
+		resumable := l.mayResume(t)
+		if resumable && t.partial != nil {
+			next.Partial = append(next.Partial, t.partial.name())
+		}
+		if part, ok := t.oldest(); ok && (t.loaded != nil || t.job != nil && t.job.finishing || resumable) && part.Commit < next.Position {
 			next.Position, next.Offset = part.Commit, part.Offset
 		}
 	}
 	saved, retired := l.current(), l.retired
 	l.mu.Unlock()
-	if next.Origin == saved.Origin && next.Position <= saved.Position {
-		if next = saved; len(retired) == 0 {
+	if slices.Sort(next.Partial); next.Origin == saved.Origin && next.Position <= saved.Position {
+		if len(retired) == 0 && slices.Equal(next.Partial, saved.Partial) {
 			return nil
 		}
+		saved.Partial = next.Partial
+		next = saved
 	}
 	err := table.Transact(l.ctx, l.store, func(tx table.Tx) error {
 		for _, name := range retired {

@@ -36,10 +36,15 @@ type loader struct {
 	ledger   *ledger
 	store    table.Store
 
-	large, small *semaphore.Weighted
-	throttle     *rate.Limiter
+	*quota
 	// running counts the first copies. mu guards it.
 	running int
+}
+
+// quota is what all first copies together may take of the source.
+type quota struct {
+	large, small *semaphore.Weighted
+	throttle     *rate.Limiter
 }
 
 // copying is a first copy under way. mu guards its progress.
@@ -55,6 +60,8 @@ type firstCopy struct {
 	moment source.Moment
 	// renamed is set when it was made from an earlier copy, whose rows it holds under these labels.
 	renamed []table.Renaming
+	// upsert is set when later snapshots saw parts of it.
+	upsert bool
 }
 
 func (f *firstCopy) holds(tx changelog.Transaction) bool {
@@ -69,32 +76,41 @@ func (ld *loader) load(ctx context.Context, t *tracked) (err error) {
 		return err
 	}
 	name := newTableName(t.oid)
-	if _, err := ld.layOut(d, name); err != nil {
+	l, err := ld.layOut(d, name)
+	if err != nil {
 		return err
+	}
+	resumed := ld.resumed(t, d, l)
+	if resumed != nil {
+		name = resumed.name()
 	}
 	if err := ld.openBucket(ctx, t, d); err != nil {
 		return err
 	}
-	defer ld.retireOnError(name, &err)
-	first, err := ld.copyTable(ctx, t, d, name)
+	defer ld.retireOnError(t, name, &err)
+	first, err := ld.copyTable(ctx, t, d, name, resumed)
 	if err != nil {
 		return err
 	}
 	ld.mu.Lock()
 	t.job.finishing = true
 	ld.mu.Unlock()
-	return ld.heal(ctx, t, first)
+	if err = ld.heal(ctx, t, first); err == nil && first.upsert {
+		ld.recount(ctx, t, name)
+	}
+	return err
 }
 
 func newTableName(oid uint32) string {
 	return fmt.Sprintf("%s%d_%08x", tablePrefix, oid, rand.Uint32())
 }
 
-func (ld *loader) retireOnError(name string, err *error) {
-	if *err != nil {
-		ld.mu.Lock()
-		defer ld.mu.Unlock()
-		ld.retired = append(ld.retired, name)
+// retireOnError spares a partial copy that can be resumed.
+func (ld *loader) retireOnError(t *tracked, name string, err *error) {
+	ld.mu.Lock()
+	defer ld.mu.Unlock()
+	if *err != nil && (t.partial == nil || !t.partial.outlasts(*err)) {
+		ld.retired, t.partial = append(ld.retired, name), nil
 	}
 }
 
@@ -116,7 +132,7 @@ func (ld *loader) openBucket(ctx context.Context, t *tracked, d source.Descripti
 	return ld.db.Invalidate(ctx)
 }
 
-func (ld *loader) copyTable(ctx context.Context, t *tracked, awaited source.Description, name string) (*firstCopy, error) {
+func (ld *loader) copyTable(ctx context.Context, t *tracked, awaited source.Description, name string, resumed *partial) (*firstCopy, error) {
 	pages, err := ld.db.Pages(ctx, t.oid)
 	if err != nil {
 		return nil, err
@@ -147,6 +163,9 @@ func (ld *loader) copyTable(ctx context.Context, t *tracked, awaited source.Desc
 		parts++
 	}
 	defer ld.large.Release(parts - 1)
+	if ld.remote != nil {
+		return ld.copyInSteps(ctx, t, resumed, l, reader, parts)
+	}
 	c := &copying{l, progress{Bounds: make([]replica.Column, len(l.Table.Columns))}, t.job}
 	if err := ld.copyParts(ctx, c, reader, parts); err != nil {
 		return nil, err
@@ -181,6 +200,17 @@ func (ld *loader) copyParts(ctx context.Context, c *copying, reader *source.Read
 	if err := table.Transact(ctx, ld.store, func(tx table.Tx) error { return tx.Create(c.Table) }); err != nil {
 		return err
 	}
+	return ld.sideBySide(ctx, reader, parts, func(ctx context.Context, reader *source.Reader, part int64) error {
+		start, end := c.Source.Pages*part/parts, c.Source.Pages*((part+1)%parts)/parts
+		return table.Transact(ctx, ld.store, func(tx table.Tx) error { return ld.copyRange(ctx, tx, c, reader, start, end) })
+	})
+}
+
+// sideBySide runs work on several connections, all in the reader's snapshot.
+func (ld *loader) sideBySide(ctx context.Context, reader *source.Reader, parts int64, work func(_ context.Context, _ *source.Reader, part int64) error) error {
+	if parts == 1 {
+		return work(ctx, reader, 0)
+	}
 	exported, err := reader.Export(ctx)
 	if err != nil {
 		return err
@@ -195,8 +225,7 @@ func (ld *loader) copyParts(ctx context.Context, c *copying, reader *source.Read
 				}
 				defer reader.Close()
 			}
-			start, end := c.Source.Pages*part/parts, c.Source.Pages*((part+1)%parts)/parts
-			return table.Transact(ctx, ld.store, func(tx table.Tx) error { return ld.copyRange(ctx, tx, c, reader, start, end) })
+			return work(ctx, reader, part)
 		})
 	}
 	return group.Wait()
@@ -223,9 +252,7 @@ func (ld *loader) copyRange(ctx context.Context, tx table.Tx, c *copying, reader
 	}
 	ld.mu.Lock()
 	defer ld.mu.Unlock()
-	for i, b := range bounds {
-		c.Bounds[i] = widest(c.Bounds[i], b)
-	}
+	widen(c.Bounds, bounds)
 	return err
 }
 
@@ -241,6 +268,9 @@ func (ld *loader) advance(c *copying, rows, bytes int64) {
 	c.job.progress = min(c.job.progress+share, 0.99)
 }
 
-func widest(a, b replica.Column) replica.Column {
-	return replica.Column{Unfit: a.Unfit || b.Unfit, Special: a.Special || b.Special, Digits: max(a.Digits, b.Digits), Scale: max(a.Scale, b.Scale)}
+func widen(bounds, other []replica.Column) {
+	for i, b := range other {
+		a := bounds[i]
+		bounds[i] = replica.Column{Unfit: a.Unfit || b.Unfit, Special: a.Special || b.Special, Digits: max(a.Digits, b.Digits), Scale: max(a.Scale, b.Scale)}
+	}
 }

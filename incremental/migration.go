@@ -14,12 +14,9 @@ import (
 	"accelproxy/internal/replica"
 )
 
-// errReload ends a healing that cannot keep the rows.
-var errReload = errors.New("its rows cannot be kept")
+func reloadBecause(cause string) error { return fmt.Errorf("%w, because %s", table.ErrReload, cause) }
 
-func reloadBecause(cause string) error { return fmt.Errorf("%w, because %s", errReload, cause) }
-
-// keeps returns errReload unless the rows held under l, and the changes since, give the rows under a later layout.
+// keeps returns table.ErrReload unless the rows held under l, and the changes since, give the rows under a later layout.
 // A rewrite is judged by survivesRewrite.
 func (l *layout) keeps(next *layout) error {
 	was, now := l.Source, next.Source
@@ -30,6 +27,8 @@ func (l *layout) keeps(next *layout) error {
 		return reloadBecause("the publication was changed")
 	case was.FullIdentity != now.FullIdentity:
 		return reloadBecause("its replica identity was changed")
+	case l.Table.Distribution != next.Table.Distribution:
+		return reloadBecause("its distribution key was changed")
 	}
 	for i, a := range now.Attributes {
 		added := i >= len(was.Attributes)
@@ -59,7 +58,7 @@ func (l *layout) readsAlike(next *layout) bool {
 			func(a, b source.Attribute) bool { return a.Dropped == b.Dropped && a.Versions == b.Versions })
 }
 
-// survivesRewrite returns errReload if the table has a new file and its values may have changed with it. TRUNCATE is
+// survivesRewrite returns table.ErrReload if the table has a new file and its values may have changed with it. TRUNCATE is
 // in the stream, and VACUUM FULL, CLUSTER and SET TABLESPACE change no value. A rewrite that can change a column's
 // values writes the column's catalog row, but so does much else; an old row then decides. It also has the value that
 // added columns began with, which the catalog forgets in a rewrite.
@@ -111,9 +110,7 @@ func (l *layout) alter(tx table.Tx, next *layout, bounds []replica.Column) error
 		if l.index(c.Number) >= 0 {
 			continue
 		}
-		if err := tx.Backfill(next.Table, c, values[at], &bounds[at]); errors.Is(err, table.ErrNoDefault) {
-			return reloadBecause(err.Error())
-		} else if err != nil {
+		if err := tx.Backfill(next.Table, c, values[at], &bounds[at]); err != nil {
 			return err
 		}
 	}
@@ -174,7 +171,7 @@ func (l *layout) withLabelsOf(added source.Attribute) source.Attribute {
 // new name, nothing that was derived from the old labels can outlive them.
 func (ld *loader) rename(ctx context.Context, t *tracked, renamings []table.Renaming) (err error) {
 	name := newTableName(t.oid)
-	defer ld.retireOnError(name, &err)
+	defer ld.retireOnError(t, name, &err)
 	if err := lockTables(ctx, []*tracked{t}); err != nil {
 		return err
 	}

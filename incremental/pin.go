@@ -106,7 +106,7 @@ func (p *pin) unlock() {
 func (p *pin) choose() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	young := p.request.MaxAge > 0
+	young := p.request.MaxAge > 0 && p.request.Transaction == nil
 	var applied uint64
 	for _, want := range p.wanted {
 		t := p.Keeper.tables[want.OID]
@@ -216,6 +216,10 @@ func (p *pin) align(ctx context.Context) (aligned bool, err error) {
 	p.mu.Unlock()
 	var within *source.Snapshot
 	switch {
+	case p.request.Transaction != nil && (current || !paused):
+		if within, err = p.transaction(ctx); err != nil {
+			return false, err
+		}
 	case current && !p.request.Export:
 		return true, nil
 	case paused:
@@ -238,8 +242,28 @@ func (p *pin) align(ctx context.Context) (aligned bool, err error) {
 		return false, &replica.Refusal{Cause: replica.Altered, Detail: "a table has just been altered"}
 	} else if err != nil {
 		return false, &replica.Refusal{Cause: replica.Behind, Detail: "cannot apply changes: " + err.Error(), Advice: stalledAdvice}
+	} else if !aligned && p.request.Transaction != nil {
+		return false, errPassed
 	}
 	return aligned, nil
+}
+
+// transaction returns the snapshot that the tables are to be brought to. That serves a store without overlays, for as
+// long as it has applied nothing later.
+func (p *pin) transaction(ctx context.Context) (*source.Snapshot, error) {
+	snapshot, err := source.ParseSnapshot(p.request.Transaction.Snapshot)
+	if err != nil {
+		return nil, err
+	}
+	p.mu.Lock()
+	passed := slices.ContainsFunc(p.tables, func(t *tracked) bool {
+		return t.loaded == nil || !snapshot.Covers(t.loaded.Seen) || !snapshot.Covers(t.merged)
+	})
+	p.mu.Unlock()
+	if passed {
+		return nil, errPassed
+	}
+	return &snapshot, p.checkStamp(ctx, p.request.Transaction.Catalog)
 }
 
 func (p *pin) describe() (replica.Pinned, error) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -61,21 +62,27 @@ func (c cursor) follows(m source.Moment) bool {
 	return c.proved && m.Origin == c.Origin && m.Started == c.Started && m.Insert >= c.position
 }
 
-// direct is the log without a broker: each record goes straight into the buckets.
-type direct struct {
-	receiver *receiver
-	ledger   *ledger
-}
+// direct is the log without a broker: each record goes straight into the buckets of each Keeper.
+type direct []*Keeper
 
 func (direct) Ready(context.Context, string) error { return nil }
 
-func (d direct) Append(_ context.Context, record changelog.Record) error {
-	return d.receiver.receive(record, 0)
+func (d direct) Append(_ context.Context, record changelog.Record) (err error) {
+	for _, k := range d {
+		err = errors.Join(err, k.receiver.receive(record, 0))
+	}
+	return err
 }
 
 func (direct) Close() {}
 
-func (d direct) Stored() uint64 { return d.ledger.stored() }
+func (d direct) Stored() uint64 {
+	stored := uint64(math.MaxUint64)
+	for _, k := range d {
+		stored = min(stored, k.ledger.stored())
+	}
+	return stored
+}
 
 var errOtherDatabase = errors.New("the source is another database now")
 
@@ -257,6 +264,7 @@ func (r *receiver) compact(snapshot source.Snapshot) {
 		select {
 		case t.lock <- struct{}{}:
 			t.bucket.Compact(r.cursor.position, snapshot.Sees)
+			t.merged = snapshot
 			<-t.lock
 		default:
 		}

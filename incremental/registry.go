@@ -19,6 +19,7 @@ const (
 // registry is the tables, which all parts of a Keeper share.
 type registry struct {
 	*upstream
+	side
 	space *bucket.Space
 	// surveys wakes the surveyor, and applies the applier.
 	surveys, applies signal
@@ -65,6 +66,7 @@ func (r *registry) discard(t *tracked) {
 // dropCopy is discard for the job itself.
 func (r *registry) dropCopy(t *tracked) {
 	r.retire(t)
+	r.dropPartial(t)
 	if t.bucket != nil {
 		t.bucket.Close()
 		t.bucket = nil

@@ -98,14 +98,11 @@ func (r *Replay) Check(ctx context.Context, wanted []replica.Want, stamp *replic
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), sourceTimeout)
 	defer cancel()
 	_, fingerprints, err := k.db.Fingerprints(ctx, oids)
-	if err == nil && stamp != nil {
-		var present string
-		if present, err = k.db.Stamp(ctx, stamp.Scope); err == nil && present != stamp.Value {
-			return errRedefined
-		}
-	}
 	if err != nil {
-		return &replica.Refusal{Cause: replica.Behind, Detail: "cannot reach the source: " + err.Error()}
+		return unreached(err)
+	}
+	if err := k.checkStamp(ctx, stamp); err != nil {
+		return err
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -124,6 +121,23 @@ func (r *Replay) Check(ctx context.Context, wanted []replica.Want, stamp *replic
 		case kept.cut == nil:
 			return errTooMany
 		}
+	}
+	return nil
+}
+
+func unreached(err error) error {
+	return &replica.Refusal{Cause: replica.Behind, Detail: "cannot reach the source: " + err.Error()}
+}
+
+func (k *Keeper) checkStamp(ctx context.Context, stamp *replica.Stamp) error {
+	if stamp == nil {
+		return nil
+	}
+	switch present, err := k.db.Stamp(ctx, stamp.Scope); {
+	case err != nil:
+		return unreached(err)
+	case present != stamp.Value:
+		return errRedefined
 	}
 	return nil
 }

@@ -60,7 +60,7 @@ func (r *rig) start() *rig {
 	require.NoError(r, err)
 	r.store, err = store.New(r.duck)
 	require.NoError(r, err)
-	r.keeper, err = incremental.Open(r.Context(), r.config, r.wrap(r.store), slog.New(slog.NewTextHandler(r.Output(), nil)))
+	r.keeper, err = incremental.Open(r.Context(), r.config, r.wrap(r.store), incremental.Cluster{}, slog.New(slog.NewTextHandler(r.Output(), nil)))
 	require.NoError(r, err)
 	return r
 }

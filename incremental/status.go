@@ -72,9 +72,7 @@ func (k *Keeper) Status(context.Context) (replica.Status, error) {
 		row := k.tableStatus(t)
 		status.Tables, status.Lag = append(status.Tables, row), max(status.Lag, row.Lag)
 	}
-	slices.SortFunc(status.Tables, func(a, b replica.TableStatus) int {
-		return cmp.Or(cmp.Compare(a.Schema, b.Schema), cmp.Compare(a.Name, b.Name))
-	})
+	slices.SortFunc(status.Tables, replica.TableStatus.Compare)
 	return status, nil
 }
 

@@ -71,8 +71,11 @@ func (s *surveyor) survey() time.Duration {
 	}
 	s.choosing.Unlock()
 	var changed bool
-	if err == nil && s.receiver.capture != nil {
+	if err == nil && s.receiver.capture != nil && s.remote == nil {
 		changed, err = s.publish(ctx, s.receiver.capture, entries, chosen.wants)
+	}
+	if changed && s.other != nil {
+		s.other.Resurvey()
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -89,9 +92,14 @@ func (s *surveyor) adopt(entries []source.Entry) {
 			wanted[e.OID] = e
 		}
 	}
+	rekeyed := s.place(wanted)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.catalog.fingerprints = fingerprints
+	for _, oid := range rekeyed {
+		s.tables[oid].noteReload("its distribution key was changed")
+		s.discard(s.tables[oid])
+	}
 	for oid, t := range s.tables {
 		if _, ok := wanted[oid]; !ok {
 			s.discard(t)
@@ -107,7 +115,7 @@ func (s *surveyor) adopt(entries []source.Entry) {
 			t.retryAt = time.Time{}
 		}
 		t.entry, t.disabled = e, s.choices.disables(e)
-		if !copyable(e) && (t.loaded != nil || t.job != nil) {
+		if !copyable(e) && (t.loaded != nil || t.job != nil || t.partial != nil) {
 			t.noteReload("it left the publication, or could no longer be copied")
 			s.discard(t)
 		}

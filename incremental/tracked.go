@@ -27,6 +27,10 @@ type tracked struct {
 	// loaded is nil until the first copy has caught up.
 	loaded    *loaded
 	appliedAt time.Time
+	// partial is a first copy to the cluster that is under way, or can be resumed.
+	partial *partial
+	// merged sees the transactions that the bucket can no longer tell apart.
+	merged source.Snapshot
 	// readAt is when a query last asked for it, and changedAt when a change last arrived. eager has its bucket
 	// applied at once.
 	readAt, changedAt time.Time

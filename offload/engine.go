@@ -6,6 +6,7 @@ import (
 	"accelproxy/eligibility/tree"
 	"accelproxy/internal/replica"
 	"accelproxy/offload/ducksql"
+	"accelproxy/offload/trinosql"
 )
 
 // Engine is what holds a copy of tables and can be given a query over them.
@@ -46,4 +47,22 @@ func (d duckDB) Holds(ctx context.Context) func(tree.Leaf) bool {
 
 func (duckDB) Compile(query *tree.Query, snapshot replica.Snapshot, source ducksql.Source, rewrites ...ducksql.Rewrite) (*ducksql.Plan, error) {
 	return ducksql.Print(query, snapshot.Pinned(), snapshot.Handle(), source, rewrites...)
+}
+
+// trino is the engine of a snapshot that lies in the cluster. The node's DuckDB finishes what Trino has begun.
+type trino struct{ Engine }
+
+func (t trino) Capabilities() Capabilities {
+	can := t.Engine.Capabilities()
+	can.Summaries = false
+	return can
+}
+
+func (t trino) Compile(query *tree.Query, snapshot replica.Snapshot, source ducksql.Source, _ ...ducksql.Rewrite) (*ducksql.Plan, error) {
+	plan, err := t.Engine.Compile(query, snapshot, source, trinosql.Split)
+	// A worker may die, and the source can take over only until a row is sent. Validation has no use for that.
+	if err == nil && !t.Capabilities().SourceSnapshot {
+		plan.CanFail = true
+	}
+	return plan, err
 }

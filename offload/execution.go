@@ -157,15 +157,20 @@ func (x *execution) prepare(ctx context.Context, bulky bool) (*ducksql.Plan, err
 var errCannotAsk = eligibility.Refuse(eligibility.Unsupported, "it needs PostgreSQL's help, which this engine cannot ask for")
 
 func (x *execution) compile(query *tree.Query) (*ducksql.Plan, error) {
-	can, service := x.engine.Capabilities(), x.session.router.Summaries
+	engine, service := x.engine, x.session.router.Summaries
+	if x.snapshot.Pinned().Cluster {
+		engine = trino{engine}
+	}
+	can := engine.Capabilities()
 	var rewrites []ducksql.Rewrite
-	if can.Summaries {
+	// What is stored was printed with all its digits.
+	if can.Summaries && ducksql.ExactFloats(x.source.Parameter) {
 		x.rewriter = summary.Rewriter{Pinned: x.snapshot.Pinned(), Propose: service != nil && service.Automatic, TimeZone: x.source.Parameter("TimeZone"),
 			Missed: x.rewriter.Missed}
 		x.stored = stored.Rewriter{Pinned: x.snapshot.Pinned(), Propose: service != nil && service.Expressions}
 		rewrites = append(rewrites, x.rewriter.Rewrite, x.stored.Rewrite)
 	}
-	plan, err := x.engine.Compile(query, x.snapshot, x.source, rewrites...)
+	plan, err := engine.Compile(query, x.snapshot, x.source, rewrites...)
 	if err == nil && plan.Asks != nil && !can.Asks {
 		return nil, errCannotAsk
 	}

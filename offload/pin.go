@@ -66,7 +66,7 @@ func (x *execution) pinTables(ctx context.Context, request replica.PinRequest) (
 
 func (x *execution) pinRequest(tables []*tree.Table) replica.PinRequest {
 	chosen := x.session.settings
-	request := replica.PinRequest{Fence: x.state.fence, MaxAge: chosen.RefreshAge, Wait: chosen.WaitForData, Node: chosen.Accelerator}
+	request := replica.PinRequest{Fence: x.state.fence, MaxAge: chosen.RefreshAge, Wait: chosen.WaitForData, Node: chosen.Accelerator, Estimate: x.estimate}
 	request.Server, request.Collations = x.state.server, x.bound.Collations()
 	if chosen.RefreshAge == settings.AnyAge {
 		request.Fence, request.MaxAge = 0, 0

@@ -89,7 +89,7 @@ func (r *rows) open(ctx context.Context, plan *ducksql.Plan) (err error) {
 		encodings = append(encodings, make([]replica.Encoding, len(plan.Sort.Keys))...)
 	}
 	r.cursor, err = x.snapshot.Query(replica.Query{
-		SQL: plan.SQL, Columns: encodings, Priority: x.priority(),
+		SQL: plan.SQL, Columns: encodings, Priority: x.priority(), Fragments: plan.Fragments,
 		Ask: func(call int, arguments wire.Batch) (wire.Batch, error) {
 			defer x.stage(ctx, history.Asks)()
 			if err := budget.Spend(arguments.Rows, len(arguments.Data)); err != nil {

@@ -3,6 +3,7 @@ package validate
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -30,7 +31,11 @@ func (s session) run(ctx context.Context, w work) ([]Item, error) {
 		w.nodes = []string{""}
 	}
 	for _, table := range w.tables {
-		for _, node := range w.nodes {
+		nodes := w.nodes
+		if table.Place() == replica.BothPlaces {
+			nodes = append(slices.Clip(nodes), replica.ClusterName)
+		}
+		for _, node := range nodes {
 			item, err := s.checkTable(ctx, table, node)
 			if err != nil {
 				return items, err

@@ -14,7 +14,7 @@ import (
 
 // service carries the version of the protocol and of the SQL functions, so that processes which disagree refuse
 // each other.
-const service = "accelproxy.node.v4"
+const service = "accelproxy.node.v5"
 
 const (
 	// streamWindow bounds the rows in flight to a client that has stopped reading.
@@ -37,9 +37,10 @@ type order struct {
 }
 
 type query struct {
-	SQL      string
-	Columns  []replica.Encoding
-	Priority priority.Level
+	SQL       string
+	Columns   []replica.Encoding
+	Priority  priority.Level
+	Fragments []replica.Fragment `cbor:",omitempty"`
 }
 
 // reply is a message from the node.

@@ -107,7 +107,7 @@ func serveSnapshot(node replica.Accelerator, stream grpc.ServerStream, first *or
 
 func serveQuery(snapshot replica.Snapshot, stream grpc.ServerStream, q *query) error {
 	cursor, err := snapshot.Query(replica.Query{
-		SQL: q.SQL, Columns: q.Columns, Priority: q.Priority,
+		SQL: q.SQL, Columns: q.Columns, Priority: q.Priority, Fragments: q.Fragments,
 		Ask: func(call int, arguments wire.Batch) (wire.Batch, error) { return ask(stream, call, arguments) },
 	})
 	if err != nil {

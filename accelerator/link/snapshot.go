@@ -33,7 +33,7 @@ func (s *snapshot) Query(q replica.Query) (replica.Cursor, error) {
 	if current := s.current.Load(); current != nil && current.end == nil {
 		return nil, replica.ErrUnfinished
 	}
-	s.send(&order{Query: &query{q.SQL, q.Columns, q.Priority}})
+	s.send(&order{Query: &query{q.SQL, q.Columns, q.Priority, q.Fragments}})
 	next := &cursor{call: s.call, connection: s.connection, ask: q.Ask, sent: time.Now()}
 	s.current.Store(next)
 	return next, nil

@@ -49,9 +49,7 @@ func (p *Pool) Status(ctx context.Context) (replica.Status, error) {
 		total.Problem = strings.Join(problems, "; ")
 	}
 	total.Paused = paused > 0 && paused == usable
-	total.Tables = slices.SortedFunc(maps.Values(tables), func(a, b replica.TableStatus) int {
-		return cmp.Or(cmp.Compare(a.Schema, b.Schema), cmp.Compare(a.Name, b.Name))
-	})
+	total.Tables = slices.SortedFunc(maps.Values(tables), replica.TableStatus.Compare)
 	for i, t := range total.Tables {
 		total.Lag, total.Tables[i].Placement = max(total.Lag, t.Lag), placement[t.OID]
 	}
@@ -61,6 +59,7 @@ func (p *Pool) Status(ctx context.Context) (replica.Status, error) {
 // add counts one node's status in, and returns the number of its queries.
 func add(total *replica.Status, tables map[uint32]replica.TableStatus, node replica.Status) (queries int) {
 	total.AppliedRows, total.RetainedWAL = max(total.AppliedRows, node.AppliedRows), max(total.RetainedWAL, node.RetainedWAL)
+	total.Cluster = cmp.Or(total.Cluster, node.Cluster)
 	for level := range node.Queued {
 		total.Queued[level] += node.Queued[level]
 		total.Running[level] += node.Running[level]

@@ -148,6 +148,28 @@ func (o *Overlay) Delete(t table.Table, rows []table.Deletion) (deleted int64, e
 	return deleted, o.tx.Insert(hidden(t), table.Text, make([]replica.Column, len(t.Key)), table.Each(keys))
 }
 
+// Take has use read the temporary tables of a table's added rows and hidden keys, each "" if there is none, and then
+// forgets them.
+func (o *Overlay) Take(t table.Table, use func(added, hidden string) error) error {
+	var names [2]string
+	drops := "SELECT 1"
+	for i, part := range []table.Table{added(t), hidden(t)} {
+		if o.created[part.Name] {
+			names[i], drops = part.Name, drops+"; DROP TABLE "+part.Name
+			delete(o.created, part.Name)
+		}
+	}
+	return errors.Join(use(names[0], names[1]), o.run(drops))
+}
+
+// Stage makes a temporary table of some rows, which is no part of the overlay.
+func (o *Overlay) Stage(t table.Table, rows []table.Row, bounds []replica.Column) error {
+	if err := o.run(fmt.Sprintf("CREATE OR REPLACE TEMP TABLE %s (%s)", t.Name, definitions(t.Columns))); err != nil {
+		return err
+	}
+	return o.tx.Insert(t, table.Text, bounds, table.Each(rows))
+}
+
 // View implements table.Overlay.
 func (o *Overlay) View(t table.Table) (string, error) {
 	if !o.created[added(t).Name] && !o.created[hidden(t).Name] {

@@ -7,6 +7,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"accelproxy/cmd/accelproxy/internal/admin"
+	"accelproxy/internal/replica"
 )
 
 type urlFlag struct {
@@ -40,12 +41,22 @@ func (c reloadCommand) Run(ctx context.Context) error { return c.client().Call(c
 
 type tableCommand struct {
 	proxyFlags
-	List    listCommand  `cmd:"" default:"1" list:"tables" help:"List the tables (the default)."`
-	Add     callOnTables `cmd:"" call:"add_tables" help:"Copy tables and keep them current, such as: table add 'sales.*'."`
-	Remove  callOnTables `cmd:"" call:"remove_tables" help:"Drop tables from the copy."`
-	Reload  callOnTables `cmd:"" call:"reload_tables" help:"Copy tables afresh."`
-	Enable  callOnTables `cmd:"" call:"enable_tables" help:"Let queries use tables again."`
-	Disable callOnTables `cmd:"" call:"disable_tables" help:"Keep tables current, but send their queries to the source."`
+	List       listCommand       `cmd:"" default:"1" list:"tables" help:"List the tables (the default)."`
+	Add        callOnTables      `cmd:"" call:"add_tables" help:"Copy tables and keep them current, such as: table add 'sales.*'."`
+	Remove     callOnTables      `cmd:"" call:"remove_tables" help:"Drop tables from the copy."`
+	Reload     callOnTables      `cmd:"" call:"reload_tables" help:"Copy tables afresh."`
+	Enable     callOnTables      `cmd:"" call:"enable_tables" help:"Let queries use tables again."`
+	Disable    callOnTables      `cmd:"" call:"disable_tables" help:"Keep tables current, but send their queries to the source."`
+	Distribute distributeCommand `cmd:"" help:"Move tables to the cluster by a key, or back with none."`
+}
+
+type distributeCommand struct {
+	Pattern string `arg:"" help:"schema.table, in which * stands for any text."`
+	Column  string `arg:"" help:"A column of the replica identity, or none."`
+}
+
+func (c distributeCommand) Run(ctx context.Context, client admin.Client) error {
+	return client.Call(ctx, string(replica.SetDistributionKey), c.Pattern, c.Column)
 }
 
 type queryCommand struct {
@@ -69,7 +80,7 @@ type accelerationCommand struct {
 }
 
 var listings = map[string]admin.Listing{
-	"tables":   {From: "accel.tables", Columns: "name, state, rows, pg_size_pretty(bytes) AS size, lag, progress, reason"},
+	"tables":   {From: "accel.tables", Columns: "name, state, placement, rows, pg_size_pretty(bytes) AS size, lag, progress, reason"},
 	"activity": {From: "accel.activity", Columns: "pid, role, priority, elapsed, left(query, 80) AS query"},
 	"queries": {From: "accel.queries ORDER BY total_time DESC LIMIT 20",
 		Columns: "shape, route, reason, calls, total_time, left(query, 60) AS query"},

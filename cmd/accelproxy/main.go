@@ -39,7 +39,7 @@ type cli struct {
 	Child   childCommand   `cmd:"" name:"local-node" hidden:""`
 
 	Status       statusCommand       `cmd:"" group:"Control a running proxy" help:"Show health, lag and queue depth."`
-	Table        tableCommand        `cmd:"" group:"Control a running proxy" help:"List, add, remove, reload, enable or disable tables."`
+	Table        tableCommand        `cmd:"" group:"Control a running proxy" help:"List, add, remove, reload, enable, disable or distribute tables."`
 	Query        queryCommand        `cmd:"" group:"Control a running proxy" help:"List or cancel queries."`
 	Replication  replicationCommand  `cmd:"" group:"Control a running proxy" help:"Pause or resume replication."`
 	Acceleration accelerationCommand `cmd:"" group:"Control a running proxy" help:"Switch all acceleration off or on."`
@@ -47,8 +47,8 @@ type cli struct {
 	Validate     validateCommand     `cmd:"" group:"Control a running proxy" help:"Compare tables and queries on both sides, at one commit."`
 
 	Advise     adviseCommand     `cmd:"" group:"Set up" help:"Tell what acceleration would do for a workload. It changes nothing."`
-	Doctor     doctorCommand     `cmd:"" group:"Set up" help:"Check a source, and print each fix. It changes nothing."`
-	Teardown   teardownCommand   `cmd:"" group:"Set up" help:"Remove from a source all that accelproxy created there."`
+	Doctor     doctorCommand     `cmd:"" group:"Set up" help:"Check a source and its cluster, and print each fix. It changes nothing."`
+	Teardown   teardownCommand   `cmd:"" group:"Set up" help:"Remove from a source and its cluster all that accelproxy created there."`
 	Completion completionCommand `cmd:"" group:"Set up" help:"Print the line that turns on completion in your login shell: bash, zsh or fish."`
 }
 

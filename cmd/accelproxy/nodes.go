@@ -72,7 +72,7 @@ func (c *nodeCommand) Run(ctx context.Context, logging logFlags) error {
 	replication := c.replication()
 	replication.Follow = true
 	identity, err := c.identity()
-	if err := errors.Join(err, replication.Validate()); err != nil {
+	if err := errors.Join(err, replication.Validate(), c.cluster().Validate()); err != nil {
 		return err
 	}
 	listener, err := net.Listen("tcp", c.NodeListen)

@@ -69,12 +69,14 @@ type configuration struct {
 
 // check refuses a configuration that can never work, and changes nothing.
 func (c *serveCommand) check() (_ *configuration, err error) {
-	if err := errors.Join(c.replication().Validate(), priority.Rules(c.Rule).Validate(), c.validation().Check()); err != nil {
+	if err := errors.Join(c.replication().Validate(), c.cluster().Validate(), priority.Rules(c.Rule).Validate(), c.validation().Check()); err != nil {
 		return nil, err
 	}
 	switch several := len(c.Databases) > 0; {
 	case several && len(c.Nodes) > 0:
 		return nil, errors.New("--databases needs the accelerator beside the proxy: a remote node copies one database, so give each a proxy")
+	case len(c.Nodes) > 0 && c.cluster().Given():
+		return nil, errors.New("--trino cannot go with --nodes: the nodes write to the cluster and read it, so give it to each of them")
 	case several && c.KafkaTopic != "":
 		return nil, errors.New("--kafka-topic cannot go with --databases: each database has a topic of its own, named after its slot")
 	case c.HTTPTLS && c.TLSCert == "":

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 
+	"accelproxy/accelerator/cluster"
 	"accelproxy/cmd/accelproxy/internal/admin"
 	"accelproxy/cmd/accelproxy/internal/databases"
 	"accelproxy/incremental"
@@ -41,6 +42,7 @@ func (f databasesFlag) each(ctx context.Context, all incremental.Config, visit f
 
 type doctorCommand struct {
 	replicationFlags
+	clusterFlags
 	databasesFlag
 }
 
@@ -56,21 +58,31 @@ func (c doctorCommand) Run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		ofCluster, err := cluster.Doctor(ctx, c.cluster(), one)
+		if err != nil {
+			return err
+		}
 		if name != "" { // As a URL, no name can end psql's command.
 			fmt.Println(`\connect -reuse-previous=on`, databases.URL("postgresql://", name))
 		}
-		return admin.Report(os.Stdout, findings)
+		return admin.Report(os.Stdout, append(findings, ofCluster...))
 	})
 }
 
 type teardownCommand struct {
 	replicationFlags
+	clusterFlags
 	databasesFlag
 }
 
 func (c teardownCommand) Run(ctx context.Context) error {
 	err := c.each(ctx, c.replication(), func(name string, one incremental.Config) error {
 		done, err := incremental.Teardown(ctx, one)
+		if err == nil {
+			var ofCluster []string
+			ofCluster, err = cluster.Teardown(ctx, c.cluster(), one)
+			done = append(done, ofCluster...)
+		}
 		for _, line := range done {
 			if name != "" {
 				line += " in " + name

@@ -14,6 +14,8 @@ func Columns(s Source) []*Column {
 		return slices.Concat(Columns(s.Left), Columns(s.Right))
 	case *Table:
 		return s.Columns
+	case *Fragment:
+		return s.Columns
 	case *SetOp:
 		return s.Columns
 	case *Values:

@@ -35,7 +35,7 @@ const (
 	Scalar              // Query
 	Compare             // Args[0] Func ANY, or ALL, of Query
 	Once                // Value, which may read tables and so is evaluated just once; an array of its rows if it is a set
-	Combine             // the aggregate Func from a Summary's partial results: Args are a count and, if needed, a sum
+	Combine             // the aggregate Func from partial results: Args are a count and, if needed, a sum
 )
 
 // Expr is a typed expression.

@@ -171,15 +171,9 @@ func Places(s Source) (all []**Expr) {
 	return all
 }
 
-// Conditions returns each WHERE and ON in a source and beneath it, subqueries included.
-func Conditions(root Source) (all []*Expr) {
-	collect := func(s Source, _ []**Expr) {
-		if block, ok := s.(*Select); ok && block.Where != nil {
-			all = append(all, block.Where)
-		} else if join, ok := s.(*Join); ok && join.On != nil {
-			all = append(all, join.On)
-		}
-	}
+// Sources returns a source and all beneath it, subqueries included.
+func Sources(root Source) (all []Source) {
+	collect := func(s Source, _ []**Expr) { all = append(all, s) }
 	walk(root, collect)
 	FindIn(root, func(e *Expr) bool {
 		if e.Query != nil {
@@ -187,5 +181,17 @@ func Conditions(root Source) (all []*Expr) {
 		}
 		return false
 	})
+	return all
+}
+
+// Conditions returns each WHERE and ON of those.
+func Conditions(root Source) (all []*Expr) {
+	for _, s := range Sources(root) {
+		if block, ok := s.(*Select); ok && block.Where != nil {
+			all = append(all, block.Where)
+		} else if join, ok := s.(*Join); ok && join.On != nil {
+			all = append(all, join.On)
+		}
+	}
 	return all
 }

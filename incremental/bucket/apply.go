@@ -20,6 +20,8 @@ type Target struct {
 	// Bounds and Rows are kept up to date, and Changes counts what was applied.
 	Bounds        []replica.Column
 	Rows, Changes int64
+	// Upsert is set where the table may have a row that is inserted, and lack one that is updated.
+	Upsert bool
 	// Skip names transactions that the table already holds.
 	Skip func(changelog.Transaction) bool
 	// Places gives the index in Table of each of a relation's columns, or -1.
@@ -107,8 +109,16 @@ func (a *applier) change(message []byte) error {
 	}
 	switch {
 	case message[0] == changelog.KindInsert && row != nil:
+		if a.Upsert {
+			a.batch.remove(row)
+		}
 		a.batch.insert(row)
 	case message[0] == changelog.KindUpdate && row != nil:
+		if a.Upsert && old != nil {
+			if err := a.makeWay(row); err != nil {
+				return err
+			}
+		}
 		a.batch.update(old, row)
 	case message[0] == changelog.KindDelete && old != nil:
 		a.batch.remove(old)
@@ -120,6 +130,15 @@ func (a *applier) change(message []byte) error {
 	if a.batch.bytes += len(message); a.batch.full(a.space.BatchBytes()) {
 		return a.write()
 	}
+	return nil
+}
+
+// makeWay comes before an update that may give a row another key. What the table has under the old one may be a later row.
+func (a *applier) makeWay(row table.Row) error {
+	if slices.ContainsFunc(row, changelog.IsUnchanged) {
+		return fmt.Errorf("%w: one of them changes a key, and lacks a large value", ErrDiverged)
+	}
+	a.batch.remove(row)
 	return nil
 }
 
@@ -169,8 +188,9 @@ func (a *applier) restore(partial []version, restored *spool) error {
 	}
 	var row table.Row
 	var tuple []byte
-	// A row that is missing here is missed by delete too, which reports it.
-	return a.Tx.Lookup(a.Table, keys, columns, func(index int, values table.Row) error {
+	missing := len(keys)
+	err := a.Tx.Lookup(a.Table, keys, columns, func(index int, values table.Row) error {
+		missing--
 		row = append(row[:0], partial[index].row...)
 		for i, c := range columns {
 			if changelog.IsUnchanged(row[c]) {
@@ -180,6 +200,10 @@ func (a *applier) restore(partial []version, restored *spool) error {
 		tuple = changelog.AppendTuple(tuple[:0], changelog.TagNew, row)
 		return restored.append(tuple)
 	})
+	if err == nil && missing > 0 {
+		err = fmt.Errorf("%w: %d updated rows are missing", ErrDiverged, missing)
+	}
+	return err
 }
 
 func (a *applier) delete() error {

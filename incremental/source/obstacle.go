@@ -21,6 +21,9 @@ const (
 	labelled     Obstacle = "security_label"
 )
 
+// NoCluster is that of a table which belongs in a cluster, where none is configured.
+const NoCluster Obstacle = "no_cluster"
+
 // sendsGeneratedSQL tests that the server can publish stored generated columns.
 const sendsGeneratedSQL = `current_setting('server_version_num')::int >= 180000`
 
@@ -98,6 +101,8 @@ func (db *DB) Reason(e Entry) string {
 		return "Citus keeps its rows in shards"
 	case hypertable:
 		return "TimescaleDB can move its rows into compressed chunks"
+	case NoCluster:
+		return "it is distributed, and no cluster is configured; give --trino, or set its distribution key to 'none'"
 	case labelled:
 		return "a security label on it, on its parent or on a view of it may mask its values"
 	}

@@ -4,6 +4,7 @@ package table
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
@@ -34,6 +35,8 @@ type Table struct {
 	Key []int
 	// Duplicates is set when the key is the whole row, which may then occur many times.
 	Duplicates bool
+	// Distribution is the number of the column that spreads the rows over a cluster, if any.
+	Distribution int16 `json:",omitempty"`
 }
 
 // Row has one value for each column. Nil is NULL.
@@ -64,8 +67,14 @@ type Renaming struct {
 // ArrayItem is a regular expression for the pieces of an array's text: items, bounds and punctuation.
 const ArrayItem = `"(?:[^"\\]|\\.)*"|(?:\[-?\d+:-?\d+\])+=\{|[^{},"]+|[{},]`
 
-// ErrNoDefault is Backfill's for a value that the store cannot give as a default.
-var ErrNoDefault = errors.New("a new column's default has no exact form in the copy")
+var (
+	// ErrReload says that a table must be copied again to follow a change of its definition.
+	ErrReload = errors.New("its rows cannot be kept")
+	// ErrNoDefault is Backfill's for a value that the store cannot give as a default.
+	ErrNoDefault = fmt.Errorf("%w, because a new column's default has no exact form in the copy", ErrReload)
+	// ErrUnreachable marks a Remote store's failure that says nothing against the table.
+	ErrUnreachable = errors.New("the cluster has failed")
+)
 
 // Store holds the copy.
 type Store interface {
@@ -77,6 +86,13 @@ type Store interface {
 	Size(name string) (int64, error)
 	// Begin starts a transaction. Cancelling ctx interrupts it.
 	Begin(ctx context.Context) (Tx, error)
+}
+
+// Remote is a store on other machines. Its Delete takes a unique key to exist, and removes all rows that have it.
+type Remote interface {
+	Store
+	// Count counts a table's rows.
+	Count(ctx context.Context, name string) (int64, error)
 }
 
 // Tx is a transaction of the store. It serves one goroutine.

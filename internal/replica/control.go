@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"time"
 )
@@ -42,7 +43,7 @@ const (
 type Command struct {
 	Action   Action
 	Patterns []string
-	// Columns is SetOrganizingKeys' list of names, with commas between.
+	// Columns is SetOrganizingKeys' list of names, with commas between, or SetDistributionKey's one.
 	Columns string
 	// Summaries serves the actions on summaries, which take no patterns.
 	Summaries []SummaryNote
@@ -84,6 +85,8 @@ type Status struct {
 	Expressions     []ExpressionStatus
 	// Nodes is set where several accelerators stand behind one.
 	Nodes []NodeStatus
+	// Cluster is set where one is configured.
+	Cluster *ClusterStatus `cbor:",omitempty"`
 }
 
 // NodeStatus is one accelerator's row in accel.nodes.
@@ -113,6 +116,24 @@ type TableStatus struct {
 	Lag     time.Duration
 	// Reload is the latest, for some minutes after it.
 	Reload *Reload `cbor:",omitempty"`
+	// Distribution is set for a table that has a copy in the cluster, or is getting one.
+	Distribution *Distribution `cbor:",omitempty"`
 	// Placement is set where several accelerators stand behind one.
 	Placement []Placement `cbor:"-"`
+}
+
+// Compare orders tables by their names.
+func (t TableStatus) Compare(other TableStatus) int {
+	return cmp.Or(cmp.Compare(t.Schema, other.Schema), cmp.Compare(t.Name, other.Name))
+}
+
+// Place is where queries read the table: "node", ClusterName or BothPlaces.
+func (t TableStatus) Place() string {
+	switch d := t.Distribution; {
+	case d != nil && !d.Replicated:
+		return ClusterName
+	case d != nil && d.State == Ready:
+		return BothPlaces
+	}
+	return "node"
 }

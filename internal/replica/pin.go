@@ -27,6 +27,8 @@ type PinRequest struct {
 	Wait time.Duration
 	// Impatient refuses at once where the wait is likely to be in vain.
 	Impatient bool
+	// Estimate is the source's likely time, where the benefit test ran.
+	Estimate time.Duration
 	// Export pins the copy at the exact position of a snapshot that the source exports.
 	Export bool
 	// Transaction is set for a query whose snapshot was taken before it began.
@@ -56,13 +58,15 @@ type Pinned struct {
 	Expressions map[uint32][]StoredColumn
 	// Collations are those of the request's Server that the node has proved to have too, by OID.
 	Collations map[uint32]Proof
+	// Cluster is set if the tables lie in the cluster, where only a query's Fragments can read them.
+	Cluster bool
 	// Exported is the name for SET TRANSACTION SNAPSHOT, valid while the snapshot is open.
 	Exported string
 }
 
 // Table is a leaf table in a snapshot.
 type Table struct {
-	// Name is its identifier in DuckDB.
+	// Name is its identifier in DuckDB, or in the cluster, a FROM item for Trino.
 	Name string
 	Rows int64
 	// Columns has the copied columns, by attribute number.
@@ -93,6 +97,8 @@ type Query struct {
 	SQL      string
 	Columns  []Encoding
 	Priority Priority
+	// Fragments run first.
+	Fragments []Fragment
 	// Ask serves ask_<kind>(handle, call, arguments...). It gets rows of arguments that this query has not
 	// yet asked about, and returns a row of one value for each. Both are in PostgreSQL's binary format for
 	// their Kind. It is called only within Cursor.Next, on that goroutine, and its error is Next's.
@@ -138,6 +144,7 @@ const (
 	SwitchedOff    Cause = "acceleration_off"
 	DataError      Cause = "data_error"
 	TooLarge       Cause = "too_complex"
+	NoGain         Cause = "no_gain"
 )
 
 // Refusal is an answer of "ask the source".

@@ -46,7 +46,7 @@ func (p *printer) checkTravelsAsText(t *tree.Type) {
 }
 
 func (p *printer) requireExactFloats(t *tree.Type) {
-	if !exactFloats(p.source.Parameter) {
+	if !ExactFloats(p.source.Parameter) {
 		eligibility.Abandon(eligibility.Refuse(eligibility.Setting, "%s needs extra_float_digits above 0", t.SQL))
 	}
 }

@@ -96,7 +96,7 @@ func overlaps(c invocation) (value, bool) {
 	for period := range slices.Chunk(c.args, 2) {
 		from, to := period[0], period[1]
 		if to.typ.Is("interval") {
-			to = c.p.expr(builtin("+", from.typ, c.e.Args[2*len(starts):][:2]))
+			to = c.p.expr(tree.Builtin("+", from.typ, c.e.Args[2*len(starts):][:2]...))
 		}
 		starts = append(starts, call("least", from.sql, to.sql))
 		ends = append(ends, choose(infix(from.sql, ">", to.sql), from.sql, choose(from.sql+" IS NULL", "NULL", to.sql)))

@@ -44,9 +44,13 @@ func class(t *tree.Type) string {
 	return t.Builtin
 }
 
-func (r Rule) takes(args []value) bool {
-	return r.Args == "..." || slices.EqualFunc(strings.Fields(r.Args), args, func(classes string, v value) bool {
-		return classes == "any" || slices.Contains(strings.Split(classes, "|"), class(v.typ))
+// Class is the name under which rules know a type.
+func Class(t *tree.Type) string { return class(t) }
+
+// Takes reports whether a rule's Args fit the types of some operands.
+func Takes(args string, operands []*tree.Type) bool {
+	return args == "..." || slices.EqualFunc(strings.Fields(args), operands, func(classes string, t *tree.Type) bool {
+		return classes == "any" || slices.Contains(strings.Split(classes, "|"), class(t))
 	})
 }
 
@@ -81,8 +85,9 @@ func (c invocation) native() (value, bool) {
 }
 
 func (c invocation) lookup(name string) (value, bool) {
+	types := mapped(c.args, func(v value) *tree.Type { return v.typ })
 	for _, rule := range rulesByName[name] {
-		if rule.takes(c.args) {
+		if Takes(rule.Args, types) {
 			c.p.plan.CanFail = c.p.plan.CanFail || c.e.Type.Category != "S" && c.e.Type.Category != "B"
 			return rule.translate(c)
 		}
@@ -104,12 +109,6 @@ func (c invocation) unless(condition, fast string) value {
 // orAsked is the fast way, except where that gives NULL for a first operand that is not.
 func (c invocation) orAsked(fast string) value {
 	return c.result(call("coalesce", fast, c.unless(c.args[0].sql+" IS NOT NULL", "NULL").sql))
-}
-
-// builtin is a call of one of PostgreSQL's own functions or operators, for a translation that is made of others.
-func builtin(name string, result *tree.Type, args []*tree.Expr) *tree.Expr {
-	f := &tree.Function{Schema: "pg_catalog", Name: name, Builtin: true, Operator: name[0] < 'a'}
-	return (&tree.Expr{Op: tree.Call, Type: result, Func: f, Args: args}).Sealed()
 }
 
 func form(format string) translation {

@@ -19,15 +19,15 @@ func NodePrints(t *tree.Type, parameter func(string) string) bool {
 	case t.Is("date", "timestamp"):
 		return iso()
 	case class(t) == "float":
-		return exactFloats(parameter)
+		return ExactFloats(parameter)
 	case t.Is("interval"):
 		return parameter("IntervalStyle") == "postgres"
 	}
 	return true
 }
 
-// exactFloats reports whether the session prints a float in full, so that it reads back the same.
-func exactFloats(parameter func(string) string) bool {
+// ExactFloats reports whether the session prints a float in full, so that it reads back the same.
+func ExactFloats(parameter func(string) string) bool {
 	digits := parameter("extra_float_digits")
 	return digits != "0" && !strings.HasPrefix(digits, "-")
 }

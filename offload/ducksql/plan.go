@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"accelproxy/eligibility/tree"
+	"accelproxy/internal/replica"
 )
 
 // Plan is a query ready to run.
@@ -11,6 +12,8 @@ type Plan struct {
 	SQL string
 	// Columns are the result's types, each held in the DuckDB type of its Kind, or a DECIMAL.
 	Columns []*tree.Type
+	// Fragments are what Trino runs first.
+	Fragments []replica.Fragment
 	// Asks are numbered as the ask_ calls in SQL.
 	Asks []Ask
 	// Shipments are the asks that may be large.
@@ -29,9 +32,17 @@ type Plan struct {
 // Describe gives the lines of EXPLAIN ACCELERATION.
 func (p *Plan) Describe() []string {
 	if p.Confidential {
-		return []string{"DuckDB: not shown, since the query reads rows or columns that this role may not"}
+		const hidden = ": not shown, since the query reads rows or columns that this role may not"
+		if p.Fragments != nil {
+			return []string{"Trino" + hidden, "DuckDB" + hidden}
+		}
+		return []string{"DuckDB" + hidden}
 	}
-	lines := []string{"DuckDB: " + p.SQL}
+	var lines []string
+	for _, f := range p.Fragments {
+		lines = append(lines, fmt.Sprintf("Trino, for %s: %s", f.Name, f.SQL))
+	}
+	lines = append(lines, "DuckDB: "+p.SQL)
 	for i, ask := range p.Asks {
 		lines = append(lines, fmt.Sprintf("PostgreSQL, for ask %d: SELECT %s", i, ask.SQL))
 	}
@@ -42,7 +53,7 @@ func (p *Plan) Describe() []string {
 			}
 		}
 	}
-	if len(lines) == 1 {
+	if len(lines) == len(p.Fragments)+1 {
 		lines = append(lines, "PostgreSQL: nothing is left to compute")
 	}
 	return lines

@@ -81,9 +81,8 @@ func Print(query *tree.Query, pinned replica.Pinned, handle int64, source Source
 	if len(query.Root.Out) == 0 {
 		eligibility.Unsupportedf("an empty select list")
 	}
-	if !exactFloats(source.Parameter) {
-		// What is stored was printed in full. A view's or a policy's literal has come as the session prints it.
-		rewrites = nil
+	if !ExactFloats(source.Parameter) {
+		// A view's or a policy's literal has come as the session prints it.
 		tree.FindIn(query.Root, func(e *tree.Expr) bool {
 			if e.Op == tree.Literal {
 				p.checkTravelsAsText(e.Type)

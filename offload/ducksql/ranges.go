@@ -18,14 +18,14 @@ func inRange(c invocation) (value, bool) {
 		function, op string
 		closed       bool
 	}{{"lower", ">", text[0] == '['}, {"upper", "<", text[len(text)-1] == ']'}} {
-		bound := builtin(side.function, v.Type, []*tree.Expr{bounds})
+		bound := tree.Builtin(side.function, v.Type, bounds)
 		if c.p.constant(bound).known.null {
 			continue
 		}
 		if side.closed {
 			side.op += "="
 		}
-		sql = infix(sql, "AND", c.p.expr(builtin(side.op, c.e.Type, []*tree.Expr{v, bound})).sql)
+		sql = infix(sql, "AND", c.p.expr(tree.Builtin(side.op, c.e.Type, v, bound)).sql)
 	}
 	return value{sql: sql}, true
 }

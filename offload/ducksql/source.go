@@ -19,6 +19,8 @@ func (p *printer) from(s tree.Source) string {
 		return p.table(s)
 	case *tree.Summary:
 		return p.summary(s)
+	case *tree.Fragment:
+		return p.fragment(s)
 	case *tree.Join:
 		return p.join(s)
 	case *tree.SetOp:
@@ -82,7 +84,11 @@ func (p *printer) table(t *tree.Table) string {
 	if t.Hidden != nil {
 		return p.scanWithHidden(t)
 	}
-	return p.derived(strings.Join(mapped(p.scans(t, nil), func(s scan) string { return s.print(p, nil) }), " UNION ALL "))
+	scans := p.scans(t, nil)
+	if p.pinned.Cluster {
+		eligibility.Unsupportedf("this use of %s, which lies in the cluster", t.Relation.Name)
+	}
+	return p.derived(strings.Join(mapped(scans, func(s scan) string { return s.print(p, nil) }), " UNION ALL "))
 }
 
 // scan is the reading of one leaf.

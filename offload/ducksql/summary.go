@@ -115,6 +115,9 @@ func (p *printer) combined(e *tree.Expr) value {
 	if e.Func.Name == "count" {
 		return value{sql: cast(counted, "BIGINT"), number: number{digits: rowDigits}}
 	}
+	if e.Type.Is("float8") {
+		return value{sql: infix(g.floatSum(g.args[1]).sql, "/", counted)}
+	}
 	total, _ := g.total(g.args[1])
 	// The bound on the parts is already that of their whole.
 	if !total.spelled {

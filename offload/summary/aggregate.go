@@ -59,7 +59,7 @@ func (c *cover) combine(e *tree.Expr) *tree.Expr {
 	if len(e.Args) > 0 {
 		arg = e.Args[0]
 	}
-	filter := conjuncts(e.Over.Filter)
+	filter := tree.Conjuncts(e.Over.Filter)
 	var partials []*tree.Expr
 	if filter != nil {
 		if partials = c.partials(e, filtered(arg, e.Over.Filter)); partials != nil {
@@ -73,13 +73,13 @@ func (c *cover) combine(e *tree.Expr) *tree.Expr {
 		// A count of something that the keys decide is a count of rows.
 		partials, c.failed = []*tree.Expr{c.source.Rows.Ref()}, c.failed || e.Func.Name != "count"
 		if arg != nil {
-			filter = append(filter, derived(tree.Expr{Op: tree.Test, Type: tree.BoolType, Text: "NOT NULL", Args: []*tree.Expr{arg}}))
+			filter = append(filter, tree.Derived(tree.Expr{Op: tree.Test, Type: tree.BoolType, Text: "NOT NULL", Args: []*tree.Expr{arg}}))
 		}
 	}
 	for i, condition := range filter {
 		filter[i] = c.express(condition)
 	}
-	return derived(tree.Expr{Op: tree.Combine, Type: e.Type, Collation: e.Collation, Func: e.Func, Args: partials, Over: &tree.Over{Filter: conjunction(filter)}})
+	return tree.Derived(tree.Expr{Op: tree.Combine, Type: e.Type, Collation: e.Collation, Func: e.Func, Args: partials, Over: &tree.Over{Filter: tree.Conjunction(filter)}})
 }
 
 // partials returns nil unless the summary has what the aggregate needs of its argument.
@@ -131,5 +131,5 @@ func filtered(arg, filter *tree.Expr) *tree.Expr {
 		arg = literal("true", tree.BoolType)
 	}
 	null := (&tree.Expr{Op: tree.Null, Type: arg.Type}).Sealed()
-	return derived(tree.Expr{Op: tree.Case, Type: arg.Type, Collation: arg.Collation, Args: []*tree.Expr{filter, arg, null}})
+	return tree.Derived(tree.Expr{Op: tree.Case, Type: arg.Type, Collation: arg.Collation, Args: []*tree.Expr{filter, arg, null}})
 }

@@ -114,14 +114,14 @@ func (c *cover) condition(where *tree.Expr) *tree.Expr {
 		return nil
 	}
 	var rest []*tree.Expr
-	for _, e := range conjuncts(c.flatten(where)) {
+	for _, e := range tree.Conjuncts(c.flatten(where)) {
 		if e = cmp.Or(c.link(e), e); c.has(replica.AsFilter, e) {
 			c.filters = append(c.filters, e)
 		} else if !c.testEarly(e) {
 			rest = append(rest, c.express(e))
 		}
 	}
-	return conjunction(rest)
+	return tree.Conjunction(rest)
 }
 
 // express states an expression over the keys.

@@ -76,7 +76,7 @@ func whole(query *tree.Query, speller *ducksql.Speller) *cover {
 		}
 	}
 	for _, condition := range f.conditions() {
-		if slices.ContainsFunc(conjuncts(f.inline(condition)), func(e *tree.Expr) bool { return !c.has(replica.AsFilter, e) }) {
+		if slices.ContainsFunc(tree.Conjuncts(f.inline(condition)), func(e *tree.Expr) bool { return !c.has(replica.AsFilter, e) }) {
 			eligibility.Unsupportedf("a condition %s", uncomputable)
 		}
 	}

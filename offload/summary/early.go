@@ -33,7 +33,7 @@ func (c *cover) testEarly(e *tree.Expr) bool {
 		return false
 	}
 	c.source.Edges = early.source.Edges
-	c.source.Tested, c.source.Where = early.source.Keys, conjunction(append(conjuncts(c.source.Where), test))
+	c.source.Tested, c.source.Where = early.source.Keys, tree.Conjunction(append(tree.Conjuncts(c.source.Where), test))
 	return true
 }
 

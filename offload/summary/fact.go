@@ -148,34 +148,3 @@ func harmless(e *tree.Expr) bool {
 func groupable(e *tree.Expr) bool {
 	return !e.Type.Is("float4", "float8", "interval") || e.Op == tree.Call && e.Func.Name == "date_part"
 }
-
-// conjuncts splits a condition, which may be nil, at each AND.
-func conjuncts(e *tree.Expr) (list []*tree.Expr) {
-	switch {
-	case e == nil:
-		return nil
-	case e.Op != tree.And || e.Constant:
-		return []*tree.Expr{e}
-	}
-	for _, arg := range e.Args {
-		list = append(list, conjuncts(arg)...)
-	}
-	return list
-}
-
-// conjunction is nil for no conditions.
-func conjunction(list []*tree.Expr) *tree.Expr {
-	switch len(list) {
-	case 0:
-		return nil
-	case 1:
-		return list[0]
-	}
-	return derived(tree.Expr{Op: tree.And, Type: tree.BoolType, Args: list})
-}
-
-// derived seals an expression that reads rows. If it is made of constants, they are still evaluated one by one.
-func derived(e tree.Expr) *tree.Expr {
-	e.Sealed().Constant = false
-	return &e
-}

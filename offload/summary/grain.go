@@ -53,7 +53,7 @@ func (c *cover) coarsen(e *tree.Expr) *tree.Expr {
 
 // truncation returns the key that truncates a time to a unit, or nil if the summary has none.
 func (c *cover) truncation(moment *tree.Expr, unit string) *tree.Expr {
-	keys := []*tree.Expr{derived(tree.Expr{Op: tree.Call, Type: moment.Type, Func: dateTrunc, Args: []*tree.Expr{literal(unit, tree.TextType), moment}})}
+	keys := []*tree.Expr{tree.Derived(tree.Expr{Op: tree.Call, Type: moment.Type, Func: dateTrunc, Args: []*tree.Expr{literal(unit, tree.TextType), moment}})}
 	if unit == "day" {
 		keys = append(keys, castTo(moment, tree.DateType))
 	}
@@ -71,7 +71,7 @@ func withArg(e *tree.Expr, at int, arg *tree.Expr) *tree.Expr {
 }
 
 func castTo(e *tree.Expr, t *tree.Type) *tree.Expr {
-	return derived(tree.Expr{Op: tree.Cast, Type: t, Args: []*tree.Expr{e}})
+	return tree.Derived(tree.Expr{Op: tree.Cast, Type: t, Args: []*tree.Expr{e}})
 }
 
 // grainOf names the operand that may be truncated, and the units. A bound must be the start of the unit.

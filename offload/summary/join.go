@@ -25,7 +25,7 @@ func (f fact) join(g fact) (_ fact, ok bool) {
 	var product tree.Source = f.table
 	for _, s := range between {
 		join := s.(*tree.Join)
-		conditions = append(conditions, conjuncts(join.On)...)
+		conditions = append(conditions, tree.Conjuncts(join.On)...)
 		for _, side := range []tree.Source{join.Left, join.Right} {
 			if side != f.table && side != g.table && !slices.Contains(between, side) {
 				product = &tree.Join{Kind: "INNER", Left: product, Right: side}
@@ -33,7 +33,7 @@ func (f fact) join(g fact) (_ fact, ok bool) {
 			}
 		}
 	}
-	filtered, above := &tree.Select{From: product, Where: conjunction(conditions), Pass: true}, f.path[:shared-1]
+	filtered, above := &tree.Select{From: product, Where: tree.Conjunction(conditions), Pass: true}, f.path[:shared-1]
 	both := fact{block: f.block, table: f.table, joined: g.table, sealed: f.sealed || g.sealed, path: slices.Concat(above, []tree.Source{filtered}, crosses)}
 	both.graft = func() { f.replace(above, between[0], filtered) }
 	return both, both.links() != nil
@@ -56,7 +56,7 @@ func (f fact) replace(path []tree.Source, old, with tree.Source) {
 // links lists the conditions that link the two tables.
 func (f fact) links() (links []*tree.Expr) {
 	for _, condition := range f.conditions() {
-		for _, e := range conjuncts(f.inline(condition)) {
+		for _, e := range tree.Conjuncts(f.inline(condition)) {
 			if link := f.link(e); link != nil {
 				links = append(links, link)
 			}

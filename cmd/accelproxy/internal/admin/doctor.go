@@ -28,7 +28,7 @@ func Report(out io.Writer, findings []source.Finding) (err error) {
 			fix = "--      " + report.Printable(fix)
 		}
 		fmt.Fprintf(out, "-- FIX  %s\n%s\n", line, fix)
-		err = errors.New("the source is not ready: see the lines marked FIX")
+		err = errors.New("not everything is ready: see the lines marked FIX")
 	}
 	return err
 }
