@@ -23,24 +23,34 @@ const (
 	mergeAgain = 10 * time.Second
 )
 
-// due is where the layers begin that are worth merging. They go on to the last.
-func due(layers []*layer, ratio int64) (first int) {
+// due finds the newest layers that are worth merging. There are none if first is end.
+func due(layers []*layer, ratio int64) (first, end int) {
 	var rows, deletes, below int64
 	for _, l := range layers {
 		below += l.Rows + l.Deletes
 	}
-	for first = len(layers); first > 0; first-- {
+	for first, end = len(layers), len(layers); first > 0; first-- {
 		l := layers[first-1]
 		size, weight := l.Rows+l.Deletes, rows+deletes
 		if l.Bytes >= largeBytes && l.Deletes == 0 {
 			size, weight = below, 2*deletes
 		}
-		if l.merging || first < len(layers) && size > max(tinyRows, ratio*weight) {
-			break
+		if l.merging || size > max(tinyRows, ratio*weight) {
+			if end-first > 1 {
+				break
+			}
+			end, rows, deletes = first, 0, 0
 		}
-		rows, deletes, below = rows+l.Rows, deletes+l.Deletes, below-l.Rows-l.Deletes
+		if below -= l.Rows + l.Deletes; l.merging {
+			end--
+		} else {
+			rows, deletes = rows+l.Rows, deletes+l.Deletes
+		}
 	}
-	return first
+	if end-first < 2 {
+		return 0, 0
+	}
+	return first, end
 }
 
 func (s *Store) compactLoop(ctx context.Context) {
@@ -64,12 +74,12 @@ func (s *Store) startMerges(ctx context.Context, merges *sync.WaitGroup) {
 		if time.Since(v.at) > idleAfter {
 			ratio = idleRatio
 		}
-		first := due(v.layers, ratio)
-		run, queue := v.layers[first:], s.smallMerges
+		first, end := due(v.layers, ratio)
+		run, queue := v.layers[first:end], s.smallMerges
 		if bytesOf(run) >= largeBytes {
 			queue = s.largeMerges
 		}
-		if len(run) < 2 || !s.loaded[name] {
+		if first == end || !s.loaded[name] {
 			continue
 		}
 		v.uses++
@@ -79,7 +89,7 @@ func (s *Store) startMerges(ctx context.Context, merges *sync.WaitGroup) {
 		merges.Go(func() {
 			err := queue.Acquire(ctx, 1)
 			if err == nil {
-				err = panics.Catch(s.Logger, func() error { return s.compact(ctx, v, first) })
+				err = panics.Catch(s.Logger, func() error { return s.compact(ctx, v, run) })
 				queue.Release(1)
 			}
 			if err != nil && ctx.Err() == nil && !errors.Is(err, errDropped) {
@@ -104,15 +114,15 @@ func bytesOf(layers []*layer) (bytes int64) {
 	return bytes
 }
 
-// compact replaces a version's layers from first on with one, in the version that is current by then.
-func (s *Store) compact(ctx context.Context, v *version, first int) error {
-	run, merged := v.layers[first:], s.newLayer(v.definition)
+// compact replaces some of a version's layers with one, in the version that is current by then.
+func (s *Store) compact(ctx context.Context, v *version, run []*layer) error {
+	merged := s.newLayer(v.definition)
 	defer func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.releaseLayers([]*layer{merged})
 	}()
-	if err := s.merge(ctx, v.definition, run, merged, first > 0); err != nil {
+	if err := s.merge(ctx, v.definition, run, merged, run[0] != v.layers[0]); err != nil {
 		return err
 	}
 	return s.commit(nil, func() ([]succession, error) {
