@@ -50,7 +50,10 @@ func (duckDB) Compile(query *tree.Query, snapshot replica.Snapshot, source ducks
 }
 
 // trino is the engine of a snapshot that lies in the cluster. The node's DuckDB finishes what Trino has begun.
-type trino struct{ Engine }
+type trino struct {
+	Engine
+	guarded bool
+}
 
 func (t trino) Capabilities() Capabilities {
 	can := t.Engine.Capabilities()
@@ -59,7 +62,7 @@ func (t trino) Capabilities() Capabilities {
 }
 
 func (t trino) Compile(query *tree.Query, snapshot replica.Snapshot, source ducksql.Source, _ ...ducksql.Rewrite) (*ducksql.Plan, error) {
-	plan, err := t.Engine.Compile(query, snapshot, source, trinosql.Split)
+	plan, err := t.Engine.Compile(query, snapshot, source, trinosql.Split(t.guarded))
 	// A worker may die, and the source can take over only until a row is sent. Validation has no use for that.
 	if err == nil && !t.Capabilities().SourceSnapshot {
 		plan.CanFail = true

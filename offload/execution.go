@@ -55,6 +55,8 @@ type execution struct {
 	rewriter summary.Rewriter
 	stored   stored.Rewriter
 	foreseen float64
+	// guarded is set once a value has failed the query in Trino.
+	guarded bool
 }
 
 func newExecution(q *query, engine Engine, backend wire.Backend, call wire.Call) *execution {
@@ -159,7 +161,7 @@ var errCannotAsk = eligibility.Refuse(eligibility.Unsupported, "it needs Postgre
 func (x *execution) compile(query *tree.Query) (*ducksql.Plan, error) {
 	engine, service := x.engine, x.session.router.Summaries
 	if x.snapshot.Pinned().Cluster {
-		engine = trino{engine}
+		engine = trino{engine, x.guarded}
 	}
 	can := engine.Capabilities()
 	var rewrites []ducksql.Rewrite
@@ -191,11 +193,11 @@ func (x *execution) run(ctx context.Context) (*rows, error) {
 		ctx, cancel := x.limit(ctx)
 		defer cancel()
 		err := attempt(ctx, false)
-		if refusal := asRefusal(err); refusal != nil && refusal.Reason == eligibility.DataError && x.rewriter.Fallible != nil &&
-			!x.engine.Capabilities().SourceSnapshot {
-			// A summary may have lost a least or greatest value, which the table still has.
+		if refusal := asRefusal(err); refusal != nil && refusal.Reason == eligibility.DataError && !x.engine.Capabilities().SourceSnapshot &&
+			(x.rewriter.Fallible != nil || r.plan != nil && r.plan.Fragments != nil) {
+			// A summary may have lost a least or greatest value, which the table still has. And DuckDB takes more values than Trino.
 			r.discard(ctx)
-			x.rewriter.Missed = x.rewriter.Fallible
+			x.rewriter.Missed, x.guarded = x.rewriter.Fallible, true
 			err = attempt(ctx, false)
 		}
 		if errors.Is(err, errBulky) {

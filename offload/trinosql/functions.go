@@ -22,15 +22,16 @@ type invocation struct {
 // translation prints an operation, or abandons it.
 type translation func(invocation) value
 
-// rule is a row of the function table, written as a ducksql.Rule.
-type rule struct {
-	names, args string
+// Rule is a row of the function table, written as a ducksql.Rule.
+type Rule struct {
+	Names, Args string
 	translate   translation
 }
 
 const moment = "date|timestamp|timestamptz"
 
-var rules = []rule{
+// Rules is the function table. Comparisons, CASE and COALESCE need no row.
+var Rules = []Rule{
 	{"+ - * / %", "int int", integerArithmetic},
 	{"+ - *", "numeric numeric", numericArithmetic},
 	{"+ - * /", "float float", floatArithmetic},
@@ -64,11 +65,11 @@ var rules = []rule{
 
 func (p *printer) lookup(name string, e *tree.Expr) value {
 	types := mapped(e.Args, func(arg *tree.Expr) *tree.Type { return arg.Type })
-	at := slices.IndexFunc(rules, func(r rule) bool {
-		return slices.Contains(strings.Fields(r.names), name) && ducksql.Takes(r.args, types)
+	at := slices.IndexFunc(Rules, func(r Rule) bool {
+		return slices.Contains(strings.Fields(r.Names), name) && ducksql.Takes(r.Args, types)
 	})
 	require(at >= 0)
-	return rules[at].translate(invocation{p, e, mapped(e.Args, func(arg *tree.Expr) value {
+	return Rules[at].translate(invocation{p, e, mapped(e.Args, func(arg *tree.Expr) value {
 		if arg.Type.Is("interval") { // It has no form here: its rule reads the constant.
 			return value{}
 		}

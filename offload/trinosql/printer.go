@@ -19,7 +19,7 @@ type setting struct {
 	speller *ducksql.Speller
 	// cut is the query's Cut, which DuckDB must run to keep the order.
 	cut *tree.Select
-	// guarded forbids what can fail, which Trino might compute on rows that the client's role may not see.
+	// guarded forbids what can fail.
 	guarded bool
 }
 

@@ -19,10 +19,17 @@ type splitter struct {
 	components []*component
 }
 
-// Split is a ducksql.Rewrite that puts fragments in the place of all the pinned tables.
-func Split(query *tree.Query, speller *ducksql.Speller) *tree.Query {
-	query = query.Clone()
-	s := &splitter{setting: &setting{speller, query.Cut, exposed(query)}, ids: firstID, seen: map[*tree.Select]bool{}, live: map[*tree.CTE]int{}}
+// Split puts fragments in the place of all the pinned tables. If it is guarded, Trino computes nothing that a value can
+// make it fail on, such as a time beyond the table of a zone.
+func Split(guarded bool) ducksql.Rewrite {
+	return func(query *tree.Query, speller *ducksql.Speller) *tree.Query {
+		query = query.Clone()
+		return split(query, &setting{speller, query.Cut, guarded || exposed(query)})
+	}
+}
+
+func split(query *tree.Query, under *setting) *tree.Query {
+	s := &splitter{setting: under, ids: firstID, seen: map[*tree.Select]bool{}, live: map[*tree.CTE]int{}}
 	s.block(query.Root, true)
 	read := map[*tree.Column]bool{}
 	for _, source := range tree.Sources(query.Root) {

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"accelproxy/internal/testkit/e2e"
+
 	"github.com/stretchr/testify/require"
 )
 
@@ -17,13 +19,20 @@ func (o outcome) wrong() bool {
 }
 
 // TestGeneratedQueries compares random typed queries. QUERIES and SEED make it longer and different.
-func TestGeneratedQueries(t *testing.T) { compareGenerated(t, "edges.sql", "query", 500) }
+func TestGeneratedQueries(t *testing.T) {
+	compareGenerated(t, serve(t, "edges.sql"), "query", 500, asItIs)
+}
 
 // TestGeneratedPlans compares random nests of joins, set operations, groupings and limits.
-func TestGeneratedPlans(t *testing.T) { compareGenerated(t, "plans.sql", "plan", 300) }
+func TestGeneratedPlans(t *testing.T) {
+	compareGenerated(t, serve(t, "plans.sql"), "plan", 300, asItIs)
+}
 
-func compareGenerated(t *testing.T, data, symbol string, queries int) {
-	pair := serve(t, data).Pair(t)
+func asItIs(sql string) string { return sql }
+
+// compareGenerated sends two queries in three through wrap.
+func compareGenerated(t *testing.T, proxy *e2e.Proxy, symbol string, queries int, wrap func(string) string) {
+	pair := proxy.Pair(t)
 	pair.Both(t, "SET jit = off")
 	sessions := []string{
 		"RESET timezone; RESET intervalstyle; RESET datestyle",
@@ -32,16 +41,20 @@ func compareGenerated(t *testing.T, data, symbol string, queries int) {
 	}
 	count, answered, accelerated, skipped, reasons := setting("QUERIES", queries), 0, 0, 0, map[string]int{}
 	for n := range count {
-		session, format := sessions[n/50%len(sessions)], int16(n%2)
-		if n%50 == 0 {
+		session, format := sessions[n/20%len(sessions)], int16(n%2)
+		if n%20 == 0 {
 			pair.Both(t, sessions[0]+"; "+session)
 		}
 		query := generate(rand.New(rand.NewPCG(uint64(setting("SEED", 1)), uint64(n))), symbol, 2+n%3)
-		o := try(t, pair, format, query.String())
+		text := query.String
+		if n%3 > 0 {
+			text = func() string { return wrap(query.String()) }
+		}
+		o := try(t, pair, format, text())
 		switch {
 		case o.wrong():
-			query.shrink(func() bool { return try(t, pair, format, query.String()).wrong() })
-			t.Errorf("-- name: generated_%d (after %s)\n%s;\n\t%s", n, session, query, try(t, pair, 0, query.String()))
+			query.shrink(func() bool { return try(t, pair, format, text()).wrong() })
+			t.Errorf("-- name: generated_%d (after %s)\n%s;\n\t%s", n, session, text(), try(t, pair, 0, text()))
 		case !o.same():
 			skipped++
 		case o.want.Error != "":

@@ -115,7 +115,7 @@ func calls(name, args string) []string {
 
 // cross compares an expression over every pair of rows. One row's error would hide the others' values, so
 // rows are then taken apart.
-func cross(t *testing.T, pair e2e.Pair, expr, table string) (accelerated bool) {
+func cross(t *testing.T, pair e2e.Pair, expr, table string, wrap func(string) string) (accelerated bool) {
 	t.Helper()
 	var aliases []string
 	for _, alias := range []string{"a", "b"} {
@@ -127,7 +127,7 @@ func cross(t *testing.T, pair e2e.Pair, expr, table string) (accelerated bool) {
 	visit = func(where string, depth int) {
 		sql := fmt.Sprintf("SELECT %s.id, %s FROM %s WHERE %s ORDER BY %[1]s.id", strings.Join(aliases, ".id, "), expr,
 			table+" "+strings.Join(aliases, ", "+table+" "), where)
-		o := try(t, pair, int16(depth%2), sql)
+		o := try(t, pair, int16(depth%2), wrap(sql))
 		accelerated = accelerated || o.accelerated()
 		if !o.same() || o.broken() {
 			t.Errorf("%s\n\t%s", sql, o)
@@ -156,9 +156,9 @@ func TestFunctionTable(t *testing.T) {
 			random.Shuffle(len(texts), func(i, j int) { texts[i], texts[j] = texts[j], texts[i] })
 			accelerated := 0
 			for _, text := range texts {
-				if cross(t, pair, text, "e") {
+				if cross(t, pair, text, "e", asItIs) {
 					accelerated++
-					cross(t, pair, text, "wild")
+					cross(t, pair, text, "wild", asItIs)
 				}
 				if accelerated >= setting("EDGE_CALLS", 1) {
 					break

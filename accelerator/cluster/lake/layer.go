@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -118,7 +119,11 @@ func describe(ctx context.Context, conn *duck.Conn, dir string, columns []column
 	number := func(text string) string {
 		return fmt.Sprintf("CASE type WHEN 'INT64' THEN TRY_CAST(%[1]s AS BIGINT) WHEN 'INT32' THEN TRY(CAST(nullif(nullif(%[1]s, 'infinity'), '-infinity') AS DATE) - DATE '1970-01-01') END", text)
 	}
-	rows, err := conn.Strings(ctx, fmt.Sprintf(describeSQL, number("stats_min_value"), number("stats_max_value"), wire.Quote(glob(dir, "*/*.parquet"))))
+	paths, err := filesIn(dir)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := conn.Strings(ctx, fmt.Sprintf(describeSQL, number("stats_min_value"), number("stats_max_value"), paths))
 	if err != nil {
 		return nil, err
 	}
@@ -148,9 +153,16 @@ func describe(ctx context.Context, conn *duck.Conn, dir string, columns []column
 	return files, nil
 }
 
-// glob is a pattern under a folder, whose own name is taken as it is.
-func glob(dir, pattern string) string {
-	return filepath.Join(strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace(dir), pattern)
+// filesIn is DuckDB's list of the files under a folder. A pattern would misread some folders' names.
+func filesIn(dir string) (string, error) {
+	var paths []string
+	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			paths = append(paths, path)
+		}
+		return err
+	})
+	return "[" + join(paths, ", ", wire.Quote) + "]", err
 }
 
 // seal writes a layer's manifests, unless it has them.

@@ -13,7 +13,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"accelproxy/accelerator/duck"
-	"accelproxy/internal/wire"
 )
 
 // batchBytes is how much of the rows' files is on the local disk at once.
@@ -120,8 +119,11 @@ func (m merger) download(ctx context.Context, folder string, files []input) (str
 			return m.get(ctx, f.Name, filepath.Join(dir, fmt.Sprint("layer=", f.layer), fmt.Sprint("bucket=", f.Bucket)))
 		})
 	}
-	return fmt.Sprintf("read_parquet(%s, union_by_name = true, hive_partitioning = true, hive_types = {layer: INTEGER, bucket: INTEGER})",
-		wire.Quote(glob(dir, "*/*/*.parquet"))), group.Wait()
+	if err := group.Wait(); err != nil {
+		return "", err
+	}
+	paths, err := filesIn(dir)
+	return "read_parquet(" + paths + ", union_by_name = true, hive_partitioning = true, hive_types = {layer: INTEGER, bucket: INTEGER})", err
 }
 
 func (s *Store) get(ctx context.Context, name, dir string) error {
