@@ -2,6 +2,7 @@ package console
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,6 +15,9 @@ import (
 type cluster struct {
 	Nodes     []replica.NodeStatus
 	Databases []databaseRow
+	// Trino is nil unless it is configured. Distributed are the tables that it reads.
+	Trino       *replica.ClusterStatus
+	Distributed []tableRow
 }
 
 type databaseRow struct {
@@ -27,7 +31,8 @@ type databaseRow struct {
 
 func clusterOf(_ context.Context, f frame) (cluster, bool) {
 	c := f.Condition
-	all := cluster{Nodes: c.Nodes}
+	all := cluster{Nodes: c.Nodes, Trino: c.Cluster}
+	all.Distributed = slices.DeleteFunc(tableRows(f), func(t tableRow) bool { return t.Distribution == nil })
 	if c.Nodes == nil {
 		local := replica.NodeStatus{Name: "local", Address: "this machine", Ready: c.Count(replica.Ready), Lag: c.Lag,
 			Queries: sum(c.Running) + sum(c.Queued), Pins: f.DB.History.Totals().Accelerator.Calls}

@@ -68,11 +68,14 @@ func (r remote) greet(ctx context.Context) error {
 }
 
 func (r remote) tables(ctx context.Context) (tables []replica.TableStatus, nodes []string, err error) {
-	rows, _ := r.conn.Query(ctx, `SELECT t.relid, n.nspname, c.relname, t.state, coalesce(t.reason, '') FROM accel.tables t
+	rows, _ := r.conn.Query(ctx, `SELECT t.relid, n.nspname, c.relname, t.state, coalesce(t.reason, ''), t.placement FROM accel.tables t
 		JOIN pg_catalog.pg_class c ON c.oid OPERATOR(pg_catalog.=) t.relid
 		JOIN pg_catalog.pg_namespace n ON n.oid OPERATOR(pg_catalog.=) c.relnamespace ORDER BY 2, 3`)
 	tables, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (t replica.TableStatus, err error) {
-		err = row.Scan(&t.OID, &t.Schema, &t.Name, &t.State, &t.Reason)
+		var place string
+		if err = row.Scan(&t.OID, &t.Schema, &t.Name, &t.State, &t.Reason, &place); place == replica.BothPlaces {
+			t.Distribution = &replica.Distribution{Replicated: true, State: replica.Ready}
+		}
 		return t, err
 	})
 	if err != nil {

@@ -110,6 +110,9 @@ func (p *printer) comparable(e *tree.Expr, values []value) []string {
 	switch family(values[0].typ) {
 	case moment:
 		return p.momentKeys(values)
+	case "float":
+		// Trino would take either of two equal columns for the other, and -0 equals 0.
+		return mapped(values, func(v value) string { return infix(v.equalityKey(), "+", "0") })
 	case "numeric":
 		return mapped(values, func(v value) string { return v.atScale(scale) })
 	}

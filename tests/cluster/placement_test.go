@@ -50,7 +50,7 @@ func TestTablesMoveThereAndBack(t *testing.T) {
 	t.Run("validation", func(t *testing.T) {
 		out, err := e2e.Run(t, "validate", "--url", r.URL, "--format=json")
 		require.NoError(t, err, out)
-		require.Equal(t, 4, strings.Count(strings.ReplaceAll(out, " ", ""), `"grade":"OK"`), out)
+		require.Equal(t, 4, strings.Count(strings.ReplaceAll(out, " ", ""), `"grade":"ok"`), out)
 	})
 
 	r.DB.Exec(t, "ALTER TABLE lines RENAME order_id TO placed; UPDATE lines SET price = 0 WHERE n = 1")

@@ -40,6 +40,7 @@ type options struct {
 	Source     string        `help:"Use this database, and load it only if it is empty."`
 	Advice     bool          `xor:"proxy" help:"Instead, check what accelproxy advise predicts for these queries."`
 	Proxy      string        `xor:"proxy,delay,trips" help:"Use this proxy in front of --source."`
+	Cluster    string        `type:"existingdir" help:"Instead, distribute TPC-H over the scripts/trino that runs in this folder, and compare with Trino alone."`
 	Dir        string        `help:"Keep bare DuckDB's file in this folder."`
 }
 
@@ -103,6 +104,9 @@ func run(ctx context.Context, o options) error {
 	if o.Advice {
 		return checkAdvice(ctx, o, w, work)
 	}
+	if o.Cluster != "" {
+		return compareCluster(ctx, o, w)
+	}
 	return compare(ctx, o, w, relay)
 }
 
@@ -138,6 +142,9 @@ func serve(ctx context.Context, o *options, server *scratch.Server, front url.UR
 		"--data", filepath.Join(work, "data"), "--tables", "*.*", "--log-level", "warn")
 	if !o.Recur {
 		proxy.Args = append(proxy.Args, "--no-automatic-mqts")
+	}
+	if o.Cluster != "" {
+		proxy.Args = append(proxy.Args, "--config", o.clusterConfig())
 	}
 	if o.TLS {
 		offered, err := scratch.ProxyTLS(work)

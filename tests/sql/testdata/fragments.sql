@@ -42,3 +42,5 @@ SELECT a.id, b.id FROM e a LEFT JOIN e b ON upper(a.v) = upper(b.v) AND b.id > 1
 WITH totals AS (SELECT g, sum(d) AS total FROM e GROUP BY g) SELECT g FROM totals WHERE total = (SELECT max(total) FROM totals);
 -- name: escapes LIKE
 SELECT id FROM e WHERE t LIKE '\_id\%' OR t LIKE '\Van%' OR c LIKE 'ab___' OR v = 'it''s' ORDER BY id;
+-- name: signed_zeros + 0
+SELECT a.id, a.f8, b.f8 FROM (SELECT id, f8 * 0 AS f8 FROM e) a JOIN (SELECT f8 * 0 AS f8 FROM e WHERE id = 1) b ON a.f8 = b.f8 ORDER BY 1;
