@@ -63,7 +63,7 @@ func TestPagesTellTheTruth(t *testing.T) {
 		"/validations?show=nightly":           {"did not finish .* 1 difference"},
 		"/running":                            {"WITH monthly .* 4242"},
 		"/summaries":                          {`revenue_by_day .* expr_c0ffee stored expression public.orders payload ->> \$1 .* auto_3f9a`},
-		"/cluster":                            {"east.example:7432 serving 1,998", "billing .* down"},
+		"/cluster":                            {"east.example:7432 serving 1,998", "billing .* down", "trino.example:8443 s3://lake/shop serving 12", "events_2000 ready tenant_id 1.25 64"},
 	} {
 		page := read(handler, path)
 		for _, want := range wants {

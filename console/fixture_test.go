@@ -67,6 +67,7 @@ func manyTables() *fixedCopy {
 			{OID: 2, Schema: "public", Name: "order_lines", State: replica.Loading, Progress: 0.42, Reason: "copying its rows"},
 			{OID: 3, Schema: "public", Name: markup, State: replica.Unsupported, Reason: "it has no usable replica identity; add a primary key"},
 		},
+		Cluster: &replica.ClusterStatus{Address: "trino.example:8443", Warehouse: "s3://lake/shop", Workers: 12, Served: 360},
 		Nodes: []replica.NodeStatus{{Name: "east", Address: "east.example:7432", Ready: 1998, Queries: 8, Pins: 4711, Lag: 3e7},
 			{Name: "west", Address: "west.example:7432", Ready: 1997, Pins: 815, Lag: 2e8}},
 		Expressions: []replica.ExpressionStatus{{ExpressionKey: replica.ExpressionKey{Table: 1, ID: "c0ffee"}, TableName: "public.orders",
@@ -80,6 +81,7 @@ func manyTables() *fixedCopy {
 		copy.status.Tables = append(copy.status.Tables, replica.TableStatus{OID: oid, Schema: fmt.Sprint("tenant_", oid%40),
 			Name: fmt.Sprintf("events_%04d", oid), State: replica.Ready, Rows: int64(oid * 977), Bytes: int64(oid) * 21000})
 	}
+	copy.status.Tables[1999].Distribution = &replica.Distribution{Key: "tenant_id", Skew: 1.25, Files: 64, State: replica.Ready}
 	return copy
 }
 

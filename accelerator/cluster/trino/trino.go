@@ -110,10 +110,8 @@ func (c cell) Scan(value any) error {
 		*c.text = strconv.AppendInt(nil, v, 10)
 	case float64:
 		*c.text = []byte(strings.TrimPrefix(strconv.FormatFloat(v, 'g', -1, 64), "+"))
-	case bool:
-		*c.text = strconv.AppendBool(nil, v)
 	default:
-		return fmt.Errorf("a value of type %T", value)
+		*c.text = fmt.Append(nil, v)
 	}
 	return nil
 }

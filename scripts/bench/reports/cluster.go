@@ -21,6 +21,9 @@ const keyJoin = "SELECT count(*), sum(l_quantity), sum(o_totalprice) FROM lineit
 
 var copyName = regexp.MustCompile(`accelproxy_[0-9a-f]+\.copy_\d+_[0-9a-f]+`)
 
+// groupedAlias is in query 15, and Trino takes none.
+var groupedAlias = regexp.MustCompile(`GROUP BY\s+supplier_no`)
+
 // onCluster is TPC-H with lineitem and orders distributed, and the other tables replicated.
 type onCluster struct {
 	trino         *trino.Client
@@ -95,7 +98,7 @@ func (c *onCluster) fragment(ctx context.Context, sql string) string {
 }
 
 func (c *onCluster) own(ctx context.Context, sql string) error {
-	sql = strings.TrimRight(strings.TrimSpace(sql), ";")
+	sql = groupedAlias.ReplaceAllString(strings.TrimRight(strings.TrimSpace(sql), ";"), "GROUP BY 1")
 	if strings.EqualFold(sql[:len("with")], "with") {
 		sql = "," + sql[len("with"):]
 	}
