@@ -141,7 +141,7 @@ func (c *onCluster) pass(ctx context.Context, queries []query, answers map[strin
 	for _, seconds := range cpu {
 		all, busiest = all+seconds, max(busiest, seconds)
 	}
-	fmt.Printf("CPU seconds by server: %.1f; in all %.1f, of which the busiest has %.1f%%\n", cpu, all, 100*busiest/all)
+	fmt.Printf("CPU seconds on %d workers: %.1f, of which the busiest has %.1f%%\n", len(cpu), all, 100*busiest/all)
 	if same < len(queries) {
 		return errors.New("not every query was answered by the cluster with PostgreSQL's bytes")
 	}
