@@ -131,7 +131,7 @@ func TestExcludedColumnsStayOnTheSource(t *testing.T) {
 	r.same("leaf")
 	r.stop()
 	r.exec("INSERT INTO people VALUES (3, 'hidden still', 'c')")
-	require.Equal(t, map[int16]replica.Column{1: {}, 3: {}}, r.start().same("leaf").Columns)
+	require.Equal(t, map[int16]replica.Column{1: {Digits: 1}, 3: {}}, r.start().same("leaf").Columns)
 	all := bytes.Join(r.messages(), nil)
 	require.Contains(t, string(all), "shown")
 	require.NotContains(t, string(all), "hidden")

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -76,5 +77,6 @@ func TestBusyWorkersAreDemotedAndReplaced(t *testing.T) {
 	for niceness(t, first) == base {
 		require.NoError(t, q.Run(t.Context(), Critical, func(*Ticket) error { return nil }))
 	}
-	require.Equal(t, base, niceness(t, <-started))
+	// The workers that were hired in earlier rounds may have been demoted with it.
+	require.Eventually(t, func() bool { return len(started) > 0 && niceness(t, <-started) == base }, 10*time.Second, time.Millisecond)
 }

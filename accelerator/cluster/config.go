@@ -6,8 +6,8 @@ import (
 
 	"accelproxy/accelerator/cluster/iceberg"
 	"accelproxy/accelerator/cluster/lake"
-	"accelproxy/accelerator/cluster/trino"
 	"accelproxy/accelerator/cluster/warehouse"
+	"accelproxy/internal/trino"
 )
 
 // mostBuckets bounds the files that one commit writes.

@@ -89,7 +89,7 @@ func (k *Keeper) complete(ctx context.Context, pinned *replica.Pinned, view *lak
 		}
 		pinned.Tables[oid] = t
 	}
-	local, release, err := k.Keeper.Pin(ctx, replica.PinRequest{Server: request.Server, Collations: request.Collations}, begin)
+	local, release, err := k.Pin(ctx, replica.PinRequest{Server: request.Server, Collations: request.Collations}, begin)
 	if err == nil {
 		release()
 	}

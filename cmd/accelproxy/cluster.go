@@ -2,8 +2,8 @@ package main
 
 import (
 	"accelproxy/accelerator/cluster"
-	"accelproxy/accelerator/cluster/trino"
 	"accelproxy/accelerator/cluster/warehouse"
+	"accelproxy/internal/trino"
 )
 
 type clusterFlags struct {

@@ -80,7 +80,7 @@ type accelerationCommand struct {
 }
 
 var listings = map[string]admin.Listing{
-	"tables":   {From: "accel.tables", Columns: "name, state, placement, rows, pg_size_pretty(bytes) AS size, lag, progress, reason"},
+	"tables":   {From: "accel.tables", Columns: "name, state, rows, pg_size_pretty(bytes) AS size, lag, progress, placement, reason"},
 	"activity": {From: "accel.activity", Columns: "pid, role, priority, elapsed, left(query, 80) AS query"},
 	"queries": {From: "accel.queries ORDER BY total_time DESC LIMIT 20",
 		Columns: "shape, route, reason, calls, total_time, left(query, 60) AS query"},

@@ -61,14 +61,17 @@ func launch(tb testing.TB, name string, port int, database, sslmode string, cmd 
 	return endpoint{name, url}
 }
 
-// pgbouncer gives each client a new backend, as the proxy does. One that has mapped the shared buffers already is a
-// tenth faster for some seconds, which a short run would credit to the relay.
 func pgbouncer(tb testing.TB, address, database, mode string, secure bool) endpoint {
 	host, target, err := net.SplitHostPort(address)
 	require.NoError(tb, err)
 	port, sslmode, extra := freePort(tb), "disable", ""
 	if secure {
 		sslmode, extra = "require", pgbouncerTLS(tb)
+	}
+	if mode == "session" {
+		// Each client gets a new backend, as with the proxy. One that has mapped the shared buffers already is a tenth
+		// faster for some seconds, which a short benchmark would credit to the relay.
+		extra += "\nserver_lifetime = 0\n"
 	}
 	args := []string{write(tb, tb.TempDir(), "pgbouncer.ini", fmt.Sprintf(`[databases]
 %s = host=%s port=%s user=postgres password=%s
@@ -80,7 +83,6 @@ auth_type = any
 pool_mode = %s
 max_client_conn = 300
 default_pool_size = 210
-server_lifetime = 0
 %s`, database, host, target, scratch.DefaultPassword, port, mode, extra))}
 	if os.Geteuid() == 0 {
 		args = append(args, "--user", "nobody")

@@ -17,12 +17,12 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"accelproxy/accelerator/cluster/iceberg"
-	"accelproxy/accelerator/cluster/trino"
 	"accelproxy/accelerator/cluster/warehouse"
 	"accelproxy/accelerator/duck"
 	"accelproxy/accelerator/store"
 	"accelproxy/incremental/table"
 	"accelproxy/internal/background"
+	"accelproxy/internal/trino"
 )
 
 // leastMemory lets DuckDB write a file for each bucket at once.

@@ -114,7 +114,7 @@ func (s *Store) writeMetadata(ctx context.Context, v *version) error {
 	for i, l := range v.layers {
 		snapshot[i] = l.Manifests
 	}
-	list, metadata, err := v.iceberg().Encode(snapshot, s.url(v.Table.Name), s.url(v.listName()))
+	list, metadata, err := v.iceberg().Encode(snapshot, s.url(v.Name), s.url(v.listName()))
 	if err == nil {
 		err = s.put(ctx, v.listName(), list)
 	}

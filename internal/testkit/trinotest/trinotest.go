@@ -19,10 +19,10 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/stretchr/testify/require"
 
-	"accelproxy/accelerator/cluster/trino"
 	"accelproxy/internal/replica"
 	"accelproxy/internal/scratch"
 	"accelproxy/internal/testkit/tether"
+	"accelproxy/internal/trino"
 )
 
 const accessKey, secretKey = "accelproxy", "only-for-tests"

@@ -13,8 +13,8 @@ import (
 	"github.com/BurntSushi/toml"
 	"github.com/jackc/pgx/v5"
 
-	"accelproxy/accelerator/cluster/trino"
 	"accelproxy/internal/replica"
+	"accelproxy/internal/trino"
 )
 
 const keyJoin = "SELECT count(*), sum(l_quantity), sum(o_totalprice) FROM lineitem JOIN orders ON o_orderkey = l_orderkey"
