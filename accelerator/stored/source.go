@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -42,10 +41,7 @@ SET LOCAL statement_timeout = '10s'; SET LOCAL idle_in_transaction_session_timeo
 	longestTransaction = 30 * time.Second
 )
 
-var (
-	errValue  = errors.New("the expression fails for a value")
-	clockWord = regexp.MustCompile(replica.ClockWords)
-)
+var errValue = errors.New("the expression fails for a value")
 
 // source has PostgreSQL answer an expression's asks, in transactions that are rolled back.
 type source struct {
@@ -185,7 +181,7 @@ func (s *source) evaluate(ctx context.Context, ask replica.Ask, rows [][][]byte)
 		for _, row := range rows {
 			if !t.IsText() {
 				array.AddBinary(t.OID, row[i])
-			} else if array.AddText(row[i]); s.ParsesTimes && clockWord.Match(row[i]) {
+			} else if array.AddText(row[i]); s.ParsesTimes && replica.ClockWord.Match(row[i]) {
 				return nil, errValue
 			}
 		}

@@ -16,9 +16,6 @@ const FillHandle = 0
 // It is NULL in a row that replication has just written.
 const StampColumn = "stored_upto"
 
-// ClockWords matches the texts that PostgreSQL reads as another date or time from one day to the next.
-const ClockWords = `(?i)(^|[^a-z])(now|today|tomorrow|yesterday)($|[^a-z])`
-
 // Expression is a function of one row of a leaf table, with all that its value depends on.
 //
 // A query reads stored values only for an Expression that it has printed again, to the very same ID. So whatever

@@ -3,7 +3,6 @@ package stored
 import (
 	"regexp"
 	"slices"
-	"strings"
 
 	"accelproxy/internal/replica"
 	"accelproxy/internal/sqltext"
@@ -13,11 +12,8 @@ import (
 // operands on the node. So no text that is made in between may be parsed.
 
 var (
-	clockWord = regexp.MustCompile(replica.ClockWords)
 	// timeType matches the types that a time can be parsed into, polymorphic ones included.
 	timeType = regexp.MustCompile(`^(_?(date|time|timestamp|timestamptz|(date|ts|tstz)(multi)?range)|any[a-z]+)$`)
-	// unquoted removes what an array or a range may have within a word.
-	unquoted = strings.NewReplacer(`\`, "", `"`, "")
 	// textMakers are the pure words that can cut, join or decode texts.
 	textMakers = wordSet(`|| array_to_string bpchar btrim char character chr concat concat_ws encode format json jsonb left lpad ltrim nchar
 normalize overlay regexp_match regexp_matches regexp_replace regexp_split_to_array regexp_split_to_table regexp_substr repeat
@@ -34,7 +30,7 @@ func spellsClockWord(constant string) bool {
 		return true
 	}
 	value := targets[0].GetResTarget().GetVal().GetAConst().GetSval().GetSval()
-	return clockWord.MatchString(value) || clockWord.MatchString(unquoted.Replace(value))
+	return replica.ClockWord.MatchString(value)
 }
 
 // namesTimeType passes over the TIME of AT TIME ZONE.

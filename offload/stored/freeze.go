@@ -42,7 +42,7 @@ func (r *Rewriter) freeze(e *tree.Expr) (*frozen, bool) {
 	f := &frozen{speller: r.speller}
 	f.expr = f.part(e)
 	namesToday := func(literal *tree.Expr) bool {
-		return literal.Op == tree.Literal && clockWord.MatchString(literal.Text)
+		return literal.Op == tree.Literal && replica.ClockWord.MatchString(literal.Text)
 	}
 	return f, !f.failed && (!f.parsesTimes || !f.expr.Find(namesToday))
 }
