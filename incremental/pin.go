@@ -120,8 +120,8 @@ func (p *pin) choose() error {
 		p.fence = max(applied, p.receiver.clock.moment.RecordEnd(p.request.Fence))
 	}
 	p.received = (young || p.request.Fence == 0) && applied <= p.receiver.cursor.position
-	if problem := p.receiver.problem(); problem != nil && !p.received && !p.receiver.cursor.reached(p.fence) {
-		return &replica.Refusal{Cause: replica.Behind, Detail: problem.Error(), Advice: stalledAdvice}
+	if err := p.receiver.stalled(); err != nil && !p.received && !p.receiver.cursor.reached(p.fence) {
+		return err
 	}
 	return p.forecast()
 }

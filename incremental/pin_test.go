@@ -54,6 +54,18 @@ func TestOldDataOnRequest(t *testing.T) {
 	r.fresh("t")
 }
 
+func TestTheFirstReadAfterARestartWaitsForTheLog(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, pgtest.New(t), oneTable)
+	r.start().same("t")
+	for range 3 {
+		r.stop()
+		r.eventually("the slot is free", func() bool { return r.holds("NOT bool_or(active)" + ourSlot) })
+		r.exec(change)
+		r.start().fresh("t")
+	}
+}
+
 func TestChoicesSurviveARestart(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, pgtest.New(t), oneTable, `CREATE TABLE u (id int PRIMARY KEY); CREATE TABLE "U" (id int PRIMARY KEY)`)

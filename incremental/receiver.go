@@ -12,6 +12,7 @@ import (
 	"accelproxy/incremental/changelog"
 	"accelproxy/incremental/source"
 	"accelproxy/internal/background"
+	"accelproxy/internal/replica"
 )
 
 // silence is long enough to miss ten heartbeats.
@@ -126,6 +127,15 @@ func (r *receiver) problem() error {
 		return nil // Another process fills our topic.
 	}
 	return problem
+}
+
+// stalled refuses a query that would wait for the log in vain. The caller holds mu.
+func (r *receiver) stalled() error {
+	problem := r.problem()
+	if problem == nil || errors.Is(problem, capture.ErrConnecting) {
+		return nil
+	}
+	return &replica.Refusal{Cause: replica.Behind, Detail: problem.Error(), Advice: stalledAdvice}
 }
 
 // receive sorts a record's changes into buckets, and drops those that it has seen before.

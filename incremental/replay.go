@@ -51,10 +51,10 @@ func (k *Keeper) Horizon() source.Snapshot { return k.receiver.where().horizon }
 // within the time of KeepApplied. With all, it covers other tables than the request's too.
 func (k *Keeper) Replay(ctx context.Context, request replica.PinRequest, snapshot source.Snapshot, all bool) (*Replay, error) {
 	k.mu.Lock()
-	fence, problem := k.receiver.clock.moment.RecordEnd(request.Fence), k.receiver.problem()
+	fence, err := k.receiver.clock.moment.RecordEnd(request.Fence), k.receiver.stalled()
 	k.mu.Unlock()
-	if problem != nil {
-		return nil, &replica.Refusal{Cause: replica.Behind, Detail: problem.Error(), Advice: stalledAdvice}
+	if err != nil {
+		return nil, err
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, request.Wait, errBehind)
 	defer cancel()

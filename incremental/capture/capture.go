@@ -43,6 +43,9 @@ type Status struct {
 // ErrSlotInUse is the problem of a capture that waits for another's slot.
 var ErrSlotInUse = errors.New("another process is using it. Stop that one, or give this one its own replication name")
 
+// ErrConnecting is the problem of a capture whose first try has not ended.
+var ErrConnecting = errors.New("connecting to the source")
+
 // errAgain ends a session that the next should follow at once.
 var errAgain = errors.New("reconnecting")
 
@@ -63,7 +66,7 @@ type Capture struct {
 
 // New does not connect.
 func New(config Config) *Capture {
-	return &Capture{Config: config, status: Status{Problem: errors.New("connecting to the source")},
+	return &Capture{Config: config, status: Status{Problem: ErrConnecting},
 		creations: backoff.ExponentialBackOff{InitialInterval: 20 * time.Second, Multiplier: 2, MaxInterval: 24 * time.Hour}}
 }
 
