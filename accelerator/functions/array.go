@@ -13,7 +13,7 @@ import (
 func arrayFunctions() []duck.Function {
 	const text = capi.TypeVarchar
 	return []duck.Function{
-		ofText("pgarray_quote", array.Quote),
+		ofText("pgarray_quote", array.Quote), ofTexts("pgarray_split", splitToArray), ofTexts("pgarray_join", joinArray),
 		listFunction("pgarray_elements", func(parts [][]byte, a []byte) ([][]byte, error) {
 			return slices.AppendSeq(parts, array.Elements(a)), nil
 		}),
@@ -21,6 +21,29 @@ func arrayFunctions() []duck.Function {
 		{Name: "pgarray_size", Parameters: []capi.Type{text}, Result: capi.TypeInteger, Call: arraySize},
 		{Name: "pgarray_has", Parameters: []capi.Type{text, text}, Result: capi.TypeBoolean, Call: arrayHas},
 	}
+}
+
+// splitToArray is string_to_array, for a separator that is not empty.
+func splitToArray(room, text, separator []byte) []byte {
+	if len(text) == 0 {
+		return append(room, "{}"...)
+	}
+	room = append(room, '{')
+	for part := range bytes.SplitSeq(text, separator) {
+		room = append(append(room, array.Quote(room[len(room):], part)...), ',')
+	}
+	return append(room[:len(room)-1], '}')
+}
+
+// joinArray is array_to_string, which leaves out NULLs.
+func joinArray(room, elements, separator []byte) []byte {
+	var before []byte
+	for element := range array.Elements(elements) {
+		if element != nil {
+			room, before = append(append(room, before...), element...), separator
+		}
+	}
+	return room
 }
 
 // arrayElement counts from 1.

@@ -48,6 +48,23 @@ func ofText(name string, compute func(room, text []byte) []byte) duck.Function {
 	}, capi.TypeVarchar)
 }
 
+// ofTexts is ofText with two operands.
+func ofTexts(name string, compute func(room, a, b []byte) []byte) duck.Function {
+	return textFunction(name, func(room []byte, in []duck.Vector, row int) ([]byte, error) {
+		return compute(room, in[0].Bytes(row), in[1].Bytes(row)), nil
+	}, capi.TypeVarchar, capi.TypeVarchar)
+}
+
+func testOfTexts(name string, test func(a, b []byte) bool) duck.Function {
+	call := func(in duck.Chunk, out *duck.Vector) error {
+		return strictly(in, out, func(row int) error {
+			*duck.At[bool](out, row) = test(in.Columns[0].Bytes(row), in.Columns[1].Bytes(row))
+			return nil
+		})
+	}
+	return duck.Function{Name: name, Parameters: []capi.Type{capi.TypeVarchar, capi.TypeVarchar}, Result: capi.TypeBoolean, Call: call}
+}
+
 // scratch holds the parts of a chunk's lists until their number is known.
 var scratch = sync.Pool{New: func() any { return new([][]byte) }}
 

@@ -15,12 +15,10 @@ var errNotObjects = errors.New("records must be an array of objects")
 func jsonbFunctions() []duck.Function {
 	const text = capi.TypeVarchar
 	return []duck.Function{
-		textFunction("jsonb_field", func(_ []byte, in []duck.Vector, row int) ([]byte, error) {
-			return jsonb.Field(in[0].Bytes(row), in[1].Bytes(row)), nil
-		}, text, text),
-		textFunction("jsonb_field_text", func(_ []byte, in []duck.Vector, row int) ([]byte, error) {
-			return jsonb.Text(jsonb.Field(in[0].Bytes(row), in[1].Bytes(row))), nil
-		}, text, text),
+		ofTexts("jsonb_field", func(_, doc, key []byte) []byte { return jsonb.Field(doc, key) }),
+		ofTexts("jsonb_field_text", func(_, doc, key []byte) []byte { return jsonb.Text(jsonb.Field(doc, key)) }),
+		ofTexts("pgjson_field", func(_, doc, key []byte) []byte { return jsonb.RawField(doc, key) }),
+		ofTexts("pgjson_field_text", func(_, doc, key []byte) []byte { return jsonb.RawText(jsonb.RawField(doc, key)) }),
 		textFunction("jsonb_element", func(_ []byte, in []duck.Vector, row int) ([]byte, error) {
 			return jsonb.Element(in[0].Bytes(row), int(*duck.At[int32](&in[1], row))), nil
 		}, text, capi.TypeInteger),
@@ -34,7 +32,7 @@ func jsonbFunctions() []duck.Function {
 			_, value := jsonb.Split(member)
 			return value
 		}),
-		{Name: "jsonb_has", Parameters: []capi.Type{text, text}, Result: capi.TypeBoolean, Call: jsonbHas},
+		testOfTexts("jsonb_has", jsonb.Has), testOfTexts("jsonb_contains", jsonb.Contains),
 		listFunction("jsonb_elements", func(parts [][]byte, doc []byte) ([][]byte, error) {
 			if !jsonb.IsArray(doc) {
 				return parts, errors.New("cannot extract elements from a scalar or an object")
@@ -59,11 +57,4 @@ func jsonbFunctions() []duck.Function {
 			return slices.AppendSeq(parts, jsonb.Members(doc)), nil
 		}),
 	}
-}
-
-func jsonbHas(in duck.Chunk, out *duck.Vector) error {
-	return strictly(in, out, func(row int) error {
-		*duck.At[bool](out, row) = jsonb.Has(in.Columns[0].Bytes(row), in.Columns[1].Bytes(row))
-		return nil
-	})
 }

@@ -149,6 +149,11 @@ func inside(doc []byte) []byte { return doc[1 : len(doc)-1] }
 
 // next cuts one key or value, and the separator after it, from the inside of a container.
 func next(text []byte) (value, rest []byte) {
+	end := valueEnd(text)
+	return text[:end], text[min(end+separator, len(text)):]
+}
+
+func valueEnd(text []byte) int {
 	depth := 0
 	for i := 0; i < len(text); i++ {
 		switch text[i] {
@@ -160,11 +165,11 @@ func next(text []byte) (value, rest []byte) {
 			depth--
 		case ',', ':':
 			if depth == 0 {
-				return text[:i], text[min(i+separator, len(text)):]
+				return i
 			}
 		}
 	}
-	return text, nil
+	return len(text)
 }
 
 // stringEnd is the place of the quote that closes the one at i.

@@ -12,7 +12,7 @@ func FuzzParts(f *testing.F) {
 		f.Add([]byte(seed), []byte("a"))
 	}
 	f.Fuzz(func(t *testing.T, doc, key []byte) {
-		parts := append(slices.Collect(Elements(doc)), Field(doc, key), Element(doc, -1))
+		parts := append(slices.Collect(Elements(doc)), Field(doc, key), Element(doc, -1), RawField(doc, key))
 		if IsObject(doc) {
 			for member := range Members(doc) {
 				name, value := Split(member)

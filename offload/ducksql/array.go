@@ -63,7 +63,13 @@ func (c invocation) anyOfColumn() (value, bool) {
 	return value{sql: sql}, true
 }
 
-// holds serves @>, && and ?| with a constant array, which join their tests of its elements. NULL equals no element.
+func splitToArray(c invocation) (value, bool) {
+	separator, _ := c.args[1].text()
+	return value{sql: call("pgarray_split", c.args[0].sql, c.args[1].sql)}, separator != ""
+}
+
+// holds serves @>, &&, ?| and ?& with a constant array, which join their tests of its elements. NULL equals no
+// element, and is no key to look for.
 func holds(has, join, ofNone string) translation {
 	return func(c invocation) (value, bool) {
 		const mostElements = 16
@@ -72,7 +78,9 @@ func holds(has, join, ofNone string) translation {
 		}
 		array, tests := c.args[0].sql, []string{ofNone}
 		for _, item := range c.p.elements(c.args[1], tree.TextType) {
-			tests = append(tests, call("coalesce", call(has, array, item.sql), "false"))
+			if !item.known.null || c.e.Func.Name != "?&" {
+				tests = append(tests, call("coalesce", call(has, array, item.sql), "false"))
+			}
 		}
 		return value{sql: choose(array+" IS NULL", "NULL", strings.Join(tests, " "+join+" "))}, len(tests) <= mostElements
 	}

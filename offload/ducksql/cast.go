@@ -128,14 +128,20 @@ func parsed(pattern string, read func(c invocation, text string) string) transla
 
 func castText(c invocation, text string) string { return cast(text, string(KindOf(c.e.Type))) }
 
+func castWithOffset(_ invocation, text string) string {
+	return call("make_timestamp", call("epoch_us", cast(text, "TIMESTAMPTZ")))
+}
+
 func keepText(_ invocation, text string) string { return text }
 
 // Patterns of the values that parsed takes.
 const (
-	integerPattern = `-?\d{1,18}`
-	numericPattern = `(0|-?[1-9]\d{0,99})(\.\d{1,99})?`
-	floatPattern   = `-?\d{1,15}(\.\d{1,15})?`
-	datePattern    = `[1-9]\d{3}-\d\d-\d\d`
-	uuidPattern    = `[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`
-	booleanPattern = `true|false`
+	integerPattern   = `-?\d{1,18}`
+	numericPattern   = `(0|-?[1-9]\d{0,99})(\.\d{1,99})?`
+	floatPattern     = `-?\d{1,15}(\.\d{1,15})?`
+	datePattern      = `[1-9]\d{3}-\d\d-\d\d`
+	timestampPattern = datePattern + `[ T]([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,6})?`
+	offsetPattern    = `(Z|[+-](0\d|1[0-4])(:[0-5]\d)?)`
+	uuidPattern      = `[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`
+	booleanPattern   = `true|false`
 )

@@ -3,13 +3,17 @@ package ducksql
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"accelproxy/eligibility/tree"
 	"accelproxy/internal/replica"
 	"accelproxy/internal/wire"
 )
 
-var comparisons = []string{"=", "<>", "<", "<=", ">", ">="}
+var (
+	comparisons = []string{"=", "<>", "<", "<=", ">", ">="}
+	matching    = strings.Fields("~~ !~~ ~~* !~~* ~ !~ ~* !~*")
+)
 
 // equalityKey is equal for equal values of one column.
 func equalityKey(v value) (string, bool) {
@@ -134,8 +138,8 @@ func (c invocation) anyOfArray() (value, bool) {
 	array, left := c.args[1], c.args[0]
 	element := c.e.Element
 	switch {
-	case c.e.All != (c.e.Func.Name == "<>") || c.e.Func.Name != "=" && !c.e.All:
-		return value{}, false
+	case c.e.All && c.e.Func.Name != "<>", !c.e.All && c.e.Func.Name != "=":
+		return c.eachOfArray()
 	case array.known == nil || array.known.null:
 		return c.anyOfColumn()
 	}
@@ -148,6 +152,41 @@ func (c invocation) anyOfArray() (value, bool) {
 		sql = "(NOT " + sql + ")"
 	}
 	return value{sql: sql}, ok
+}
+
+// eachOfArray prints any other comparison, or a pattern, once for each item of a short constant array.
+func (c invocation) eachOfArray() (value, bool) {
+	const mostItems = 32
+	name, array := c.e.Func.Name, c.args[1]
+	if array.known == nil || array.known.null || array.known.expr == nil || !slices.Contains(comparisons, name) && !slices.Contains(matching, name) {
+		return value{}, false
+	}
+	items := c.p.elements(array, c.e.Element)
+	if len(items) > mostItems {
+		return value{}, false
+	}
+	one := *c.e
+	one.Op, one.Args = tree.Call, []*tree.Expr{c.e.Args[0], {Op: tree.Null, Type: c.e.Element}}
+	tests, join := []string{fmt.Sprint(c.e.All)}, " OR "
+	if c.e.All {
+		join = " AND "
+	}
+	for _, item := range items {
+		test, ok := invocation{c.p, &one, []value{c.args[0], item}}.native()
+		if !ok {
+			return value{}, false
+		}
+		tests = append(tests, test.sql)
+	}
+	return value{sql: "(" + strings.Join(tests, join) + ")"}, true
+}
+
+// countNulls serves num_nulls and num_nonnulls.
+func countNulls(test string) translation {
+	return func(c invocation) (value, bool) {
+		counts := mapped(c.args, func(v value) string { return cast(infix(v.sql, "IS", test), "INTEGER") })
+		return value{sql: "(" + strings.Join(counts, " + ") + ")"}, !slices.ContainsFunc(c.args, func(v value) bool { return v.typ.IsPseudo() && !v.typ.Is("unknown") })
+	}
 }
 
 // extreme prints GREATEST and LEAST, which keep the first of equal values.

@@ -170,6 +170,8 @@ func (p *printer) field(name string, v value) (f field, of string, ok bool) {
 	case v.typ.Is("interval") && name == "epoch":
 		// A year counts 365.25 days here, not twelve months of 30.
 		return field{"(epoch_us(%[1]s) + datepart('year', %[1]s) * 453600000000)", 19, 6}, v.sql, true
+	case v.typ.Is("interval") && name == "second":
+		return field{"datepart('microsecond', %s)", 8, 6}, v.sql, true
 	case v.typ.Is("interval"):
 		return field{"datepart('" + name + "', %s)", 10, 0}, v.sql, slices.Contains([]string{"year", "month", "day", "hour", "minute"}, name)
 	case v.special && !v.typ.Is("time"):
@@ -196,6 +198,8 @@ func extract(c invocation) (value, bool) {
 	switch {
 	case c.e.Type.Is("float8") && f.scale == 0:
 		return value{sql: cast(count, "DOUBLE"), whole: true}, true
+	case c.e.Type.Is("float8") && unit(c.args[0]) == "second":
+		return value{sql: fmt.Sprintf("(%[1]s // 1000000 + (%[1]s %% 1000000) / 1e6)", count)}, true
 	case c.e.Type.Is("float8") && c.args[1].typ.Is("interval"):
 		// PostgreSQL adds the parts up as floats, in this order.
 		return value{sql: fmt.Sprintf("(%s / 1e6 + 31557600e0 * datepart('year', %s) + 2592000e0 * datepart('month', %[2]s) + 86400e0 * %s)",

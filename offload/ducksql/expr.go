@@ -20,7 +20,7 @@ func (p *printer) expr(e *tree.Expr) value {
 	if e.Op != tree.Row && e.Type.IsPseudo() {
 		eligibility.Unsupportedf("a value of type %s", e.Type.SQL)
 	}
-	v := p.translate(e)
+	v := p.translate(asSubstring(e))
 	if len(v.sql)+len(v.scaleSQL) > maxSQL {
 		eligibility.Abandon(eligibility.Refuse(eligibility.TooComplex, "an expression longer than %d bytes", maxSQL))
 	}

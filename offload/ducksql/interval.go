@@ -107,3 +107,21 @@ func overlaps(c invocation) (value, bool) {
 	}
 	return value{sql: fmt.Sprintf("(CASE %s %s WHEN %s = %s THEN %s END)", after(0, 1), after(1, 0), starts[0], starts[1], known)}, true
 }
+
+func negateInterval(c invocation) (value, bool) {
+	return value{sql: eachPart(c.args[0].sql, func(part string) string { return infix("0", "-", part) })}, true
+}
+
+// truncateInterval cuts only the time, which does not carry over into the days.
+func truncateInterval(c invocation) (value, bool) {
+	span, micros := c.args[1].sql, microsOf(c.args[1].sql)
+	switch step := map[string]string{"hour": "3600000000", "minute": "60000000", "second": "1000000"}[unit(c.args[0])]; {
+	case unit(c.args[0]) == "day":
+		micros = "0"
+	case step == "":
+		return value{}, false
+	default:
+		micros = infix(micros, "-", infix(micros, "%", step))
+	}
+	return value{sql: interval(monthsOf(span), daysOf(span), micros)}, true
+}

@@ -1,9 +1,7 @@
 package ducksql
 
 import (
-	"encoding/json"
-	"maps"
-	"slices"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -11,23 +9,32 @@ import (
 	"accelproxy/internal/wire"
 )
 
-// jsonbPath serves #> and #>> with a constant path of keys.
+var plainIndex = regexp.MustCompile(`^\d{1,9}$`)
+
+// jsonbPath serves #> and #>> with a constant path, and the functions that take it step by step.
 func jsonbPath(c invocation) (value, bool) {
-	if c.args[1].known == nil || c.args[1].known.null {
-		return value{}, false
-	}
-	sql := c.args[0].sql
-	path := c.p.elements(c.args[1], tree.TextType)
-	for i, step := range path {
-		key, ok := step.text()
-		// A number may index an array.
-		if _, err := strconv.Atoi(strings.TrimSpace(key)); !ok || err == nil {
+	sql, path := c.args[0].sql, c.args[1:]
+	if c.e.Func.Operator {
+		if c.args[1].known == nil || c.args[1].known.null {
 			return value{}, false
 		}
-		if i == len(path)-1 && c.e.Type.Is("text") {
+		path = c.p.elements(c.args[1], tree.TextType)
+	}
+	indexes := 0
+	for i, step := range path {
+		key, ok := step.text()
+		_, notNumber := strconv.Atoi(strings.TrimSpace(key))
+		switch {
+		// An index repeats the text so far.
+		case plainIndex.MatchString(key) && indexes < 2:
+			sql, indexes = choose(call("starts_with", sql, "'['"), call("jsonb_element", sql, key), call("jsonb_field", sql, step.sql)), indexes+1
+		case !ok || notNumber == nil:
+			return value{}, false
+		case i == len(path)-1 && c.e.Type.Is("text"):
 			return value{sql: call("jsonb_field_text", sql, step.sql)}, true
+		default:
+			sql = call("jsonb_field", sql, step.sql)
 		}
-		sql = call("jsonb_field", sql, step.sql)
 	}
 	if c.e.Type.Is("text") {
 		sql = call("jsonb_text", sql)
@@ -35,34 +42,13 @@ func jsonbPath(c invocation) (value, bool) {
 	return value{sql: sql}, true
 }
 
-// jsonbContains serves @> with a constant object whose leaves have one spelling: no numbers and no arrays.
-func jsonbContains(c invocation) (value, bool) {
-	wanted, _ := c.args[1].text()
-	if !strings.HasPrefix(wanted, "{") {
-		return value{}, false
+// jsonField serves the type json. PostgreSQL reads all of a document for that, and fails on some escapes.
+func jsonField(function string) translation {
+	return func(c invocation) (value, bool) {
+		doc := c.args[0].sql
+		doubtful := infix(call("contains", doc, wire.Quote(`\u`)), "AND", call("regexp_matches", doc, wire.Quote(`\\u(0000|[dD][89a-fA-F])`)))
+		return c.unless(doubtful, call(function, doc, c.args[1].sql)), true
 	}
-	doc := c.args[0].sql
-	test, ok := contains(doc, json.RawMessage(wanted))
-	return value{sql: choose(doc+" IS NULL", "NULL", call("coalesce", test, "false"))}, ok
-}
-
-func contains(doc string, wanted json.RawMessage) (string, bool) {
-	if wanted[0] != '{' {
-		return infix(doc, "=", wire.Quote(string(wanted))), strings.IndexByte(`"tfn`, wanted[0]) >= 0
-	}
-	var fields map[string]json.RawMessage
-	if json.Unmarshal(wanted, &fields) != nil {
-		return "", false
-	}
-	tests := []string{call("starts_with", doc, "'{'")}
-	for _, key := range slices.Sorted(maps.Keys(fields)) {
-		test, ok := contains(call("jsonb_field", doc, wire.Quote(key)), fields[key])
-		if !ok {
-			return "", false
-		}
-		tests = append(tests, test)
-	}
-	return "(" + strings.Join(tests, " AND ") + ")", true
 }
 
 const jsonbTypeof = `(CASE left(%[1]s, 1) WHEN '{' THEN 'object' WHEN '[' THEN 'array' WHEN '"' THEN 'string' ` +

@@ -168,11 +168,19 @@ func arithmetic(a value, op string, b value, bounds number, ownScale func(a, b s
 
 func greaterScale(a, b string) string { return call("greatest", a, b) }
 
-// additive serves +, - and %, whose scale is the greater of the two.
+// additive serves +, -, % and mod, whose scale is the greater of the two.
 func additive(c invocation) (value, bool) {
 	bounds := span(c.args)
 	bounds.digits++
-	return arithmetic(c.args[0], c.e.Func.Name, c.args[1], bounds, greaterScale), true
+	return arithmetic(c.args[0], strings.Replace(c.e.Func.Name, "mod", "%", 1), c.args[1], bounds, greaterScale), true
+}
+
+func sign(c invocation) (value, bool) {
+	v := c.args[0]
+	if !v.fits() {
+		return value{}, false
+	}
+	return fixed(call("sign", v.asDecimal().sql), 1, 0), true
 }
 
 func times(a, b value) value {

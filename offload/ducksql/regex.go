@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"accelproxy/eligibility/tree"
 	"accelproxy/internal/wire"
 	"accelproxy/offload/ducksql/pattern"
 )
@@ -77,12 +78,29 @@ func regexpReplace(c invocation) (value, bool) {
 	return c.matched(p, call("regexp_replace", args...)), true
 }
 
-// firstMatch serves substring with a pattern, which gives the first group if there is one.
+// firstMatch serves regexp_substr, and substring with a pattern, which gives the first group if there is one.
 func firstMatch(c invocation) (value, bool) {
 	p, ok := c.pattern(false)
 	if !ok || !p.OneWay() || p.HasOptionalGroup() {
 		return value{}, false
 	}
-	text, re2 := c.args[0].sql, wire.Quote(p.RE2)
-	return c.matched(p, choose(call("regexp_matches", text, re2), call("regexp_extract", text, re2, fmt.Sprint(min(p.Groups, 1))), "NULL")), true
+	text, re2, group := c.args[0].sql, wire.Quote(p.RE2), min(p.Groups, 1)
+	if c.e.Func.Name == "regexp_substr" {
+		group = 0
+	}
+	return c.matched(p, choose(call("regexp_matches", text, re2), call("regexp_extract", text, re2, fmt.Sprint(group)), "NULL")), true
+}
+
+// asSubstring restates (regexp_match(text, pattern))[1], and returns any other expression as it is.
+func asSubstring(e *tree.Expr) *tree.Expr {
+	if e.Op != tree.Subscript || e.Constant || e.Text != "[?]" || e.Args[1].Op != tree.Literal || e.Args[1].Text != "1" {
+		return e
+	}
+	match := e.Args[0]
+	if match.Op != tree.Call || !match.Func.Builtin || match.Func.Name != "regexp_match" || len(match.Args) != 2 || match.Names != nil {
+		return e
+	}
+	first := tree.Builtin("substring", e.Type, match.Args...)
+	first.Collation, first.Input = e.Collation, match.Input
+	return first
 }

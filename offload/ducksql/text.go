@@ -36,22 +36,26 @@ func changeCase(c invocation) (value, bool) {
 	return c.inCase(c.e.Func.Name, c.args[0].sql, func(changed string) string { return changed })
 }
 
-// like serves LIKE and ILIKE, and their negations, with a constant pattern.
+// like serves LIKE and its negation, and with a constant pattern, those of ILIKE.
 func like(c invocation) (value, bool) {
+	text, op, escape := c.args[0].padded().sql, "LIKE", ""
+	if strings.HasPrefix(c.e.Func.Name, "!") {
+		op = "NOT LIKE"
+	}
+	folds := strings.HasSuffix(c.e.Func.Name, "*")
+	if varying := c.args[1]; varying.known == nil && !folds {
+		return c.unless(call("contains", varying.sql, `'\'`), infix(text, op, varying.sql)), true
+	}
 	pattern, ok := c.args[1].text()
 	dangling := (len(pattern)-len(strings.TrimRight(pattern, `\`)))%2 == 1
 	if !ok || dangling {
 		return value{}, false
 	}
-	text, op, escape := c.args[0].padded().sql, "LIKE", ""
-	if strings.HasPrefix(c.e.Func.Name, "!") {
-		op = "NOT LIKE"
-	}
 	if strings.Contains(pattern, `\`) {
 		// Without it DuckDB finds prefixes and substrings faster.
 		escape = ` ESCAPE '\'`
 	}
-	if !strings.HasSuffix(c.e.Func.Name, "*") {
+	if !folds {
 		return value{sql: infix(text, op, wire.Quote(pattern)+escape)}, true
 	}
 	// ILIKE is LIKE on both sides in lower case.
@@ -64,13 +68,29 @@ func like(c invocation) (value, bool) {
 	return c.inCase("lower", text, func(lower string) string { return infix(lower, op, wire.Quote(lowered)+escape) })
 }
 
+// substring counts the places before the first character against the length, where DuckDB would count from the end.
 func substring(c invocation) (value, bool) {
+	usual := true
 	for i, arg := range c.args[1:] {
-		if _, ok := arg.within(int64(1-i), math.MaxInt32/2); !ok {
-			return value{}, false
-		}
+		_, ok := arg.within(int64(1-i), math.MaxInt32/2)
+		usual = usual && ok
 	}
-	return value{sql: call("substring", mapped(c.args, sqlOf)...)}, true
+	if usual {
+		return value{sql: call("substring", mapped(c.args, sqlOf)...)}, true
+	}
+	text, start := c.args[0].sql, cast(c.args[1].sql, "BIGINT")
+	atLeast := func(least, sql string) string { return choose(infix(sql, "<", least), least, sql) }
+	if len(c.args) == 2 {
+		return value{sql: call("substring", text, atLeast("1", start))}, true
+	}
+	length := c.args[2].sql
+	left := atLeast("0", infix(length, "+", call("least", infix(start, "-", "1"), "0")))
+	return c.unless(infix(length, "<", "0"), call("substring", text, atLeast("1", start), left)), true
+}
+
+// reverse leaves the rest of Unicode, which DuckDB turns by grapheme, to PostgreSQL.
+func reverse(c invocation) (value, bool) {
+	return c.unless(notASCII(c.args[0].sql), call("reverse", c.args[0].sql)), true
 }
 
 // right leaves out the least integer, whose negation overflows in PostgreSQL.
@@ -84,8 +104,8 @@ func right(c invocation) (value, bool) {
 
 func splitPart(c invocation) (value, bool) {
 	separator, _ := c.args[1].text()
-	_, forwards := c.args[2].within(1, math.MaxInt32)
-	return value{sql: call("split_part", mapped(c.args, sqlOf)...)}, separator != "" && forwards
+	field, ok := c.args[2].within(-math.MaxInt32, math.MaxInt32)
+	return value{sql: call("split_part", mapped(c.args, sqlOf)...)}, separator != "" && ok && field != 0
 }
 
 func pad(c invocation) (value, bool) {
@@ -114,4 +134,19 @@ func concatenate(c invocation) (value, bool) {
 func concat(c invocation) (value, bool) {
 	texts, ok := spellAll(c.args, c.p.output)
 	return value{sql: call(c.e.Func.Name, texts...)}, ok
+}
+
+// format serves a constant format whose only specifier is %s.
+func format(c invocation) (value, bool) {
+	layout, known := c.args[0].text()
+	between := strings.Split(layout, "%s")
+	texts, ok := spellAll(c.args[1:], c.p.output)
+	if !known || !ok || len(texts) != len(between)-1 || strings.Count(layout, "%") != len(texts) {
+		return value{}, false
+	}
+	parts := []string{wire.Quote(between[0])}
+	for i, text := range texts {
+		parts = append(parts, text, wire.Quote(between[i+1]))
+	}
+	return value{sql: call("concat", parts...)}, true
 }

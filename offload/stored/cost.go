@@ -9,7 +9,7 @@ import (
 )
 
 // slow are the functions that take DuckDB far longer than reading a column does.
-var slow = strings.Fields("~ !~ ~* !~* ~~* !~~* regexp_replace lower upper translate md5 to_char timezone")
+var slow = strings.Fields("~ !~ ~* !~* ~~* !~~* regexp_like regexp_replace regexp_substr string_to_array format lower upper translate md5 to_char timezone")
 
 // isCostly reports an expression that is worth storing whole. A comparison is not: its other side tends to vary.
 func (r *Rewriter) isCostly(e *tree.Expr) bool {

@@ -15,7 +15,7 @@ import (
 var columnsOf = map[string][]string{
 	"int": {"i4", "i2", "i8"}, "float": {"f8", "f4"}, "numeric": {"d", "u", "frac"}, "text": {"t", "v", "tc"}, "bpchar": {"c"},
 	"bool": {"b"}, "date": {"day"}, "time": {"tm"}, "timestamp": {"ts"}, "timestamptz": {"tz"}, "interval": {"span"},
-	"jsonb": {"doc"}, "array": {"tags", "ids"}, "inet": {"ip"},
+	"jsonb": {"doc"}, "json": {"doc::json"}, "array": {"tags", "ids"}, "inet": {"ip"},
 	"any": {"t", "i4", "d", "u", "frac", "c", "b", "m", "key", "doc", "f8", "f4", "day", "tm", "ts", "tz", "span", "tags"},
 }
 
@@ -53,6 +53,7 @@ var (
 	textsFor = map[string][]string{
 		"date_trunc": append(units[:len(units):len(units)], zoneNames...), "extract": units, "date_part": units, "timezone": zoneNames,
 		"~~": likes, "!~~": likes, "~~*": likes, "!~~*": likes, "~": patterns, "!~": patterns, "~*": patterns, "!~*": patterns,
+		"regexp_like": patterns, "regexp_substr": patterns, "format": quoted("%s", "é%s-%s", "%s%s%s ", "%%s", "%L", "%s%"),
 		"regexp_replace": quoted("g", `\D`, "^[a-v]+", `n.*$`, `\W+`),
 		"to_char":        quoted("YYYY-MM", "IYYY-IW Dy", "FMMonth YYYY", "HH12:MI am", "HH24", `"Q"Q BC`, "SS.US TZ", "J", "Mon CC RM", "DDTH", "Day D", "SSSS"),
 	}

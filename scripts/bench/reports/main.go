@@ -117,8 +117,8 @@ func startSource(o options) (*scratch.Server, error) {
 	}})
 }
 
-// serve builds the proxy and starts it with default settings, except that only recurring queries get summaries.
-// On a scratch server it runs as the service role.
+// serve builds the proxy and starts it with default settings, except that only recurring queries get summaries
+// and stored expressions. On a scratch server it runs as the service role.
 func serve(ctx context.Context, o *options, server *scratch.Server, front url.URL, work string) (*exec.Cmd, string, error) {
 	if o.Binary == "" {
 		o.Binary = filepath.Join(work, "accelproxy")
@@ -141,7 +141,7 @@ func serve(ctx context.Context, o *options, server *scratch.Server, front url.UR
 	proxy := exec.CommandContext(ctx, o.Binary, "serve", "--source", source, "--listen", front.Host, "--http", "127.0.0.1:0",
 		"--data", filepath.Join(work, "data"), "--tables", "*.*", "--log-level", "warn")
 	if !o.Recur {
-		proxy.Args = append(proxy.Args, "--no-automatic-mqts")
+		proxy.Args = append(proxy.Args, "--no-automatic-mqts", "--no-stored-expressions")
 	}
 	if o.Cluster != "" {
 		proxy.Args = append(proxy.Args, "--config", o.clusterConfig())

@@ -197,3 +197,29 @@ SELECT nullif(g, 1), g = 1 FROM e GROUP BY GROUPING SETS ((g = 1), (g)) ORDER BY
 SELECT CASE g WHEN 1 THEN 5 END FROM e GROUP BY GROUPING SETS ((g = 1), (g)) ORDER BY 1;
 -- name: implied_comparisons_that_are_keys
 SELECT g BETWEEN 1 AND 2, g IN (1), g IN (1, i4) FROM e GROUP BY GROUPING SETS ((g = 1), (g, i4), (g >= 1)) ORDER BY 1, 2, 3;
+-- name: each_of_an_array
+SELECT id, t LIKE ANY ('{van%,%e_g}'), t NOT LIKE ALL (ARRAY['van%', NULL]), t ILIKE ANY ('{VAN%,%SSE%,%ßE%}'), t ~ ANY ('{}'), t !~* ALL ('{^V,\\d}'),
+  c LIKE ANY ('{ab,ab_%}'), i4 > ALL ('{1,2}'), i8 <= ANY (ARRAY[3, NULL]), u <> ANY ('{1.1,100}'), d = ALL ('{1.1,1.10}'), t < ALL ('{v,Z}'),
+  day >= ANY ('{2024-02-01,infinity}'), tz < ALL (ARRAY[date '2024-03-11']), f4 > ANY ('{0.5,NaN}'), m > ANY ('{ok}')
+FROM e ORDER BY id;
+-- name: first_of_a_match
+SELECT id, (regexp_match(t, '([a-z]+)$'))[1], (regexp_match(t, 'n.e'))[1], (regexp_match(t, '(x)?(an)'))[1], (regexp_match(t, '(a)(n)'))[2],
+  (regexp_match(t, '(\w+)'))[1], (regexp_match(t, '(V)', 'i'))[1], (regexp_match(t, v))[1]
+FROM e ORDER BY id;
+-- name: varying_pattern
+SELECT a.id, b.id, a.t LIKE b.v || '%', a.t NOT LIKE '%' || b.c || '_%', a.v LIKE b.v, a.c LIKE b.v || '%', a.t LIKE '%\' || left(b.t, 1) || '%'
+FROM e a, e b ORDER BY 1, 2;
+-- name: varying_substring
+SELECT id, start, length, substr(t, start), substr(t, start, length)
+FROM e, unnest('{-2147483648,-3,0,1,2,4,2147483647,NULL}'::int[]) start, unnest('{0,1,5,2147483647,NULL}'::int[]) length ORDER BY 1, 2, 3;
+-- name: fields_of_a_text
+SELECT s, split_part(s, 'aa', -1), split_part(s, 'aa', -2), split_part(s, ',', -3), string_to_array(s, 'aa'), string_to_array(s, ','),
+  array_to_string(string_to_array(s, ','), '+'), reverse(s), ascii(s)
+FROM e, unnest(ARRAY['aaa', '', ',', 'null,"q",a\b, x,{}', E'a\r\nb', 'aabaa', 'é,👍🏽']) s WHERE id = 1 ORDER BY s COLLATE "C";
+-- name: times_from_text
+SELECT s, (s || offset_)::timestamptz, s::timestamp, (s || offset_)::timestamp
+FROM e, unnest('{2024-02-29 23:59:59.999999,1000-01-01T00:00:00,9999-12-31T23:59:59.5,2024-03-10 02:30:00,2024-01-01 24:00:00,2024-01-01 23:59:60,2024-01-01 00:00:00.1234567}'::text[]) s,
+  unnest('{Z,+00,-00:30,+14:59,-08,+0530,""}'::text[]) offset_
+WHERE id = 1 ORDER BY s COLLATE "C", offset_ COLLATE "C";
+-- name: counted_nulls
+SELECT id, num_nulls(u, t, NULL, ROW(NULL, g)), num_nonnulls(d / 3, tags, 'x', c, e) FROM e ORDER BY id;
