@@ -209,8 +209,8 @@ func TestStoredFunctions(t *testing.T) {
 // The word "now" appears only within what PostgreSQL computes, where the node cannot see it.
 func TestStoredExpressionNeverReadsTheClock(t *testing.T) {
 	t.Parallel()
-	r := serveEvents(t, pgtest.New(t), "UPDATE events SET note = 'nowxhere' WHERE id = 1; UPDATE events SET note = '2020-01-01' WHERE id > 1")
-	const current = "SELECT count(*) FROM events WHERE reverse(split_part(reverse(note), 'x', -1))::timestamptz >= now()"
+	r := serveEvents(t, pgtest.New(t), "UPDATE events SET note = 'nxow' WHERE id = 1; UPDATE events SET note = '2x020-01-01' WHERE id > 1")
+	const current = "SELECT count(*) FROM events WHERE overlay(note PLACING '' FROM 2 FOR 1)::timestamptz >= now()"
 	r.recur(current)
 	r.settle()
 	r.pair.Accelerated(t, current)
