@@ -100,6 +100,14 @@ func (c invocation) nativeSet(item string) (rows string, cells []string) {
 		if len(c.args) == 1 && listed(c.args[0].typ) {
 			return parts("pgarray_elements"), []string{cast(item, string(KindOf(c.e.Type)))}
 		}
+	case "regexp_split_to_table":
+		if pieces, ok := c.splitByPattern(); ok {
+			return call("unnest", pieces), []string{item}
+		}
+	case "string_to_table":
+		if array, ok := splitToArray(c); ok && len(c.args) == 2 {
+			return call("unnest", call("pgarray_elements", array.sql)), []string{item}
+		}
 	case "jsonb_array_elements":
 		return parts("jsonb_elements"), []string{item}
 	case "jsonb_array_elements_text":

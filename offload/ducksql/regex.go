@@ -91,6 +91,16 @@ func firstMatch(c invocation) (value, bool) {
 	return c.matched(p, choose(call("regexp_matches", text, re2), call("regexp_extract", text, re2, fmt.Sprint(group)), "NULL")), true
 }
 
+// splitByPattern lists the texts between the matches. DuckDB searches the rest of the text anew after each one, where
+// a caret would match again.
+func (c invocation) splitByPattern() (string, bool) {
+	p, ok := c.pattern(false)
+	if !ok || len(c.args) != 2 || p.OnlyASCII || !p.OneWay() || p.MayBeEmpty() || p.HasCaret() {
+		return "", false
+	}
+	return call("regexp_split_to_array", c.args[0].sql, wire.Quote(p.RE2)), true
+}
+
 // asSubstring restates (regexp_match(text, pattern))[1], and returns any other expression as it is.
 func asSubstring(e *tree.Expr) *tree.Expr {
 	if e.Op != tree.Subscript || e.Constant || e.Text != "[?]" || e.Args[1].Op != tree.Literal || e.Args[1].Text != "1" {

@@ -35,6 +35,7 @@ var collatedQueries = []string{
 	"SELECT count(*) FILTER (WHERE s < 'ch'), count(*) FILTER (WHERE s BETWEEN 'I' AND 'ß'), count(*) FILTER (WHERE s >= right(s, -1)) FROM %s",
 	"SELECT id, lower(s), upper(s), s ILIKE '%%İ_', s NOT ILIKE 'σ%%' FROM %s ORDER BY id",
 	`SELECT id, s ~ '^\w+$', s ~ '[\s\d]', regexp_replace(s, '\W+', '-', 'g'), substring(s, '(\w)\W') FROM %s ORDER BY id`,
+	`SELECT word, count(*) FROM %s, regexp_split_to_table(s, '[\s,a]+') word GROUP BY 1 ORDER BY 1`,
 }
 
 // TestCollations requires that the node orders, maps and matches by itself, and as PostgreSQL does.
@@ -73,8 +74,11 @@ func generatedPatterns(t *testing.T, pair e2e.Pair) {
 		groups := []string{"", `\1`, `\1,\2`}[min(strings.Count(pattern, "(")-strings.Count(pattern, "(?"), 2)]
 		sql := fmt.Sprintf(`SELECT id, s ~ %[1]s, s ~* %[1]s, substring(s, %[1]s), regexp_replace(s || '', %[1]s, '<\&:%[2]s>', '%[3]s') `+
 			`FROM (SELECT id, s COLLATE %[4]s FROM short_texts) x ORDER BY id`, pattern, groups, []string{"", "g", "i"}[n%3], []string{`"default"`, "czech"}[n%2])
-		if o := try(t, pair, 0, sql); o.wrong() {
-			t.Errorf("%s\n\t%s", sql, o)
+		split := "SELECT id, piece FROM short_texts, regexp_split_to_table(s, " + pattern + ") WITH ORDINALITY x(piece, n) ORDER BY id, n"
+		for _, sql := range []string{sql, split} {
+			if o := try(t, pair, 0, sql); o.wrong() {
+				t.Errorf("%s\n\t%s", sql, o)
+			}
 		}
 		if strings.Contains(text(t, e2e.Ask(t, pair.Proxy, 0, "EXPLAIN ACCELERATION "+sql)), " regexp_replace(") {
 			native++

@@ -102,3 +102,8 @@ func (p *Pattern) MayBeEmpty() bool {
 func (p *Pattern) HasOptionalGroup() bool {
 	return slices.ContainsFunc(p.tokens, func(t token) bool { return t.mark == ")" && t.least == 0 })
 }
+
+// HasCaret reports an anchor at the start of the text.
+func (p *Pattern) HasCaret() bool {
+	return slices.ContainsFunc(p.tokens, func(t token) bool { return t.mark == "^" })
+}

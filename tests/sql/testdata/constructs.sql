@@ -223,3 +223,9 @@ FROM e, unnest('{2024-02-29 23:59:59.999999,1000-01-01T00:00:00,9999-12-31T23:59
 WHERE id = 1 ORDER BY s COLLATE "C", offset_ COLLATE "C";
 -- name: counted_nulls
 SELECT id, num_nulls(u, t, NULL, ROW(NULL, g)), num_nonnulls(d / 3, tags, 'x', c, e) FROM e ORDER BY id;
+-- name: pieces_of_a_text
+SELECT id, s, 'pattern', n, piece FROM e, unnest(ARRAY[t, '', ',', ',a,,é,', 'aaa', 'NULL', NULL]) s, regexp_split_to_table(s, '[,a]+') WITH ORDINALITY x(piece, n)
+UNION ALL SELECT id, s, 'caret', n, piece FROM e, unnest(ARRAY[t, 'aaa']) s, regexp_split_to_table(s, '^a') WITH ORDINALITY x(piece, n)
+UNION ALL SELECT id, s, 'text', n, piece FROM e, unnest(ARRAY[t, '', ',', ',a,,é,', 'NULL,"', NULL]) s, string_to_table(s, ',') WITH ORDINALITY x(piece, n)
+UNION ALL SELECT id, t, 'null', n, piece FROM e, string_to_table(t, ' ', 'der') WITH ORDINALITY x(piece, n)
+ORDER BY 1, 2, 3, 4;
