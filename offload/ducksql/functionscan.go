@@ -101,11 +101,11 @@ func (c invocation) nativeSet(item string) (rows string, cells []string) {
 			return parts("pgarray_elements"), []string{cast(item, string(KindOf(c.e.Type)))}
 		}
 	case "regexp_split_to_table":
-		if pieces, ok := c.splitByPattern(); ok {
+		if pieces, ok := c.splitByPattern(); ok && !c.ofFewValues() {
 			return call("unnest", pieces), []string{item}
 		}
 	case "string_to_table":
-		if array, ok := splitToArray(c); ok && len(c.args) == 2 {
+		if array, ok := splitToArray(c); ok && len(c.args) == 2 && !c.ofFewValues() {
 			return call("unnest", call("pgarray_elements", array.sql)), []string{item}
 		}
 	case "jsonb_array_elements":

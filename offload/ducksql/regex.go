@@ -44,9 +44,14 @@ func matches(c invocation) (value, bool) {
 // fewValues are as many as the first rows of a scan are likely to show, so that few asks are needed.
 const fewValues = 1000
 
+// ofFewValues reports a first operand that is quicker left to PostgreSQL, whose answers are remembered.
+func (c invocation) ofFewValues() bool {
+	distinct := c.p.statistics(c.args[0].origin).Distinct
+	return distinct > 0 && distinct <= fewValues
+}
+
 var escape = regexp.MustCompile(`(?s)\\.?`)
 
-// regexpReplace leaves a column of few values to PostgreSQL, whose answers are remembered.
 func regexpReplace(c invocation) (value, bool) {
 	replacement, ok := c.args[2].text()
 	flags := ""
@@ -69,10 +74,7 @@ func regexpReplace(c invocation) (value, bool) {
 		// RE2 skips an empty match that follows another match.
 		args, ok = append(args, "'g'"), ok && !p.MayBeEmpty()
 	}
-	if !ok {
-		return value{}, false
-	}
-	if distinct := c.p.statistics(c.args[0].origin).Distinct; distinct > 0 && distinct <= fewValues {
+	if !ok || c.ofFewValues() {
 		return value{}, false
 	}
 	return c.matched(p, call("regexp_replace", args...)), true

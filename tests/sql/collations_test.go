@@ -68,23 +68,24 @@ func init() {
 }
 
 func generatedPatterns(t *testing.T, pair e2e.Pair) {
-	count, native := setting("QUERIES", 60), 0
+	count, native := setting("QUERIES", 60), map[string]int{}
 	for n := range count {
 		pattern := wire.Quote(generate(rand.New(rand.NewPCG(uint64(setting("SEED", 1)), uint64(n))), "pattern", 2+n%3).String())
 		groups := []string{"", `\1`, `\1,\2`}[min(strings.Count(pattern, "(")-strings.Count(pattern, "(?"), 2)]
 		sql := fmt.Sprintf(`SELECT id, s ~ %[1]s, s ~* %[1]s, substring(s, %[1]s), regexp_replace(s || '', %[1]s, '<\&:%[2]s>', '%[3]s') `+
 			`FROM (SELECT id, s COLLATE %[4]s FROM short_texts) x ORDER BY id`, pattern, groups, []string{"", "g", "i"}[n%3], []string{`"default"`, "czech"}[n%2])
 		split := "SELECT id, piece FROM short_texts, regexp_split_to_table(s, " + pattern + ") WITH ORDINALITY x(piece, n) ORDER BY id, n"
-		for _, sql := range []string{sql, split} {
+		for function, sql := range map[string]string{" regexp_replace(": sql, "regexp_split_to_array(": split} {
 			if o := try(t, pair, 0, sql); o.wrong() {
 				t.Errorf("%s\n\t%s", sql, o)
 			}
-		}
-		if strings.Contains(text(t, e2e.Ask(t, pair.Proxy, 0, "EXPLAIN ACCELERATION "+sql)), " regexp_replace(") {
-			native++
+			if strings.Contains(text(t, e2e.Ask(t, pair.Proxy, 0, "EXPLAIN ACCELERATION "+sql)), function) {
+				native[function]++
+			}
 		}
 	}
-	require.Greater(t, native, count/8)
+	require.Greater(t, native[" regexp_replace("], count/8)
+	require.Greater(t, native["regexp_split_to_array("], count/20)
 }
 
 // failedSelfTest uses a collation that PostgreSQL sorts by in another way than it compares.
