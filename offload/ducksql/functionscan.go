@@ -86,7 +86,7 @@ func (c invocation) records(scan *tree.FunctionScan, item string) (rows string, 
 }
 
 func (c invocation) nativeSet(item string) (rows string, cells []string) {
-	if !c.e.Func.Builtin || len(c.args) == 0 {
+	if !isPositionalBuiltin(c.e) || len(c.args) == 0 {
 		return "", nil
 	}
 	parts := func(function string) string { return call("unnest", call(function, c.args[0].sql)) }

@@ -74,7 +74,7 @@ func (c invocation) native() (value, bool) {
 		return c.construct()
 	case e.Op == tree.Subscript && e.Text == "[?]":
 		return c.lookup("[]")
-	case e.Func == nil || !e.Func.Builtin || e.Names != nil:
+	case !isPositionalBuiltin(e):
 		return value{}, false
 	case e.Op == tree.Any:
 		return c.anyOfArray()
@@ -83,6 +83,9 @@ func (c invocation) native() (value, bool) {
 	}
 	return c.lookup(c.e.Func.Name)
 }
+
+// isPositionalBuiltin reports a call that may have a translation. Named arguments can stand in any order.
+func isPositionalBuiltin(e *tree.Expr) bool { return e.Func != nil && e.Func.Builtin && e.Names == nil }
 
 func (c invocation) lookup(name string) (value, bool) {
 	types := mapped(c.args, func(v value) *tree.Type { return v.typ })

@@ -109,7 +109,7 @@ func asSubstring(e *tree.Expr) *tree.Expr {
 		return e
 	}
 	match := e.Args[0]
-	if match.Op != tree.Call || !match.Func.Builtin || match.Func.Name != "regexp_match" || len(match.Args) != 2 || match.Names != nil {
+	if match.Op != tree.Call || !isPositionalBuiltin(match) || match.Func.Name != "regexp_match" || len(match.Args) != 2 {
 		return e
 	}
 	first := tree.Builtin("substring", e.Type, match.Args...)
