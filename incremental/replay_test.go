@@ -31,8 +31,9 @@ func (r *rig) atSnapshot(name string) error {
 	return err
 }
 
+// A transaction of another test that ended after the snapshot would count as passed by the copy, so the server is its own.
 func TestSnapshotServesUntilItsTableIsPassed(t *testing.T) {
-	overBothLogs(t, pgtest.New, func(r *rig) {
+	overBothLogs(t, ownServer(map[string]string{"autovacuum": "off"}), func(r *rig) {
 		r.exec(oneTable, "CREATE TABLE u (id int PRIMARY KEY)")
 		r.start().same("t", "u")
 		applied := func() {
