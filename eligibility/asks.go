@@ -7,7 +7,13 @@ const (
 	askPrice     = 200 * time.Microsecond
 	askRowPrice  = 2 * time.Microsecond
 	askBytePrice = 40 * time.Nanosecond
-	fullBatch    = 500
+)
+
+const (
+	// A FullBatch of values suggests that nearly every row is being shipped.
+	FullBatch = 500
+	// SampleRows are enough to time a function by, once startPrice is taken off for preparing it.
+	SampleRows, startPrice = 200, time.Millisecond
 )
 
 const (
@@ -15,7 +21,9 @@ const (
 	largestAsk = 128 << 20
 	// Asks that are foreseen may take one part in foreseenPart of the source's likely time, which is often twice the truth.
 	foreseenPart = 4
-	// Those that are not may take one part in surprisePart, or leastSurprise. That much is lost if the source answers after all.
+	// Giving up is cheap during the first part in lossPart of that time.
+	lossPart = 10
+	// Asks that are not foreseen may take one part in surprisePart, or leastSurprise. That much is lost if the source answers after all.
 	surprisePart, leastSurprise = 16, 3 * time.Millisecond
 )
 
@@ -57,7 +65,7 @@ func (b *Budget) Spend(rows, bytes int) error {
 	}
 	price := askPrice + max(time.Duration(rows)*askRowPrice+time.Duration(bytes)*askBytePrice, time.Duration(rows)*b.perRow)
 	b.foreseen -= float64(rows)
-	if b.spent += price; rows >= fullBatch && b.foreseen < 0 {
+	if b.spent += price; rows >= FullBatch && b.foreseen < 0 {
 		if b.surprise == 0 {
 			b.sunk = time.Since(b.began)
 		}
@@ -65,16 +73,29 @@ func (b *Budget) Spend(rows, bytes int) error {
 	}
 	// What is foreseen counts now, at the pace so far, so that the end comes early if it must.
 	ahead := time.Duration(max(b.foreseen, 0) * float64(b.perRow))
-	if b.estimate == 0 || b.spent+ahead < max(b.estimate/2, slow) && b.surprise < max(b.estimate/surprisePart, leastSurprise, b.sunk) {
+	pays := b.spent+ahead < max(b.estimate/2, slow)
+	if time.Since(b.began) > b.estimate/lossPart+leastSurprise {
+		// Giving up is no longer cheap, and the time that has gone is lost either way.
+		pays = ahead < b.estimate/2 && b.spent < b.estimate
+	}
+	if b.estimate == 0 || pays && b.surprise < max(b.estimate/surprisePart, leastSurprise, b.sunk) {
 		return nil
 	}
+	return b.GiveUp()
+}
+
+// GiveUp leaves the query to the source, and counts that as a loss.
+func (b *Budget) GiveUp() error {
 	b.shape.GaveUp(b.cost, 0)
 	return asksMuch
 }
 
 // Took learns from an ask, since some functions take far longer than sending their operands does.
 func (b *Budget) Took(rows int, elapsed time.Duration) {
-	if rows >= fullBatch {
+	switch {
+	case rows >= FullBatch:
 		b.perRow = elapsed / time.Duration(rows)
+	case rows >= SampleRows:
+		b.perRow = max(b.perRow, (elapsed-startPrice)/time.Duration(rows))
 	}
 }

@@ -178,6 +178,18 @@ func (s *Shape) OnSource(cost float64) time.Duration {
 	return cmp.Or(s.timing(cost).source, s.pace.of(cost))
 }
 
+// HeadStart is how long the accelerator runs alone: a share of the source's likely time, and at least twice what
+// it has needed before.
+func (s *Shape) HeadStart(cost, share float64) time.Duration {
+	likely := s.OnSource(cost)
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if own := s.timing(cost).accelerator; own < likely {
+		return max(time.Duration(share*float64(likely)), 2*own)
+	}
+	return time.Duration(share * float64(likely))
+}
+
 // KnownSlower reports whether the source has been seen to take at least so long.
 func (s *Shape) KnownSlower(cost float64, than time.Duration) bool {
 	s.mutex.Lock()

@@ -2,6 +2,7 @@ package eligibility
 
 import (
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -103,6 +104,28 @@ func TestCostlyAsksAreGivenUpSooner(t *testing.T) {
 	require.NoError(t, budget.Spend(2048, 2048))
 	budget.Took(2048, 70*time.Millisecond)
 	require.Error(t, budget.Spend(2048, 2048))
+}
+
+func TestASampleShowsASlowFunction(t *testing.T) {
+	for took, goesOn := range map[time.Duration]bool{1500 * time.Microsecond: true, 6 * time.Millisecond: false} {
+		budget := shapeOf("SELECT f(v) FROM t").Budget(1e5, time.Second, 100_000)
+		require.NoError(t, budget.Spend(SampleRows, 2000))
+		budget.Took(SampleRows, took)
+		require.Equal(t, goesOn, budget.Spend(1848, 20_000) == nil, took)
+	}
+}
+
+func TestARunIsNotGivenUpNearItsEnd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		budget := shapeOf("SELECT f(v) FROM t").Budget(1e5, time.Second, 40_000)
+		for batch := range 20 {
+			require.NoError(t, budget.Spend(2000, 2000), batch)
+			// The second half is slower, and takes the whole past half of the source's time.
+			took := time.Duration(20+batch/10*20) * time.Millisecond
+			time.Sleep(took)
+			budget.Took(2000, took)
+		}
+	})
 }
 
 func TestSlowCallOutweighsItsCost(t *testing.T) {

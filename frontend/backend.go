@@ -18,7 +18,7 @@ type clientBackend struct {
 	it *interception
 	// guarded asks for a savepoint before the first request, and saved says that it has been sent.
 	guarded, saved bool
-	// began says that it has opened a block for the sake of secrets.
+	// began says that it has opened a block for the sake of secrets or a race.
 	began bool
 	// simple is set for a simple Query, whose transaction ends with it.
 	simple bool

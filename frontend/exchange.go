@@ -29,6 +29,9 @@ type exchange struct {
 	quiet bool
 	// digest, if set, takes the rows.
 	digest *maphash.Hash
+	// overflow, if set, is called in place of collecting rows beyond mostBytes.
+	overflow  func()
+	mostBytes int
 
 	// description, completion and notices are whole messages.
 	description, completion, notices []byte

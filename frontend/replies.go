@@ -40,6 +40,8 @@ func (c *conn) takeRows(data []byte) int {
 		c.client.Out.Append(data[:n])
 	case head.hidden.digest != nil:
 		_, _ = head.hidden.digest.Write(data[:n])
+	case head.hidden.overflow != nil && len(head.hidden.rows.Data)+n > head.hidden.mostBytes:
+		head.hidden.overflow()
 	case head.collect:
 		head.hidden.rows.Data = append(head.hidden.rows.Data, data[:n]...)
 		head.hidden.rows.Rows += rows

@@ -2,16 +2,21 @@ package frontend
 
 import "accelproxy/internal/wire"
 
-// sendSecrets queues the FunctionCalls of a request. One would commit an implicit transaction, with its portal,
-// its locks and its now(), so a block of our own takes that transaction's place.
+// sendSecrets queues the FunctionCalls of a request. One would commit an implicit transaction.
 func (b *clientBackend) sendSecrets(x *exchange, request wire.Request) {
-	it := b.it
-	if len(request.Secrets) > 0 && it.tx.status == idle && !it.tx.implicitBlock {
-		it.command(x, "BEGIN")
-		b.began, it.tx.implicitBlock, it.tx.provisional = true, true, !it.plainUntilSync()
+	if len(request.Secrets) > 0 {
+		b.enterBlock(x)
 	}
 	for _, call := range request.SecretCalls(true) {
-		it.send(x, call)
+		b.it.send(x, call)
+	}
+}
+
+// enterBlock has a block of our own take an implicit transaction's place, with its portal, its locks and its now().
+func (b *clientBackend) enterBlock(x *exchange) {
+	if it := b.it; it.tx.status == idle && !it.tx.implicitBlock {
+		it.command(x, "BEGIN")
+		b.began, it.tx.implicitBlock, it.tx.provisional = true, true, !it.plainUntilSync()
 	}
 }
 

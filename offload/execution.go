@@ -57,6 +57,9 @@ type execution struct {
 	foreseen float64
 	// guarded is set once a value has failed the query in Trino.
 	guarded bool
+
+	// run. Only a client's query has a race.
+	race *race
 }
 
 func newExecution(q *query, engine Engine, backend wire.Backend, call wire.Call) *execution {
@@ -135,6 +138,9 @@ func (x *execution) prepare(ctx context.Context, bulky bool) (*ducksql.Plan, err
 	if err != nil {
 		return nil, err
 	}
+	if x.race != nil {
+		x.race.caughtUp.Store(true)
+	}
 	if bulky {
 		query = query.AsBulky()
 	}
@@ -189,7 +195,7 @@ func (x *execution) run(ctx context.Context) (*rows, error) {
 		}
 		return r.open(ctx, plan)
 	}
-	err := r.attend(ctx, func(ctx context.Context) error {
+	err := r.attend(ctx, x.race, func(ctx context.Context) error {
 		ctx, cancel := x.limit(ctx)
 		defer cancel()
 		err := attempt(ctx, false)

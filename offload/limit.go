@@ -49,6 +49,9 @@ func (x *execution) failsBack() bool {
 // overran learns from a run that ended for lack of time. Estimates can be far too high, so only a source that is
 // known to time out too is spared the try.
 func (x *execution) overran(err error) error {
+	if errors.Is(err, errOvertaken) && !x.pinned {
+		return errOvertakenLate
+	}
 	elapsed, timeout := time.Since(x.began), x.state.timeout
 	failure, _ := errors.AsType[*pgconn.PgError](err)
 	timedOut := failure != nil && failure.Code == codeCancelled && timeout > 0 && elapsed >= timeout

@@ -108,6 +108,8 @@ func (q *query) Run(ctx context.Context, backend wire.Backend, call wire.Call) (
 	end(history.Route(false), string(v.refusal.Reason))
 	if q.attempt = x.account(); v.err != nil {
 		q.ranOnSource(x.spent(), history.Failed)
+	} else if x.race != nil && x.race.won {
+		return frontend.Answer(x.race.answer(v.refusal)), nil
 	}
 	return frontend.UseSource, v.err
 }
@@ -121,6 +123,7 @@ func (x *execution) answer(ctx context.Context, backend wire.Backend) (frontend.
 	if x.build != nil {
 		return x.store(ctx, backend)
 	}
+	x.race = x.newRace(backend)
 	result, err := x.run(ctx)
 	return recorded{result}, err
 }

@@ -45,8 +45,8 @@ func newRows(x *execution) *rows {
 	return r
 }
 
-// attend runs work until it ends, or until the client, an operator or statement_timeout ends it.
-func (r *rows) attend(ctx context.Context, work func(context.Context) error) error {
+// attend runs work until it ends, or until the client, an operator, statement_timeout or a race, if any, ends it.
+func (r *rows) attend(ctx context.Context, race *race, work func(context.Context) error) error {
 	timeout := r.x.state.timeout
 	if r.deadline.IsZero() {
 		r.caller, r.deadline = ctx.Done(), r.x.began.Add(timeout)
@@ -61,12 +61,20 @@ func (r *rows) attend(ctx context.Context, work func(context.Context) error) err
 	}
 	var watcher sync.WaitGroup
 	done := make(chan struct{})
-	watcher.Go(func() { r.x.source.stayBusy(done, cancel) })
+	racing, endRace := context.WithCancel(ctx)
+	defer endRace()
+	watcher.Go(func() { r.x.source.stayBusy(racing, done, cancel, race) })
 	err := work(ctx)
 	close(done)
+	// After a refusal the source would only have to start again.
+	if asRefusal(err) == nil {
+		endRace()
+	} else {
+		r.leave()
+	}
 	watcher.Wait()
-	if ctx.Err() != nil {
-		err = context.Cause(ctx)
+	if cause := context.Cause(ctx); cause != nil && (asRefusal(err) == nil || !errors.Is(cause, errOvertaken)) {
+		err = cause
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		r.Close()
@@ -84,6 +92,7 @@ func (r *rows) open(ctx context.Context, plan *ducksql.Plan) (err error) {
 		return err
 	}
 	budget := x.shape.Budget(x.cost, x.estimate, x.foreseen)
+	asks := &asker{x: x, asks: plan.Asks, budget: budget, sampled: map[int]bool{}}
 	encodings := r.finish.encodings
 	if plan.Sort != nil {
 		encodings = append(encodings, make([]replica.Encoding, len(plan.Sort.Keys))...)
@@ -92,12 +101,7 @@ func (r *rows) open(ctx context.Context, plan *ducksql.Plan) (err error) {
 		SQL: plan.SQL, Columns: encodings, Priority: x.priority(), Fragments: plan.Fragments,
 		Ask: func(call int, arguments wire.Batch) (wire.Batch, error) {
 			defer x.stage(ctx, history.Asks)()
-			if err := budget.Spend(arguments.Rows, len(arguments.Data)); err != nil {
-				return wire.Batch{}, err
-			}
-			ask, began := plan.Asks[call], time.Now()
-			defer func() { budget.Took(arguments.Rows, time.Since(began)/time.Duration(x.crowd())) }()
-			return x.source.over(ask.SQL, []int16{ducksql.Format(ask.Result)}, ask.Args, nil, arguments)
+			return asks.answer(call, arguments)
 		},
 	})
 	if err == nil && plan.Sort != nil {
@@ -180,7 +184,7 @@ func (r *rows) fetch(ctx context.Context) (wire.Batch, error) {
 func (r *rows) next(ctx context.Context) (wire.Batch, error) {
 	batch, err := r.spool.take()
 	if errors.Is(err, io.EOF) && r.cursor != nil {
-		err = r.attend(ctx, func(ctx context.Context) (err error) {
+		err = r.attend(ctx, nil, func(ctx context.Context) (err error) {
 			defer r.x.stage(ctx, history.Send)()
 			batch, err = r.fetch(ctx)
 			return err

@@ -2,12 +2,10 @@ package offload
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	"github.com/jackc/pgx/v5/pgtype"
 
 	"accelproxy/eligibility/tree"
 	"accelproxy/internal/sqltext"
@@ -31,6 +29,9 @@ type source struct {
 	mutex    sync.Mutex
 	backend  wire.Backend
 	lastUsed time.Time
+	// claims counts those who wait for the mutex, and yield ends the race that holds it.
+	claims atomic.Int32
+	yield  atomic.Pointer[context.CancelFunc]
 }
 
 func newSource(backend wire.Backend, params []wire.Param, zones zones) *source {
@@ -51,9 +52,7 @@ func firstRow(batch wire.Batch) (texts []string) {
 }
 
 func (s *source) Exec(requests ...wire.Request) ([]wire.Batch, error) {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	defer func() { s.lastUsed = time.Now() }()
+	defer s.claim()()
 	return s.backend.Exec(requests...)
 }
 
@@ -78,8 +77,7 @@ func (s *source) Parameter(name string) string {
 	if name == "extra_float_digits" {
 		return s.floatDigits
 	}
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
+	defer s.claim()()
 	return s.backend.Parameter(name)
 }
 
@@ -106,34 +104,4 @@ func (s *source) show(sql string) {
 		sql = strings.ToValidUTF8(sql[:longest], "")
 	}
 	s.shown = sqltext.Comment(sql)
-}
-
-const (
-	// busyAfter is how long a backend may sit idle under a running query.
-	busyAfter  = 200 * time.Millisecond
-	longestNap = 500 * time.Millisecond
-)
-
-// stayBusy keeps the backend in short sleeps until done closes, since an idle one ignores
-// pg_cancel_backend. A sleep delays the result, so each is a small share of the time already spent.
-func (s *source) stayBusy(done <-chan struct{}, cancel context.CancelCauseFunc) {
-	began := time.Now()
-	for wait := busyAfter; ; {
-		select {
-		case <-done:
-			return
-		case <-time.After(wait):
-		}
-		s.mutex.Lock()
-		var err error
-		if wait = busyAfter - time.Since(s.lastUsed); wait <= 0 {
-			nap := wire.Param{OID: pgtype.Float8OID, Value: fmt.Append(nil, min(time.Since(began)/25, longestNap).Seconds())}
-			_, err = s.backend.Exec(wire.Request{SQL: s.shown + "SELECT pg_catalog.pg_sleep($1) /* accelproxy: the query is in DuckDB */", Params: []wire.Param{nap}})
-		}
-		s.mutex.Unlock()
-		if err != nil {
-			cancel(err)
-			return
-		}
-	}
 }

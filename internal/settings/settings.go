@@ -36,6 +36,7 @@ const (
 	RefreshAgeName  = "accel.refresh_age"
 	WaitForDataName = "accel.wait_for_data"
 	MinCostName     = "accel.min_cost"
+	HeadStartName   = "accel.head_start"
 	ImportanceName  = "accel.importance"
 	AcceleratorName = "accel.accelerator"
 	// LastRouteName can only be shown.
@@ -43,13 +44,13 @@ const (
 )
 
 // Names lists the settings in the order in which Parse takes their values.
-var Names = [...]string{ModeName, RefreshAgeName, WaitForDataName, MinCostName, ImportanceName, AcceleratorName}
+var Names = [...]string{ModeName, RefreshAgeName, WaitForDataName, MinCostName, HeadStartName, ImportanceName, AcceleratorName}
 
 // Raw holds what current_setting gives for each of Names.
 type Raw [len(Names)]string
 
 // Defaults holds what SHOW gives for a setting that is not set.
-var Defaults = Raw{EnableWithFailback.String(), "0", "auto", "auto", "4", ""}
+var Defaults = Raw{EnableWithFailback.String(), "0", "auto", "auto", "200%", "4", ""}
 
 // The values that are no quantity.
 const (
@@ -59,6 +60,8 @@ const (
 	AutoWait time.Duration = -1
 	// AutoCost is the MinCost that leaves the threshold to the benefit test.
 	AutoCost float64 = -1
+	// NoRace is the HeadStart that never ends.
+	NoRace float64 = -1
 )
 
 const maxWait = time.Hour
@@ -69,6 +72,8 @@ type Settings struct {
 	RefreshAge  time.Duration
 	WaitForData time.Duration
 	MinCost     float64
+	// HeadStart is the share of the source's likely time after which the source runs a query too.
+	HeadStart float64
 	// Importance is system, 1 to 5 or discretionary; "" leaves it to the connection's rule.
 	Importance  string
 	Accelerator string
@@ -76,7 +81,7 @@ type Settings struct {
 
 // Default is what holds when nothing is set.
 func Default() Settings {
-	return Settings{Mode: EnableWithFailback, WaitForData: AutoWait, MinCost: AutoCost}
+	return Settings{Mode: EnableWithFailback, WaitForData: AutoWait, MinCost: AutoCost, HeadStart: 2}
 }
 
 // Invalid is a value that a setting cannot take.
@@ -117,6 +122,9 @@ func (s *Settings) Set(name, value string) error {
 	case MinCostName:
 		next.MinCost, ok = minCost(text)
 		good = "auto, or a planner cost of 0 or more"
+	case HeadStartName:
+		next.HeadStart, ok = headStart(text)
+		good = "off, or a percentage from '0%' to '1000%'"
 	case ImportanceName:
 		next.Importance = text
 		ok, good = slices.Contains(importances, text), "one of: "+strings.Join(importances, ", ")
@@ -137,6 +145,15 @@ func minCost(text string) (float64, bool) {
 		return AutoCost, true
 	}
 	return quantity(text)
+}
+
+func headStart(text string) (float64, bool) {
+	if text == "off" {
+		return NoRace, true
+	}
+	const mostPercent = 1000
+	percent, ok := quantity(strings.TrimRight(text, " %"))
+	return percent / 100, ok && percent <= mostPercent
 }
 
 func quantity(text string) (float64, bool) {

@@ -18,9 +18,9 @@ func TestEmptyAndShownDefaultsAgree(t *testing.T) {
 }
 
 func TestParse(t *testing.T) {
-	s, err := Parse(Raw{" ENABLE  with_Failback", "ANY", "2.5", "0", "System", "East"})
+	s, err := Parse(Raw{" ENABLE  with_Failback", "ANY", "2.5", "0", "12.5 %", "System", "East"})
 	require.NoError(t, err)
-	require.Equal(t, Settings{EnableWithFailback, AnyAge, 2500 * time.Millisecond, 0, "system", "East"}, s)
+	require.Equal(t, Settings{EnableWithFailback, AnyAge, 2500 * time.Millisecond, 0, 0.125, "system", "East"}, s)
 }
 
 func TestRefreshAge(t *testing.T) {
@@ -39,6 +39,7 @@ func TestBadValuesListGoodOnes(t *testing.T) {
 		{ModeName, "on", "none, enable, enable with failback, eligible, all"},
 		{RefreshAgeName, "-1", "any"}, {RefreshAgeName, "5 weeks", "5min"}, {RefreshAgeName, "1e20", "any"},
 		{WaitForDataName, "3601", "0 to 3600"}, {WaitForDataName, " ", "auto"},
+		{HeadStartName, "1001%", "off, or"}, {HeadStartName, "%", "off, or"}, {HeadStartName, "5ms", "off, or"},
 		{MinCostName, "NaN", "0 or more"}, {MinCostName, "inf", "0 or more"},
 		{ImportanceName, "6", "discretionary"}, {"accel.mod", "all", "accel.mode"},
 	} {

@@ -1,6 +1,11 @@
 package wire
 
-import "github.com/jackc/pgx/v5/pgproto3"
+import (
+	"context"
+	"errors"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+)
 
 // Backend is a session on the source. On a client's, what runs is part of the client's transaction, and leaves
 // its unnamed statement and its portals alone.
@@ -22,6 +27,16 @@ type Writer interface {
 	// Write returns a request's rows and its command tag. Once it has succeeded, the source must not answer too.
 	Write(Request) (rows Batch, tag string, err error)
 }
+
+// Racer is a client's Backend, on which a query can be tried and given up.
+type Racer interface {
+	// Race returns a query's rows. It gives ErrAbandoned if ctx ends first, if the rows pass mostBytes, or if the query
+	// raises a notice or an error of its own. Any other error is as Exec's.
+	Race(ctx context.Context, request Request, mostBytes int) (Batch, error)
+}
+
+// ErrAbandoned ends a race that has left the backend as it was.
+var ErrAbandoned = errors.New("the query was abandoned on the source")
 
 // Request is a statement of the proxy's own.
 type Request struct {

@@ -11,6 +11,7 @@ import (
 
 	"accelproxy/eligibility/treecache"
 	"accelproxy/internal/direct"
+	"accelproxy/internal/testkit/e2e"
 	"accelproxy/internal/testkit/pgtest"
 )
 
@@ -45,14 +46,10 @@ func TestADatabaseThatIsMadeAgainHasItsOwnCollation(t *testing.T) {
 	}
 }
 
-func TestAFrozenNodeHoldsNoQueryUntilItIsKilled(t *testing.T) {
-	proxy, _ := serve(t)
-	pair := proxy.Pair(t)
-	const report = "SELECT sum(v) FROM t"
-	pair.Accelerated(t, report)
+func freezeNode(t *testing.T, proxy *e2e.Proxy) (node int) {
+	t.Helper()
 	processes, err := procfs.AllProcs()
 	require.NoError(t, err)
-	node := 0
 	for _, process := range processes {
 		if stat, err := process.Stat(); err == nil && stat.PPID == proxy.PID {
 			node = stat.PID
@@ -60,6 +57,15 @@ func TestAFrozenNodeHoldsNoQueryUntilItIsKilled(t *testing.T) {
 	}
 	require.NotZero(t, node)
 	require.NoError(t, syscall.Kill(node, syscall.SIGSTOP))
+	return node
+}
+
+func TestAFrozenNodeHoldsNoQueryUntilItIsKilled(t *testing.T) {
+	proxy, _ := serve(t)
+	pair := proxy.Pair(t)
+	const report = "SELECT sum(v) FROM t"
+	pair.Accelerated(t, report)
+	node := freezeNode(t, proxy)
 	pair.Both(t, "SET accel.wait_for_data = '10ms'")
 	require.Regexp(t, "wait_for_data|no_accelerator", pair.Same(t, report))
 	pair.Both(t, "SET accel.wait_for_data = '1min'")

@@ -1,0 +1,49 @@
+package offload
+
+import (
+	"time"
+
+	"accelproxy/eligibility"
+	"accelproxy/internal/wire"
+	"accelproxy/offload/ducksql"
+)
+
+// asker puts one run's asks to the client's backend, for as long as that pays.
+type asker struct {
+	x      *execution
+	asks   []ducksql.Ask
+	budget *eligibility.Budget
+	// sampled has the asks whose pace has been measured.
+	sampled map[int]bool
+}
+
+func (a *asker) answer(call int, arguments wire.Batch) (wire.Batch, error) {
+	if arguments.Rows < eligibility.FullBatch || a.x.estimate == 0 {
+		return a.send(call, arguments)
+	}
+	// Many more are likely to follow, and the first would end the source's run.
+	if a.x.source.racing() {
+		return wire.Batch{}, a.budget.GiveUp()
+	}
+	if a.sampled[call] {
+		return a.send(call, arguments)
+	}
+	// A whole batch of a slow function can take longer than giving up may cost.
+	a.sampled[call] = true
+	sample, rest := arguments.Cut(eligibility.SampleRows)
+	first, err := a.send(call, sample)
+	if err != nil {
+		return wire.Batch{}, err
+	}
+	others, err := a.send(call, rest)
+	return wire.Batch{Data: append(first.Data, others.Data...), Rows: first.Rows + others.Rows}, err
+}
+
+func (a *asker) send(call int, arguments wire.Batch) (wire.Batch, error) {
+	if err := a.budget.Spend(arguments.Rows, len(arguments.Data)); err != nil {
+		return wire.Batch{}, err
+	}
+	ask, began := a.asks[call], time.Now()
+	defer func() { a.budget.Took(arguments.Rows, time.Since(began)/time.Duration(a.x.crowd())) }()
+	return a.x.source.over(ask.SQL, []int16{ducksql.Format(ask.Result)}, ask.Args, nil, arguments)
+}
