@@ -47,7 +47,13 @@ func (m *Memo) lacks(request Request) bool {
 }
 
 func (m *Memo) fetch(requests []Request) error {
-	requests = slices.DeleteFunc(requests, func(r Request) bool { return !m.lacks(r) })
+	// What is asked for has often been foreseen too.
+	sent := map[memoKey]bool{}
+	requests = slices.DeleteFunc(requests, func(r Request) bool {
+		key := keyOf(r)
+		defer func() { sent[key] = true }()
+		return sent[key] || !m.lacks(r)
+	})
 	batches, err := m.Backend.Exec(requests...)
 	if m.results == nil {
 		m.results = map[memoKey]Batch{}
