@@ -178,16 +178,20 @@ func (s *Shape) OnSource(cost float64) time.Duration {
 	return cmp.Or(s.timing(cost).source, s.pace.of(cost))
 }
 
-// HeadStart is how long the accelerator runs alone: a share of the source's likely time, and at least twice what
-// it has needed before.
-func (s *Shape) HeadStart(cost, share float64) time.Duration {
+// HeadStart is how long the accelerator has alone, to catch up and in all: a share of the source's likely time.
+func (s *Shape) HeadStart(cost, share float64) (toCatchUp, inAll time.Duration) {
+	// A busy table takes about this long, whatever the query.
+	const usualWait = 25 * time.Millisecond
 	likely := s.OnSource(cost)
+	inAll = time.Duration(share * float64(likely))
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if own := s.timing(cost).accelerator; own < likely {
-		return max(time.Duration(share*float64(likely)), 2*own)
+	if own := s.timing(cost).accelerator; own > 0 && own < likely {
+		// It has won before, and is raced only if it takes longer than the source would.
+		inAll = max(inAll, likely)
+		return inAll, inAll
 	}
-	return time.Duration(share * float64(likely))
+	return max(min(inAll, likely/lossPart), usualWait), inAll
 }
 
 // KnownSlower reports whether the source has been seen to take at least so long.

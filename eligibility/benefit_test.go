@@ -128,6 +128,19 @@ func TestARunIsNotGivenUpNearItsEnd(t *testing.T) {
 	})
 }
 
+func TestOnlyAShapeThatHasNotWonGetsAShortHeadStart(t *testing.T) {
+	shape := shapeOf("SELECT sum(v) FROM t")
+	shape.RanOnSource(1e5, time.Second)
+	headStart := func(share float64) [2]time.Duration {
+		toCatchUp, inAll := shape.HeadStart(1e5, share)
+		return [2]time.Duration{toCatchUp / time.Millisecond, inAll / time.Millisecond}
+	}
+	require.Equal(t, [2]time.Duration{100, 2000}, headStart(2))
+	require.Equal(t, [2]time.Duration{25, 0}, headStart(0))
+	shape.RanAccelerated(1e5, 50*time.Millisecond)
+	require.Equal(t, [2]time.Duration{1000, 1000}, headStart(0))
+}
+
 func TestSlowCallOutweighsItsCost(t *testing.T) {
 	s := shapeOf("SELECT * FROM report(1)")
 	_, err := s.WeighCall(10, -1)

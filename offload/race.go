@@ -19,9 +19,6 @@ const (
 	largestRaced = 8 << 20
 	// mostRaces allows one while the copy catches up and one while DuckDB runs. Each that the source loses is a cancel in its log.
 	mostRaces = 2
-	// The wait for the copy may take one part in waitPart of the source's likely time, or usualWait, which is what a
-	// busy table needs.
-	waitPart, usualWait = 10, 25 * time.Millisecond
 )
 
 var (
@@ -35,10 +32,10 @@ type race struct {
 	backend wire.Racer
 	request wire.Request
 	began   time.Time
-	// headStart is for the whole run. Until the copy has caught up, only a part of it counts.
-	headStart time.Duration
-	caughtUp  atomic.Bool
-	tries     int
+	// The head start is toCatchUp until the copy has caught up, and then inAll.
+	toCatchUp, inAll time.Duration
+	caughtUp         atomic.Bool
+	tries            int
 
 	// won is set when the source has given rows, and took so long.
 	won  bool
@@ -58,7 +55,9 @@ func (x *execution) newRace(backend wire.Backend) *race {
 	for _, field := range x.call.Fields {
 		request.Formats = append(request.Formats, field.Format)
 	}
-	return &race{x: x, backend: racer, request: request, began: time.Now(), headStart: x.shape.HeadStart(x.cost, chosen.HeadStart)}
+	r := &race{x: x, backend: racer, request: request, began: time.Now()}
+	r.toCatchUp, r.inAll = x.shape.HeadStart(x.cost, chosen.HeadStart)
+	return r
 }
 
 // due is how long it is until the source may start, if the backend stays idle.
@@ -66,13 +65,18 @@ func (r *race) due(lastUsed time.Time) time.Duration {
 	if r == nil || r.tries == mostRaces {
 		return time.Hour
 	}
-	headStart := r.headStart
-	if !r.caughtUp.Load() {
-		headStart = max(min(headStart, r.x.estimate/waitPart), usualWait)
+	headStart := r.toCatchUp
+	if r.caughtUp.Load() {
+		headStart = r.inAll
 	}
 	// A query that has just asked something is likely to ask again, which would end the race.
 	quiet := max(headStart/4, time.Millisecond)
-	return max(headStart-time.Since(r.began), quiet-time.Since(lastUsed))
+	wait := max(headStart-time.Since(r.began), quiet-time.Since(lastUsed))
+	if r.inAll < headStart {
+		// The shorter one may apply at any moment.
+		return min(wait, time.Millisecond)
+	}
+	return wait
 }
 
 // run returns errOvertaken if the source has answered, and nil if the accelerator is to go on.
