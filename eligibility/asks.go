@@ -74,7 +74,7 @@ func (b *Budget) Spend(rows, bytes int) error {
 	// What is foreseen counts now, at the pace so far, so that the end comes early if it must.
 	ahead := time.Duration(max(b.foreseen, 0) * float64(b.perRow))
 	pays := b.spent+ahead < max(b.estimate/2, slow)
-	if time.Since(b.began) > b.estimate/lossPart+leastSurprise {
+	if time.Since(b.began) > b.allowance() {
 		// Giving up is no longer cheap, and the time that has gone is lost either way.
 		pays = ahead < b.estimate/2 && b.spent < b.estimate
 	}
@@ -83,6 +83,9 @@ func (b *Budget) Spend(rows, bytes int) error {
 	}
 	return b.GiveUp()
 }
+
+// allowance is what a run may lose to the source.
+func (b *Budget) allowance() time.Duration { return b.estimate/lossPart + leastSurprise }
 
 // GiveUp leaves the query to the source, and counts that as a loss.
 func (b *Budget) GiveUp() error {

@@ -1,6 +1,7 @@
 package eligibility
 
 import (
+	"math"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -139,6 +140,31 @@ func TestOnlyAShapeThatHasNotWonGetsAShortHeadStart(t *testing.T) {
 	require.Equal(t, [2]time.Duration{25, 0}, headStart(0))
 	shape.RanAccelerated(1e5, 50*time.Millisecond)
 	require.Equal(t, [2]time.Duration{1000, 1000}, headStart(0))
+}
+
+func TestATrickleOfAsksIsGivenUpEarly(t *testing.T) {
+	const ask = 500 * time.Microsecond
+	for name, c := range map[string]struct {
+		rows    int64
+		between time.Duration
+		// Each ask has this share of the values of the one before.
+		shrink float64
+		asks   int
+	}{
+		"each vector of a large table": {10_000_000, ask, 1, 8},
+		"ever fewer values":            {10_000_000, ask, 0.9, 60},
+		"each vector of a small one":   {500_000, ask, 1, 60},
+		"few vectors":                  {10_000_000, 10 * ask, 1, 60},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			budget, trickle, asks := shapeOf("SELECT f(v) FROM t").Budget(1e5, time.Second, 0), Trickle{Rows: c.rows}, 0
+			for err := error(nil); err == nil && asks < 60; asks++ {
+				time.Sleep(c.between + ask)
+				err = budget.Follow(&trickle, int(2000*math.Pow(c.shrink, float64(asks))), ask, 1)
+			}
+			require.Equal(t, c.asks, asks, name)
+		})
+	}
 }
 
 func TestSlowCallOutweighsItsCost(t *testing.T) {

@@ -1,6 +1,7 @@
 package offload
 
 import (
+	"slices"
 	"time"
 
 	"accelproxy/eligibility"
@@ -13,8 +14,27 @@ type asker struct {
 	x      *execution
 	asks   []ducksql.Ask
 	budget *eligibility.Budget
-	// sampled has the asks whose pace has been measured.
-	sampled map[int]bool
+	// sampled marks the asks whose pace has been measured.
+	sampled  []bool
+	trickles []eligibility.Trickle
+}
+
+func (x *execution) newAsker(asks []ducksql.Ask) *asker {
+	var trickle eligibility.Trickle
+	for _, table := range x.bound.Tables {
+		var rows int64
+		for _, leaf := range table.Leaves {
+			rows += x.snapshot.Pinned().Tables[leaf.OID].Rows
+		}
+		// The verdict would tell of the number of hidden rows.
+		if !table.Relation.PoliciesApply && !table.Privileged {
+			trickle.Rows = max(trickle.Rows, rows)
+		}
+	}
+	return &asker{
+		x: x, asks: asks, budget: x.shape.Budget(x.cost, x.estimate, x.foreseen),
+		sampled: make([]bool, len(asks)), trickles: slices.Repeat([]eligibility.Trickle{trickle}, len(asks)),
+	}
 }
 
 func (a *asker) answer(call int, arguments wire.Batch) (wire.Batch, error) {
@@ -44,6 +64,11 @@ func (a *asker) send(call int, arguments wire.Batch) (wire.Batch, error) {
 		return wire.Batch{}, err
 	}
 	ask, began := a.asks[call], time.Now()
-	defer func() { a.budget.Took(arguments.Rows, time.Since(began)/time.Duration(a.x.crowd())) }()
-	return a.x.source.over(ask.SQL, []int16{ducksql.Format(ask.Result)}, ask.Args, nil, arguments)
+	answers, err := a.x.source.over(ask.SQL, []int16{ducksql.Format(ask.Result)}, ask.Args, nil, arguments)
+	if err != nil {
+		return answers, err
+	}
+	took, crowd := time.Since(began), a.x.crowd()
+	a.budget.Took(arguments.Rows, took/time.Duration(crowd))
+	return answers, a.budget.Follow(&a.trickles[call], arguments.Rows, took, crowd)
 }

@@ -91,8 +91,7 @@ func (r *rows) open(ctx context.Context, plan *ducksql.Plan) (err error) {
 	if r.finish, err = planFinish(plan, x.call.Fields, x.source.Parameter); err != nil {
 		return err
 	}
-	budget := x.shape.Budget(x.cost, x.estimate, x.foreseen)
-	asks := &asker{x: x, asks: plan.Asks, budget: budget, sampled: map[int]bool{}}
+	asks := x.newAsker(plan.Asks)
 	encodings := r.finish.encodings
 	if plan.Sort != nil {
 		encodings = append(encodings, make([]replica.Encoding, len(plan.Sort.Keys))...)
@@ -105,7 +104,7 @@ func (r *rows) open(ctx context.Context, plan *ducksql.Plan) (err error) {
 		},
 	})
 	if err == nil && plan.Sort != nil {
-		return r.sort(ctx, plan.Sort, budget)
+		return r.sort(ctx, plan.Sort, asks.budget)
 	}
 	for more := true; more && err == nil; more = plan.CanFail {
 		var batch wire.Batch
