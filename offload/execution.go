@@ -133,7 +133,7 @@ func (x *execution) bind(ctx context.Context) (err error) {
 }
 
 // prepare pins the query's tables, and compiles it for the snapshot that it gets.
-func (x *execution) prepare(ctx context.Context, bulky bool) (*ducksql.Plan, error) {
+func (x *execution) prepare(ctx context.Context, size tree.Size) (*ducksql.Plan, error) {
 	query, err := x.pin(ctx)
 	if err != nil {
 		return nil, err
@@ -141,9 +141,7 @@ func (x *execution) prepare(ctx context.Context, bulky bool) (*ducksql.Plan, err
 	if x.race != nil {
 		x.race.caughtUp.Store(true)
 	}
-	if bulky {
-		query = query.AsBulky()
-	}
+	query = query.OfSize(size)
 	defer x.stage(ctx, history.Compile)()
 	var plan *ducksql.Plan
 	if err = x.weighProbes(); err == nil {
@@ -188,8 +186,8 @@ func (x *execution) compile(query *tree.Query) (*ducksql.Plan, error) {
 // run takes a bound query as far as its first rows. From then on the source can no longer answer in its place.
 func (x *execution) run(ctx context.Context) (*rows, error) {
 	r := newRows(x)
-	attempt := func(ctx context.Context, bulky bool) error {
-		plan, err := x.prepare(ctx, bulky)
+	attempt := func(ctx context.Context, size tree.Size) error {
+		plan, err := x.prepare(ctx, size)
 		if err != nil {
 			return err
 		}
@@ -198,17 +196,17 @@ func (x *execution) run(ctx context.Context) (*rows, error) {
 	err := r.attend(ctx, x.race, func(ctx context.Context) error {
 		ctx, cancel := x.limit(ctx)
 		defer cancel()
-		err := attempt(ctx, false)
+		err := attempt(ctx, x.sourcePlan.size())
 		if refusal := asRefusal(err); refusal != nil && refusal.Reason == eligibility.DataError && !x.engine.Capabilities().SourceSnapshot &&
 			(x.rewriter.Fallible != nil || r.plan != nil && r.plan.Fragments != nil) {
 			// A summary may have lost a least or greatest value, which the table still has. And DuckDB takes more values than Trino.
 			r.discard(ctx)
 			x.rewriter.Missed, x.guarded = x.rewriter.Fallible, true
-			err = attempt(ctx, false)
+			err = attempt(ctx, x.sourcePlan.size())
 		}
 		if errors.Is(err, errBulky) {
 			r.discard(ctx)
-			err = attempt(ctx, true)
+			err = attempt(ctx, tree.Bulky)
 		}
 		if err != nil && ctx.Err() != nil {
 			return context.Cause(ctx)

@@ -52,7 +52,7 @@ func (x *execution) explain(ctx context.Context, analyze bool) ([]string, error)
 	if err == nil && analyze {
 		plan, measured, err = x.analyze(ctx)
 	} else if err == nil {
-		plan, err = x.prepare(ctx, false)
+		plan, err = x.prepare(ctx, x.sourcePlan.size())
 	}
 	refusal := asRefusal(err)
 	if isSourceError(err) && (refusal == nil || !x.pinned) {

@@ -112,10 +112,11 @@ func (s sorter) refine(ties []tie, key ducksql.LateKey, column int) (left []tie,
 }
 
 // rank orders a column's distinct values, by the key's Collation or else by asking PostgreSQL. It is false where
-// the rows had better be compared directly, since few values recur.
+// the rows had better be compared directly, since few values recur and the ties are small.
 func (s sorter) rank(ties []tie, key ducksql.LateKey, column int) (bool, error) {
 	// A value that is not among the first stays unranked.
 	const unranked = math.MaxInt - 1
+	const smallTie = 16
 	ranks, numbers := []int{math.MaxInt}, map[string]int{}
 	if key.NullsFirst {
 		ranks[0] = -1
@@ -138,20 +139,17 @@ func (s sorter) rank(ties []tie, key ducksql.LateKey, column int) (bool, error) 
 		}
 	}
 	switch {
-	case key.Collation != nil && 2*distinct.Rows > rows:
+	case key.Collation != nil && 2*distinct.Rows > rows && rows < smallTie*len(ties):
 		return false, nil
 	case key.Collation != nil:
 		values := make([][]byte, 0, distinct.Rows)
 		for row := range distinct.All() {
 			values = append(values, row[0])
 		}
-		slices.SortFunc(values, key.Compare)
-		rank := 0
-		for i, value := range values {
-			if i > 0 && key.Compare(values[i-1], value) != 0 {
-				rank++
+		for i, rank := range key.Collation.Ranks(values) {
+			if ranks[i+1] = int(rank); key.Desc {
+				ranks[i+1] = len(values) - int(rank)
 			}
-			ranks[numbers[string(value)]] = rank
 		}
 	case distinct.Rows > 1:
 		// The source would have had to sort these too, so only their size counts.

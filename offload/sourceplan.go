@@ -44,7 +44,8 @@ type planNode struct {
 	Rows     float64 `json:"Plan Rows"`
 	Width    float64 `json:"Plan Width"`
 	// Role is what it is to its parent.
-	Role  string `json:"Parent Relationship"`
+	Role  string   `json:"Parent Relationship"`
+	Keys  []string `json:"Group Key"`
 	Plans []planNode
 }
 
@@ -62,6 +63,20 @@ func (p sourcePlan) top() (n planNode) {
 		}
 	}
 	return n
+}
+
+// size is Large for a result that DuckDB sorts faster than the proxy does, for all its longer plan.
+func (p sourcePlan) size() tree.Size {
+	const largeRows = 8000
+	if p.top().Rows < largeRows || p.root().groupsByExpression() {
+		return tree.Small
+	}
+	return tree.Large
+}
+
+// groupsByExpression reports a grouping whose size the planner can only guess.
+func (n planNode) groupsByExpression() bool {
+	return strings.Contains(strings.Join(n.Keys, ""), "(") || slices.ContainsFunc(n.Plans, planNode.groupsByExpression)
 }
 
 // hidesWork reports a plan that has functions where a query has tables. The planner does not count what they read.

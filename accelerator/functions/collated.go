@@ -3,7 +3,6 @@ package functions
 import (
 	"container/heap"
 	"errors"
-	"slices"
 	"strconv"
 	"sync"
 
@@ -66,18 +65,7 @@ func compareTexts(c *collation.Collation, in duck.Chunk, out *duck.Vector) error
 // rankTexts takes a list of texts without NULLs, and gives their places in the order, with commas between them.
 func rankTexts(c *collation.Collation, in duck.Chunk, out *duck.Vector) error {
 	return texts(in, out, func(room []byte, in []duck.Vector, row int) ([]byte, error) {
-		items := duck.Texts(&in[0], row)
-		order, ranks := make([]int32, len(items)), make([]int32, len(items))
-		for i := range order {
-			order[i] = int32(i)
-		}
-		slices.SortFunc(order, func(a, b int32) int { return c.Compare(items[a], items[b]) })
-		for place := 1; place < len(order); place++ {
-			if ranks[order[place]] = ranks[order[place-1]]; !slices.Equal(items[order[place]], items[order[place-1]]) {
-				ranks[order[place]]++
-			}
-		}
-		for _, rank := range ranks {
+		for _, rank := range c.Ranks(duck.Texts(&in[0], row)) {
 			room = append(strconv.AppendInt(room, int64(rank), 10), ',')
 		}
 		return room[:max(len(room)-1, 0)], nil

@@ -5,8 +5,8 @@ type Query struct {
 	Root *Select
 	// Cut is the block that sorts the result and applies its LIMIT, if nothing above it can move a row.
 	Cut *Select
-	// Bulky says that the result has proved large.
-	Bulky bool
+	// Size is what is known of the result's.
+	Size Size
 	// ReadsClock says that it has a literal such as 'today', which PostgreSQL fixes as it parses a statement.
 	ReadsClock bool
 	// Tables are the scans, and Constants the largest expressions that read no row.
@@ -28,11 +28,21 @@ type Privilege struct {
 	Column                   string
 }
 
-// AsBulky returns the query for a result that has proved large.
-func (q *Query) AsBulky() *Query {
-	bulky := *q
-	bulky.Bulky = true
-	return &bulky
+// Size is that of a result.
+type Size int8
+
+// A result is taken to be Small, unless the planner expects it to be Large or it has proved Bulky.
+const (
+	Small Size = iota
+	Large
+	Bulky
+)
+
+// OfSize returns the query for a result of that size.
+func (q *Query) OfSize(size Size) *Query {
+	sized := *q
+	sized.Size = size
+	return &sized
 }
 
 // WithRows returns the query with the rows of some of its Tables given, as Table.SourceRows holds them.

@@ -66,7 +66,7 @@ type cut struct {
 func (p *printer) result(query *tree.Query) string {
 	root := *query.Root
 	root.Order, p.plan.Sort = nil, &LateSort{Limit: -1, Offset: -1}
-	if !query.Bulky {
+	if query.Size != tree.Bulky {
 		p.cut = cut{query.Cut, onlyRenames(root.Out)}
 	}
 	// The keys' forms are known only once the input is printed, and the block's own ORDER BY comes after this.
@@ -81,7 +81,8 @@ func (p *printer) result(query *tree.Query) string {
 		switch {
 		case query.Cut != nil && p.plan.Sort.Limit < 0:
 			// The block with the LIMIT has sorted the rows, and DuckDB keeps them so.
-		case query.Bulky || !slices.ContainsFunc(order, p.needsRank):
+		case query.Size == tree.Bulky, !slices.ContainsFunc(order, p.needsRank),
+			query.Size == tree.Large && query.Cut == nil && !slices.ContainsFunc(order, p.needsSource):
 			root.Order = order
 		default:
 			return append(items, p.lateKeys(order)...)
@@ -95,6 +96,13 @@ func (p *printer) needsRank(key tree.Sort) bool {
 	v := p.expr(key.Expr)
 	_, native := orderOf(v)
 	return !native && !key.Expr.Constant
+}
+
+// needsSource reports a key that only PostgreSQL can order.
+func (p *printer) needsSource(key tree.Sort) bool {
+	v := p.expr(key.Expr)
+	_, _, inNode := p.collated(v, v.collation)
+	return !inNode && p.needsRank(key)
 }
 
 // cutsLate reports whether a block leaves its sort and its LIMIT to the caller, and only drops the rows that

@@ -29,7 +29,7 @@ func TestTreesAreShared(t *testing.T) {
 		var printers sync.WaitGroup
 		for range 4 {
 			printers.Go(func() {
-				printed(bound.AsBulky())
+				printed(bound.OfSize(tree.Bulky))
 				printed(bound.WithRows(map[*tree.Table]string{bound.Tables[0]: "[]"}))
 				_, _ = summary.Define(bound, r.pinned(bound), r.source(q))
 				_, _ = summary.Recipes(bound, replica.Pinned{}, r.source(q))
