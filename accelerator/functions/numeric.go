@@ -1,7 +1,9 @@
 package functions
 
 import (
+	"bytes"
 	"errors"
+	"math/bits"
 
 	capi "github.com/duckdb/duckdb-go-bindings"
 
@@ -16,7 +18,7 @@ const float4Digits, float8Digits = 6, 15
 
 var errUnfit = errors.New("a number does not fit 128 bits")
 
-// numericFunctions, but for num_sum, take the steps of a formula and then its operands. They differ in the form
+// numericFunctions, but for num_square and num_sum, take the steps of a formula and then its operands. They differ in the form
 // of the result.
 func numericFunctions() []duck.Function {
 	text := func(name string, write func(n numeric.Number, room []byte) ([]byte, error)) duck.Function {
@@ -44,6 +46,10 @@ func numericFunctions() []duck.Function {
 			{Name: "high", Type: capi.TypeBigInt}, {Name: "low", Type: capi.TypeUBigInt}, {Name: "scale", Type: capi.TypeInteger},
 			{Name: "rest", Type: capi.TypeVarchar},
 		}}, addend),
+		{
+			Name: "num_square", Parameters: []capi.Type{capi.TypeBigInt, capi.TypeUBigInt}, Call: square,
+			Fields: []duck.Field{{Name: "w0", Type: capi.TypeUBigInt}, {Name: "w1", Type: capi.TypeUBigInt}, {Name: "w2", Type: capi.TypeUBigInt}, {Name: "w3", Type: capi.TypeUBigInt}},
+		},
 		textFunction("num_sum", func(room []byte, in []duck.Vector, row int) ([]byte, error) {
 			sum, err := numeric.Sum(in[0].Bytes(row))
 			if err != nil {
@@ -59,19 +65,32 @@ func formula(f duck.Function, call func(duck.Chunk, *duck.Vector) error) duck.Fu
 	return f
 }
 
+// evaluate reuses what it can of the row before: constants and a window's sums come again and again.
 func evaluate(in duck.Chunk, out *duck.Vector, store func(row int, n numeric.Number) error) error {
-	steps, operands := in.Columns[0].Bytes(0), make([]numeric.Number, len(in.Columns)-1)
+	steps, columns := in.Columns[0].Bytes(0), in.Columns[1:]
+	operands, stack := make([]numeric.Number, len(columns)), make([]numeric.Number, len(columns))
+	var result numeric.Number
+	before := -1
 	return strictly(in, out, func(row int) (err error) {
-		for i := range operands {
-			if operands[i], err = operand(&in.Columns[i+1], row); err != nil {
+		same := before >= 0
+		for i := range columns {
+			v := &columns[i]
+			if before >= 0 && v.Type.ID == capi.TypeVarchar && bytes.Equal(v.Bytes(row), v.Bytes(before)) {
+				continue
+			}
+			n, err := operand(v, row)
+			if err != nil {
+				return err
+			}
+			same, operands[i] = same && n == operands[i], n
+		}
+		if before = row; !same {
+			copy(stack, operands)
+			if result, err = numeric.Evaluate(steps, stack); err != nil {
 				return err
 			}
 		}
-		n, err := numeric.Evaluate(steps, operands)
-		if err != nil {
-			return err
-		}
-		return store(row, n)
+		return store(row, result)
 	})
 }
 
@@ -120,12 +139,42 @@ func addend(in duck.Chunk, out *duck.Vector) error {
 		w.Set(row, rest)
 		return err
 	})
-	for row := range in.Rows {
+	passNulls(in.Rows, out, &highs, &lows, &scales, &rests)
+	return err
+}
+
+// square takes an addend's halves, and gives the four words of its square, the least first.
+func square(in duck.Chunk, out *duck.Vector) error {
+	words := [...]duck.Vector{out.Field(0), out.Field(1), out.Field(2), out.Field(3)}
+	defer passNulls(in.Rows, out, &words[0], &words[1], &words[2], &words[3])
+	return strictly(in, out, func(row int) error {
+		signed, low := *duck.At[int64](&in.Columns[0], row), *duck.At[uint64](&in.Columns[1], row)
+		high := uint64(signed)
+		if signed < 0 {
+			var borrow uint64
+			low, borrow = bits.Sub64(0, low, 0)
+			high = -high - borrow
+		}
+		w1, w0 := bits.Mul64(low, low)
+		w3, w2 := bits.Mul64(high, high)
+		// An addend has 127 bits, so its high half can be doubled.
+		upper, lower := bits.Mul64(2*high, low)
+		w1, carry := bits.Add64(w1, lower, 0)
+		w2, carry = bits.Add64(w2, upper, carry)
+		for i, word := range [...]uint64{w0, w1, w2, w3 + carry} {
+			*duck.At[uint64](&words[i], row) = word
+		}
+		return nil
+	})
+}
+
+// passNulls makes the fields of a NULL struct NULL, as DuckDB expects.
+func passNulls(rows int, out *duck.Vector, fields ...*duck.Vector) {
+	for row := range rows {
 		if !out.Valid(row) {
-			for _, field := range [...]*duck.Vector{&highs, &lows, &scales, &rests} {
+			for _, field := range fields {
 				field.SetNull(row)
 			}
 		}
 	}
-	return err
 }

@@ -14,7 +14,7 @@ import (
 
 // service carries the version of the protocol and of the SQL functions, so that processes which disagree refuse
 // each other.
-const service = "accelproxy.node.v5"
+const service = "accelproxy.node.v6"
 
 const (
 	// streamWindow bounds the rows in flight to a client that has stopped reading.

@@ -116,6 +116,10 @@ func (a natural) divide(b natural) (quotient, remainder natural) {
 		q, r := new(big.Int).QuoRem(a.big(), b.big(), new(big.Int))
 		return fromBig(q), fromBig(r)
 	}
+	if a.high < b.low {
+		low, rest := bits.Div64(a.high, a.low, b.low)
+		return natural{low: low}, natural{low: rest}
+	}
 	low, rest := bits.Div64(a.high%b.low, a.low, b.low)
 	return natural{high: a.high / b.low, low: low}, natural{low: rest}
 }
@@ -127,12 +131,16 @@ func (a natural) divideDown(b natural) natural {
 
 // length counts the digits.
 func (a natural) length() int {
-	if a.large != nil || a.high != 0 {
+	if a.large != nil {
 		return len(a.appendDigits(nil))
 	}
+	width := bits.Len64(a.low)
+	if a.high != 0 {
+		width = 64 + bits.Len64(a.high)
+	}
 	// 1233/4096 is just under the logarithm of 2.
-	n := bits.Len64(a.low) * 1233 >> 12
-	if a.low >= smallPowers[n].low {
+	n := width * 1233 >> 12
+	if a.compare(smallPowers[n]) >= 0 {
 		n++
 	}
 	return n

@@ -125,13 +125,16 @@ func AppendKey(dst, text []byte) ([]byte, error) {
 		sign, exponent, invert = '1', ^exponent, 15
 	}
 	dst = append(dst, sign, '0'+byte(exponent>>12&63), '0'+byte(exponent>>6&63), '0'+byte(exponent&63))
-	for power := first; power >= last; power-- {
-		dst = append(dst, '0'+(s.digit(power)^invert))
+	start, point := len(dst), len(s.whole)
+	dst = append(dst, s.whole[:point-max(last, 0)]...)
+	dst = append(dst, s.fraction[max(-first-1, 0):max(-last, 0)]...)
+	if !s.negative {
+		return dst, nil
 	}
-	if s.negative {
-		dst = append(dst, '~')
+	for i := start; i < len(dst); i++ {
+		dst[i] ^= invert
 	}
-	return dst, nil
+	return append(dst, '~'), nil
 }
 
 // AppendBinary appends what numeric_send gives.

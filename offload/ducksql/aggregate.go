@@ -21,10 +21,11 @@ var Aggregates = map[string]func(gathering) (value, bool){}
 
 func init() {
 	for names, translate := range map[string]func(gathering) (value, bool){
-		"count": count, "sum": sum, "avg": average, "min max": extremum, "bool_and bool_or every": logical,
+		"count": count, "regr_count": countPairs, "sum": sum, "avg": average, "min max": extremum, "bool_and bool_or every": logical,
+		"bit_and bit_or bit_xor":                                  bitwise,
 		"var_samp variance var_pop stddev stddev_samp stddev_pop": spread, "string_agg": stringAgg, "array_agg": arrayAgg,
-		"corr covar_pop covar_samp regr_slope regr_intercept regr_r2": regression,
-		"percentile_cont percentile_disc":                             percentile, "mode": mode,
+		"corr covar_pop covar_samp regr_slope regr_intercept regr_r2 regr_sxx regr_syy regr_sxy regr_avgx regr_avgy": regression,
+		"percentile_cont percentile_disc": percentile, "mode": mode,
 		"row_number rank dense_rank percent_rank cume_dist ntile": ranking, "lag lead first_value last_value nth_value": neighbour,
 	} {
 		for _, name := range strings.Fields(names) {
@@ -123,8 +124,13 @@ func (g gathering) total(v value) (value, bool) {
 	return value{sql: g.of("sum", g.operand(v.sql)), number: n}, !g.e.Over.Distinct || v.scaleSQL == ""
 }
 
-func (g gathering) counted(v value) value {
-	return fixed(g.of("count", g.operand(v.sql)), rowDigits, 0)
+// addends counts the values that total adds up.
+func (g gathering) addends(v value) string {
+	if class(v.typ) != "int" && !v.fits() && !g.e.Over.Distinct {
+		// That is computed in any case, and the value's text is not.
+		return g.of("count", v.addend("scale"))
+	}
+	return g.of("count", g.operand(v.sql))
 }
 
 func sum(g gathering) (value, bool) {
@@ -162,7 +168,7 @@ func average(g gathering) (value, bool) {
 	switch {
 	case g.e.Type.Is("numeric"):
 		total, ok := g.total(v)
-		return quotient(total, g.counted(v)), ok
+		return quotient(total, fixed(g.addends(v), rowDigits, 0)), ok
 	case g.e.Type.Is("float8"):
 		// PostgreSQL also sums squares here, and raises an error when they overflow.
 		mean := infix(g.floatSum(v).sql, "/", g.of("count", g.operand(v.sql)))
@@ -171,7 +177,10 @@ func average(g gathering) (value, bool) {
 		total, ok := sum(g)
 		total.typ = v.typ
 		rows := value{sql: g.of("count", v.sql), typ: tree.Int8Type}
-		return g.p.ask(v.typ, nil, template("pg_catalog.interval_div(%s, %s::pg_catalog.float8)"), total, rows), ok
+		asked := g.p.rarely(func() value {
+			return g.p.ask(v.typ, nil, template("pg_catalog.interval_div(%s, %s::pg_catalog.float8)"), total, rows)
+		})
+		return value{sql: call("coalesce", call("interval_div", total.sql, cast(rows.sql, "DOUBLE")), choose(rows.sql+" > 0", asked, "NULL"))}, ok
 	}
 	return value{}, false
 }
@@ -193,4 +202,8 @@ func extremum(g gathering) (value, bool) {
 
 func logical(g gathering) (value, bool) {
 	return value{sql: g.of(strings.Replace(g.e.Func.Name, "every", "bool_and", 1), g.args[0].sql)}, true
+}
+
+func bitwise(g gathering) (value, bool) {
+	return value{sql: g.of(g.e.Func.Name, g.operand(g.args[0].sql))}, class(g.e.Type) == "int"
 }

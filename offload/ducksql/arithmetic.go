@@ -19,6 +19,13 @@ func integerArithmetic(c invocation) (value, bool) {
 	return value{sql: cast(infix(cast(c.args[0].sql, within), op, cast(c.args[1].sql, within)), result), number: number{digits: digits}}, true
 }
 
+// shiftRight takes a distance that every integer type has room for. PostgreSQL leaves others to the processor.
+func shiftRight(c invocation) (value, bool) {
+	const mostBits = 31
+	bits, ok := c.args[1].within(0, mostBits)
+	return value{sql: cast(infix(cast(c.args[0].sql, "BIGINT"), ">>", fmt.Sprint(bits)), c.args[0].kind())}, ok
+}
+
 // integerBound is the most digits that an integer has.
 func (v value) integerBound() int {
 	switch {

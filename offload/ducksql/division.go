@@ -79,20 +79,17 @@ func leadingGroup(x *big.Rat) (weight int, first int64) {
 	return weight, new(big.Int).Quo(x.Num(), x.Denom()).Int64()
 }
 
-// widthBucket takes constant bounds. Versions of PostgreSQL round the quotient in different ways, which cannot
-// show while the numbers are this short.
-func widthBucket(c invocation) (value, bool) {
-	const longest, mostBuckets = 12, 9999
-	x, low, high := c.args[0], c.args[1], c.args[2]
-	count, ok := c.args[3].within(1, mostBuckets)
-	from, to := low.rational(), high.rational()
-	if !ok || from == nil || to == nil || from.Cmp(to) >= 0 || x.special || span(c.args[1:3]).digits+span(c.args[:3]).scale >= longest {
+// wholeQuotient serves div. Without its remainder, the dividend divides exactly.
+func wholeQuotient(c invocation) (value, bool) {
+	a, b := c.args[0].term(), c.args[1].term()
+	if anySpecial(c.args) {
 		return value{}, false
 	}
-	keys := numberKeys(c.args[:3])
-	place := x.term().then("-", low.term()).then("*", given(fmt.Sprint(count))).then("/", high.term().then("-", low.term())).then("f")
-	inside := infix(cast(place.call("num_digits"), "INTEGER"), "+", "1")
-	return value{sql: choose(infix(keys[0], "<", keys[1]), "0", choose(infix(keys[0], ">=", keys[2]), fmt.Sprint(count+1), inside))}, true
+	whole := a.then("-", a.then("%", b)).then("/", b).then("t", given("0"))
+	if digits := c.args[0].digits + c.args[1].scale; digits <= narrow {
+		return c.p.decimal(whole, digits, 0), true
+	}
+	return whole.spelled(false), true
 }
 
 // rational is a finite constant's value, or nil.

@@ -97,15 +97,36 @@ func pointed(integer string, digits, scale int) value {
 // unitOf is the least number above zero at a scale.
 func unitOf(scale int) string { return fmt.Sprintf("0.%0*d", scale, 1) }
 
-// spelledTotal sums numbers of any size. DuckDB adds up the parts into which num_addend splits the usual ones.
+// addend names a field of num_addend, which splits the usual numbers into parts that DuckDB can sum.
+func (v value) addend(field string) string { return fieldOf(v.term().call("num_addend"), field) }
+
+func fieldOf(sql, field string) string { return call("struct_extract", sql, wire.Quote(field)) }
+
+// spelledTotal sums numbers of any size.
 func (g gathering) spelledTotal(v value) (value, bool) {
-	rest := func(texts string) string { return call("num_sum", g.of("string_agg", texts, "' '")) }
 	if g.e.Over.Distinct {
-		return spelled(rest(g.operand(v.sql)), v.special), v.term().uniform
+		return spelled(g.sumOfTexts(g.operand(v.sql)), v.special), v.term().uniform
 	}
-	addend := v.term().call("num_addend")
-	part := func(name string) string { return call("struct_extract", addend, wire.Quote(name)) }
-	usual := given(g.of("sum", part("high"))).then("*", given("18446744073709551616")).then("+", given(g.of("sum", part("low")))).
-		then("*", given(wire.Quote(unitOf(replica.AddendScale)))).then("r", given(g.of("max", part("scale"))))
-	return usual.then("+", given(call("coalesce", rest(part("rest")), "'0'"))).spelled(v.special), true
+	return g.sumOfWords([]string{v.addend("high"), v.addend("low")}, replica.AddendScale, v.addend("scale"), v.addend("rest")).spelled(v.special), true
+}
+
+// spelledSquares sums the squares of finite numbers of any size.
+func (g gathering) spelledSquares(v value) value {
+	square := call("num_square", v.addend("high"), v.addend("low"))
+	words := mapped([]string{"w3", "w2", "w1", "w0"}, func(word string) string { return fieldOf(square, word) })
+	return g.sumOfWords(words, 2*replica.AddendScale, infix("2", "*", v.addend("scale")), given(v.addend("rest")).then("q").call("num_text")).spelled(false)
+}
+
+func (g gathering) sumOfTexts(texts string) string {
+	return call("num_sum", g.of("string_agg", texts, "' '"))
+}
+
+// sumOfWords adds up numbers that come as words of 64 bits at one scale, the greatest first, or else as texts.
+func (g gathering) sumOfWords(words []string, scale int, ownScale, texts string) formula {
+	total := given(g.of("sum", words[0]))
+	for _, word := range words[1:] {
+		total = total.then("*", given("18446744073709551616")).then("+", given(g.of("sum", word)))
+	}
+	total = total.then("*", given(wire.Quote(unitOf(scale)))).then("r", given(g.of("max", ownScale)))
+	return total.then("+", given(call("coalesce", g.sumOfTexts(texts), "'0'")))
 }

@@ -13,6 +13,8 @@ var Rules = []Rule{
 	{"+ - * / %", "int int", integerArithmetic},
 	{"mod", "int int", form("(%s %% %s)")},
 	{"& |", "int int", integerArithmetic},
+	{"#", "int int", form("xor(%s, %s)")},
+	{">>", "int int", shiftRight},
 	{"-", "int|float", form("(- %s)")},
 	{"abs @", "int|float", form("abs(%s)")},
 
@@ -22,10 +24,13 @@ var Rules = []Rule{
 	{"trunc", "float", whole("trunc(%s)")},
 	{"round", "float", whole("float_round(%s)")},
 	{"sqrt", "float", squareRoot},
+	{"sign", "float", whole("CAST(CASE WHEN isnan(%[1]s) THEN 0 ELSE sign(%[1]s) END AS DOUBLE)")},
+	{"width_bucket", "float float float int", floatBucket},
 
 	{"+ - % mod", "numeric numeric", additive},
 	{"*", "numeric numeric", multiply},
 	{"/", "numeric numeric", divide},
+	{"div", "numeric numeric", wholeQuotient},
 	{"-", "numeric", keepScale("(- %s)", "n")},
 	{"abs @", "numeric", keepScale("abs(%s)", "a")},
 	{"sign", "numeric", sign},
@@ -36,6 +41,7 @@ var Rules = []Rule{
 	{"floor", "numeric", toWhole("floor")},
 	{"ceil ceiling", "numeric", toWhole("ceil")},
 	{"width_bucket", "numeric numeric numeric int", widthBucket},
+	{"width_bucket", "int|numeric|float|date|timestamp|timestamptz any", thresholdBucket},
 
 	{"||", "array int|text", appendElement},
 	{"[]", "array int", subscript},
@@ -96,6 +102,7 @@ var Rules = []Rule{
 	{"-", "interval", negateInterval},
 	{"*", "interval float", scaleInterval},
 	{"*", "float interval", scaleInterval},
+	{"/", "interval float", divideInterval},
 	{"age", "timestamp|timestamptz", finite(age)},
 	{"age", "timestamp|timestamptz timestamp|timestamptz", finite(age)},
 	{"overlaps", "timestamp|timestamptz timestamp|timestamptz|interval timestamp|timestamptz timestamp|timestamptz|interval", overlaps},

@@ -39,6 +39,10 @@ func scaleInterval(c invocation) (value, bool) {
 	return c.unless(infix(call("abs", times(microsOf(span.sql))), ">", "9007199254740992"), product), factor.whole && !factor.special
 }
 
+func divideInterval(c invocation) (value, bool) {
+	return c.orAsked(call("interval_div", c.args[0].sql, cast(c.args[1].sql, "DOUBLE"))), true
+}
+
 // addInterval adds to a timestamptz: months, then days, on the session's calendar, and then the time.
 func addInterval(c invocation) (value, bool) {
 	v, span, z := c.args[0], c.args[1], c.p.sessionZone()

@@ -29,6 +29,8 @@ func keepsDistinct(e *tree.Expr) bool {
 	switch e.Op {
 	case tree.Cast:
 		return e.Mods == nil && e.Type.Category != "D" && e.Type.Category != "B" && class(e.Type) != "int"
+	case tree.Array:
+		return true
 	case tree.Call:
 		return slices.Contains([]string{"+", "-", "*", "||", "lower", "upper", "md5"}, e.Func.Name) && e.Args[0].Type.Category != "U"
 	default:

@@ -35,14 +35,12 @@ func spread(g gathering) (value, bool) {
 	if v.special {
 		return value{}, false
 	}
-	squares := times(v, v)
-	if squares.spelled {
-		squares = v.term().then("q").spelled(false)
-	}
-	squares.typ = v.typ
 	total, _ := g.total(v)
-	totalSquares, _ := g.total(squares)
-	rows := g.of("count", v.sql)
+	totalSquares, rows := g.spelledSquares(v), g.addends(v)
+	if squares := times(v, v); !squares.spelled {
+		squares.typ = v.typ
+		totalSquares, _ = g.total(squares)
+	}
 	n, x, others := given(rows), total.term(), rows
 	if !population {
 		others = infix(rows, "-", "1")
@@ -64,12 +62,26 @@ var regressions = map[string]string{
 	"covar_samp":     "(%[3]s / nullif(%[4]s - 1, 0))",
 	"regr_slope":     "(%[3]s / nullif(%[1]s, 0))",
 	"regr_intercept": "((%[6]s - %[5]s * %[3]s / nullif(%[1]s, 0)) / %[4]s)",
+	"regr_sxx":       "%[1]s",
+	"regr_syy":       "%[2]s",
+	"regr_sxy":       "%[3]s",
+	"regr_avgx":      "(%[5]s / %[4]s)",
+	"regr_avgy":      "(%[6]s / %[4]s)",
 	"regr_r2":        "(CASE WHEN %[1]s = 0 THEN NULL WHEN %[2]s = 0 THEN 1 ELSE float_div(%[3]s * %[3]s, %[1]s * %[2]s) END)",
+}
+
+// pairs narrows the rows to those that have both operands.
+func (g gathering) pairs() gathering {
+	return g.where(infix(g.args[1].sql+" IS NOT NULL", "AND", g.args[0].sql+" IS NOT NULL"))
+}
+
+func countPairs(g gathering) (value, bool) {
+	return value{sql: g.pairs().of("count", "*"), number: number{digits: rowDigits}}, !g.e.Over.Distinct
 }
 
 func regression(g gathering) (value, bool) {
 	y, x := g.args[0].sql, g.args[1].sql
-	g = g.where(infix(x+" IS NOT NULL", "AND", y+" IS NOT NULL"))
+	g = g.pairs()
 	products := func(a, b string) string { return call("float_codeviations", g.of("list", a), g.of("list", b)) }
 	sql := template(regressions[g.e.Func.Name])([]string{products(x, x), products(y, y), products(x, y), g.of("count", x), g.of("sum", x), g.of("sum", y)})
 	g.p.plan.CanFail = true
@@ -138,9 +150,21 @@ func percentile(g gathering) (value, bool) {
 func mode(g gathering) (value, bool) {
 	key := g.e.Over.Order[0]
 	v := g.p.expr(key.Expr)
-	if order, ok := orderOf(v); !ok || order != v.sql || v.scaleSQL != "" || key.Desc || !v.typ.Is("int2", "int4", "int8", "date", "bool") {
+	if !oneSpelling(v) || v.spelled || class(v.typ) == "float" {
 		return value{}, false
 	}
 	counts := g.of("histogram", v.sql)
-	return v.with(fmt.Sprintf("list_extract(map_keys(%[1]s), list_position(map_values(%[1]s), list_max(map_values(%[1]s))))", counts)), true
+	values := call("map_keys", counts)
+	order, ok := orderOf(v.with("e[2]"))
+	places := values
+	if spec, text, inNode := g.p.collated(v, v.collation); inNode && text == v.sql {
+		places, order, ok = call("string_split", call("collated_ranks", spec, values), "','"), cast("e[2]", "INTEGER"), true
+	}
+	// The first of these rows has the greatest count, and then the first place.
+	first, sign := "list_min", "-"
+	if key.Desc {
+		first, sign = "list_max", ""
+	}
+	return v.with(fmt.Sprintf("%s(list_transform(list_zip(map_values(%s), %s, %s), lambda e: row(%sCAST(e[1] AS BIGINT), %s, e[3])))[3]",
+		first, counts, places, values, sign, order)), ok
 }

@@ -30,6 +30,7 @@ var constantsOf = map[string][]string{
 	"date":        {"date '2024-03-10'"},
 	"jsonb":       {`'{"k": "x"}'::jsonb`, `'{"k": null}'::jsonb`, `'{"o": {}}'::jsonb`, `'{}'::jsonb`, `'{"n": 1.1}'::jsonb`, `'{"o": {"k": true}}'::jsonb`},
 	"array":       {"'{o,k}'::text[]", "'{a,1}'::text[]", "'{}'::text[]", "'{b,NULL}'::text[]", "'{2}'::int[]", "'{1,7}'::int[]"},
+	"any":         {"'{1,7}'::int[]"},
 	"bit":         {"('x' || md5(a.t))::bit(64)", "('x' || a.i2 + 3)::bit(64)"},
 	"inet":        {"inet '10.0.0.0/8'", "inet '10.1.2.3'", "inet '::/0'"},
 	"range": {"int4range(2, 7)", "int8range(NULL, 3, '(]')", "numrange(0.5, 1.1, '(]')", "'empty'::numrange", "daterange('2024-01-31', NULL)",

@@ -229,3 +229,46 @@ UNION ALL SELECT id, s, 'caret', n, piece FROM e, unnest(ARRAY[t, 'aaa']) s, reg
 UNION ALL SELECT id, s, 'text', n, piece FROM e, unnest(ARRAY[t, '', ',', ',a,,é,', 'NULL,"', NULL]) s, string_to_table(s, ',') WITH ORDINALITY x(piece, n)
 UNION ALL SELECT id, t, 'null', n, piece FROM e, string_to_table(t, ' ', 'der') WITH ORDINALITY x(piece, n)
 ORDER BY 1, 2, 3, 4;
+-- name: modes
+SELECT g, mode() WITHIN GROUP (ORDER BY t), mode() WITHIN GROUP (ORDER BY t DESC), mode() WITHIN GROUP (ORDER BY m), mode() WITHIN GROUP (ORDER BY m DESC),
+  mode() WITHIN GROUP (ORDER BY c), mode() WITHIN GROUP (ORDER BY tc), mode() WITHIN GROUP (ORDER BY d DESC), mode() WITHIN GROUP (ORDER BY key),
+  mode() WITHIN GROUP (ORDER BY tz), mode() WITHIN GROUP (ORDER BY day DESC), mode() WITHIN GROUP (ORDER BY b), mode() WITHIN GROUP (ORDER BY tm),
+  mode() WITHIN GROUP (ORDER BY v) FILTER (WHERE id > 3), mode() WITHIN GROUP (ORDER BY i8 % 2 DESC), mode() WITHIN GROUP (ORDER BY ip)
+FROM (TABLE e UNION ALL TABLE wild) s GROUP BY ROLLUP (g) ORDER BY GROUPING(g), g;
+-- name: mode_of_nothing
+SELECT mode() WITHIN GROUP (ORDER BY t), mode() WITHIN GROUP (ORDER BY i4) FROM e WHERE id > g + 9;
+-- name: aggregates_of_bits
+SELECT g, bit_and(i2), bit_or(i4), bit_xor(i8), bit_xor(DISTINCT g), bit_or(i2) FILTER (WHERE b), bit_or(bit_or(i8)) OVER (ORDER BY g)
+FROM (TABLE e UNION ALL TABLE wild) s GROUP BY g ORDER BY g;
+-- name: spread_of_quotients
+SELECT a.g, variance(a.d / b.i4), stddev_pop(a.u / b.d), var_pop(-a.i8 / 7.0), stddev(a.frac / b.i8 / 1e12), avg(a.d / b.i2), var_samp(a.i8 * 1e3 / b.i2), stddev(a.u * 1e30)
+FROM e a, e b GROUP BY ROLLUP (a.g) ORDER BY GROUPING(a.g), a.g;
+-- name: spread_of_quotients_in_a_window
+SELECT id, stddev(d / i4) OVER w, avg(u / d) OVER w, (d - avg(d) OVER ()) / stddev(d) OVER () FROM e WINDOW w AS (ORDER BY id ROWS 2 PRECEDING) ORDER BY id;
+-- name: periods_of_columns
+SELECT a.id, b.id, x.id, daterange(a.day, b.day) @> x.day, x.day <@ daterange(a.day, b.day, '[]'), daterange(a.day, b.day, '(]') @> x.day,
+  daterange(a.day, b.day) && daterange(x.day, NULL), daterange(a.day, b.day, '[]') && daterange(x.day, x.day), daterange(a.day, b.day) && daterange(x.day, x.day, '[]'),
+  daterange(a.day, b.day) && '[2024-01-31,2024-02-29)', daterange(NULL, '2021-01-03', '[]') && daterange(a.day, b.day), daterange(a.day, b.day) && 'empty',
+  daterange(a.day, b.day) && NULL::daterange, daterange(a.day, b.day) && '(,)', daterange(a.day, b.day) @> daterange(x.day, x.day, '[]')
+FROM e a, (SELECT id, day FROM e UNION ALL SELECT 9, 'infinity') b, e x WHERE coalesce(a.day <= b.day, true) ORDER BY 1, 2, 3;
+-- name: periods_of_times
+SELECT a.id, b.id, tstzrange(a.tz, b.tz) @> '2024-11-03 05:30+00'::timestamptz, tstzrange(a.tz, b.tz, '[]') && '[2024-11-03 05:30+00,2024-11-03 06:30+00]',
+  tstzrange(a.tz, b.tz, '[]') && '(2024-11-03 05:30+00,2024-11-03 06:30+00)', tsrange(least(a.ts, b.ts), b.ts, '[]') @> a.ts
+FROM e a, e b WHERE coalesce(a.tz <= b.tz, true) ORDER BY 1, 2;
+-- name: period_that_ends_before_it_starts data_error
+SELECT a.id, b.id, daterange(a.day, b.day) @> date '2024-01-01' FROM e a, e b ORDER BY 1, 2;
+-- name: period_that_includes_the_last_day data_error
+SELECT id, daterange(NULL, day, '[]') @> date '2024-01-01' FROM wild ORDER BY 1;
+-- name: intervals_divided
+SELECT a.id, n, span / n, span / (n / 7.0), (span * 1000 + interval '1 microsecond' * n) / 2, (span - interval '7 months') / -n, avg(span + interval '1 microsecond' * n) OVER w
+FROM e a, generate_series(1, 300) n WINDOW w AS (ORDER BY n, id ROWS 3 PRECEDING) ORDER BY 1, 2;
+-- name: buckets_at_their_edges
+SELECT id, n, width_bucket(n / 100::float8, 0, 1, 10), width_bucket(n / 10::float8, -0.3, 9.6, 33), width_bucket(n * i4, 0, 700, 7), width_bucket(f8 * n, -5, 5, 3)
+FROM e, generate_series(-5, 110) n ORDER BY 1, 2;
+-- name: buckets_by_thresholds
+SELECT id, g, width_bucket(d, '{-1,0.5,1.1,100}'::numeric[]), width_bucket(u, '{1,NaN}'::numeric[]), width_bucket(i4, ARRAY[7, 1, 100, 2, 10]), width_bucket(i2, '{}'::int2[]),
+  width_bucket(f8, '{-2.5,0,3.5,NaN}'::float8[]), width_bucket(f4, '{0.5,1.25}'::float4[]), width_bucket(day, '{2021-01-03,2024-02-29,infinity}'::date[]),
+  width_bucket(tz, '[5:5]={"2024-03-31 01:00+00"}'::timestamptz[]), width_bucket(i8, NULL::int8[]), width_bucket(i4, '{1.5,7}'::numeric[]), width_bucket(i2, '{1,70000}'::int[])
+FROM (TABLE e UNION ALL TABLE wild) s ORDER BY 1, 2, i4;
+-- name: sums_of_a_regression
+SELECT g, regr_count(f8, i4), regr_count(f8, i4) FILTER (WHERE b), regr_sxx(f8, i4), regr_syy(f8, i4), regr_sxy(f8, i4), regr_avgx(f8, i4), regr_avgy(f8, i4) FROM e GROUP BY g ORDER BY g;
