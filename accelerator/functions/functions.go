@@ -12,7 +12,8 @@ import (
 // Register adds all the functions to the connection's database.
 func Register(conn *duck.Conn) error {
 	for _, f := range slices.Concat(askFunctions(), numericFunctions(), jsonbFunctions(), floatFunctions(), rangeFunctions(),
-		arrayFunctions(), inetFunctions(), collatedFunctions(), moneyFunctions(), []duck.Function{intervalDiv(), stepShift(), toChar(), output(), sortedItem(), joinSorted()}) {
+		arrayFunctions(), inetFunctions(), collatedFunctions(), moneyFunctions(), percentileFunctions(),
+		[]duck.Function{intervalDiv(), stepShift(), toChar(), output(), sortedItem(), joinSorted()}) {
 		if err := conn.Register(f); err != nil {
 			return err
 		}

@@ -84,8 +84,8 @@ func (p *printer) period(e *tree.Expr, element *tree.Type) (r period, ok bool) {
 	r.start, r.end, r.before = p.expr(bounds[0]).sql, p.expr(bounds[1]).sql, "<"
 	if r.invalid = infix(r.start, ">", r.end); brackets[len(brackets)-1] == ']' {
 		if r.before = "<="; element.Is("date") {
-			// PostgreSQL keeps the day after the end, and this is its last.
-			r.invalid = infix(r.invalid, "OR", infix(r.end, "=", "DATE '5874897-12-31'"))
+			// PostgreSQL keeps the day after the end, which may be past its calendar.
+			r.invalid = infix(r.invalid, "OR", choose(call("isfinite", r.end), call("check_date", r.end+" + 1")+" IS NULL", "false"))
 		}
 	}
 	return r, true

@@ -1,12 +1,7 @@
 package ducksql
 
 import (
-	"fmt"
 	"strings"
-
-	"accelproxy/eligibility/tree"
-	"accelproxy/internal/wire"
-	"accelproxy/offload/pgsql"
 )
 
 // spread computes variance and standard deviation as PostgreSQL does.
@@ -87,84 +82,4 @@ func regression(g gathering) (value, bool) {
 	g.p.plan.CanFail = true
 	// PostgreSQL keeps all the sums, and any of them can overflow.
 	return value{sql: choose(infix(products(x, x), "+", products(y, y))+" IS NULL", "NULL", call("float_finite", sql))}, !g.e.Over.Distinct
-}
-
-// sortedValues lists a group's values in the order of WITHIN GROUP. The format reads a value from an item.
-func (g gathering) sortedValues() (_ value, format string) {
-	key := g.e.Over.Order[0]
-	v := g.p.expr(key.Expr).single()
-	present := g.where(v.sql + " IS NOT NULL")
-	direction := wire.Quote(strings.Fields(pgsql.Direction(key))[0])
-	v, order := g.p.keyed(v, orderOf)
-	if order == v.sql {
-		return v.with(call("list_sort", present.of("list", v.sql), direction)), "%s"
-	}
-	return v.with(call("list_sort", present.of("list", call("row", order, v.sql)), direction)), "(%s)[2]"
-}
-
-func percentile(g gathering) (value, bool) {
-	if g.args[0].known == nil || g.args[0].known.null {
-		return value{}, false
-	}
-	sorted, item := g.sortedValues()
-	fractions, many := g.args, g.args[0].typ.Element != 0
-	if many {
-		if text, _ := g.args[0].text(); strings.Count(text, "{") != 1 || text == "{}" || text[0] != '{' {
-			return value{}, false
-		}
-		fractions = g.p.elements(g.args[0], tree.Float8Type)
-	}
-	var results []value
-	for _, f := range fractions {
-		if f.known.null || f.special || f.known.float < 0 || f.known.float > 1 {
-			return value{}, false
-		}
-		at := func(place string) string {
-			return fmt.Sprintf(item, call("list_extract", sorted.sql, cast(place, "BIGINT")))
-		}
-		if g.e.Func.Name == "percentile_disc" {
-			results = append(results, sorted.with(at(fmt.Sprintf("greatest(ceil(%s * len(%s)), 1)", f.sql, sorted.sql))))
-			continue
-		}
-		place := fmt.Sprintf("(%s * (len(%s) - 1))", f.sql, sorted.sql)
-		low, high := at(call("floor", place)+" + 1"), at(call("ceil", place)+" + 1")
-		share := value{sql: infix(place, "-", call("floor", place)), typ: tree.Float8Type}
-		if sorted.typ.Is("float8") && !sorted.special {
-			results = append(results, sorted.with(fmt.Sprintf("(CASE WHEN %[3]s = 0 THEN %[1]s ELSE %[1]s + %[3]s * (%[2]s - %[1]s) END)", low, high, share.sql)))
-			continue
-		}
-		// The same share of the way between these two is the same value.
-		between := template("(SELECT pg_catalog.percentile_cont(%[3]s) WITHIN GROUP (ORDER BY x" + pgsql.Direction(g.e.Over.Order[0]) +
-			") FROM (VALUES (%[1]s), (%[2]s)) AS t(x))")
-		results = append(results, g.p.ask(sorted.typ, nil, between, sorted.with(low), sorted.with(high), share))
-	}
-	if !many {
-		return results[0], true
-	}
-	return g.p.ask(g.e.Type, g.e.Collation, func(a []string) string {
-		return "CASE WHEN " + a[0] + " IS NOT NULL THEN ARRAY[" + list(a) + "] END"
-	}, results...), true
-}
-
-// mode takes the first of the commonest values, in the order of WITHIN GROUP.
-func mode(g gathering) (value, bool) {
-	key := g.e.Over.Order[0]
-	v := g.p.expr(key.Expr)
-	if !oneSpelling(v) || v.spelled || class(v.typ) == "float" {
-		return value{}, false
-	}
-	counts := g.of("histogram", v.sql)
-	values := call("map_keys", counts)
-	order, ok := orderOf(v.with("e[2]"))
-	places := values
-	if spec, text, inNode := g.p.collated(v, v.collation); inNode && text == v.sql {
-		places, order, ok = call("string_split", call("collated_ranks", spec, values), "','"), cast("e[2]", "INTEGER"), true
-	}
-	// The first of these rows has the greatest count, and then the first place.
-	first, sign := "list_min", "-"
-	if key.Desc {
-		first, sign = "list_max", ""
-	}
-	return v.with(fmt.Sprintf("%s(list_transform(list_zip(map_values(%s), %s, %s), lambda e: row(%sCAST(e[1] AS BIGINT), %s, e[3])))[3]",
-		first, counts, places, values, sign, order)), ok
 }

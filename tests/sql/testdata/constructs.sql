@@ -253,7 +253,8 @@ SELECT a.id, b.id, x.id, daterange(a.day, b.day) @> x.day, x.day <@ daterange(a.
 FROM e a, (SELECT id, day FROM e UNION ALL SELECT 9, 'infinity') b, e x WHERE coalesce(a.day <= b.day, true) ORDER BY 1, 2, 3;
 -- name: periods_of_times
 SELECT a.id, b.id, tstzrange(a.tz, b.tz) @> '2024-11-03 05:30+00'::timestamptz, tstzrange(a.tz, b.tz, '[]') && '[2024-11-03 05:30+00,2024-11-03 06:30+00]',
-  tstzrange(a.tz, b.tz, '[]') && '(2024-11-03 05:30+00,2024-11-03 06:30+00)', tsrange(least(a.ts, b.ts), b.ts, '[]') @> a.ts
+  tstzrange(a.tz, b.tz, '[]') && '(2024-11-03 05:30+00,2024-11-03 06:30+00)', tsrange(least(a.ts, b.ts), b.ts, '[]') @> a.ts,
+  daterange(a.tz::date, b.tz::date, '[]') @> date '2024-11-03'
 FROM e a, e b WHERE coalesce(a.tz <= b.tz, true) ORDER BY 1, 2;
 -- name: period_that_ends_before_it_starts data_error
 SELECT a.id, b.id, daterange(a.day, b.day) @> date '2024-01-01' FROM e a, e b ORDER BY 1, 2;
@@ -272,3 +273,9 @@ SELECT id, g, width_bucket(d, '{-1,0.5,1.1,100}'::numeric[]), width_bucket(u, '{
 FROM (TABLE e UNION ALL TABLE wild) s ORDER BY 1, 2, i4;
 -- name: sums_of_a_regression
 SELECT g, regr_count(f8, i4), regr_count(f8, i4) FILTER (WHERE b), regr_sxx(f8, i4), regr_syy(f8, i4), regr_sxy(f8, i4), regr_avgx(f8, i4), regr_avgy(f8, i4) FROM e GROUP BY g ORDER BY g;
+-- name: percentiles_of_many
+SELECT g, percentile_cont(0.37) WITHIN GROUP (ORDER BY x), percentile_cont(0.9) WITHIN GROUP (ORDER BY x / 3.0::float8 DESC), percentile_disc(0.5) WITHIN GROUP (ORDER BY n),
+  percentile_disc('{0,0.07,1}'::float8[]) WITHIN GROUP (ORDER BY x DESC), percentile_disc(0.29) WITHIN GROUP (ORDER BY d * x), percentile_disc(0.5) WITHIN GROUP (ORDER BY f4 * x::float4),
+  percentile_cont(0.31) WITHIN GROUP (ORDER BY x * interval '7 seconds' DESC), percentile_disc(0.8) WITHIN GROUP (ORDER BY x * interval '1 hour') FILTER (WHERE n % 3 = 0),
+  percentile_cont('{0,0.1,0.25,0.5,0.75,1}'::float8[]) WITHIN GROUP (ORDER BY x), percentile_disc(0.6) WITHIN GROUP (ORDER BY i2), percentile_cont(1) WITHIN GROUP (ORDER BY n % 2)
+FROM e, generate_series(1, 700) n, LATERAL (SELECT n * n * i4::bigint % 1009 AS x) s GROUP BY ROLLUP (g) ORDER BY GROUPING(g), g;
