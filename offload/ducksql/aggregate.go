@@ -34,8 +34,8 @@ func init() {
 	}
 }
 
-func (p *printer) aggregate(e *tree.Expr) value {
-	defer p.enter()()
+// gather prints an aggregate's operands. The caller has entered a position.
+func (p *printer) gather(e *tree.Expr) gathering {
 	p.gathering = true
 	g := gathering{invocation: invocation{p, e, p.exprs(guarded(e))}}
 	if e.Over.Filter != nil {
@@ -44,6 +44,12 @@ func (p *printer) aggregate(e *tree.Expr) value {
 	if e.Over.Window != nil {
 		g.window = p.window(e.Over.Window)
 	}
+	return g
+}
+
+func (p *printer) aggregate(e *tree.Expr) value {
+	defer p.enter()()
+	g := p.gather(e)
 	// Hypothetical-set aggregates share the names of window functions.
 	hypothetical := e.Over.Within && !slices.Contains([]string{"percentile_cont", "percentile_disc", "mode"}, e.Func.Name)
 	if translate := Aggregates[e.Func.Name]; translate != nil && e.Func.Builtin && !hypothetical {

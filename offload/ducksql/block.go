@@ -68,7 +68,9 @@ func (p *printer) fromBlock(s *tree.Select) string {
 			items = []string{"*"}
 		}
 		for _, c := range out {
-			switch {
+			switch subscripts := p.subscriptsOf(c); {
+			case subscripts != nil:
+				items = append(items, p.exportItems(c.Def, subscripts)...)
 			case s.Group != nil && slices.Contains(s.Group.Keys, c) && !p.followsFromKeys(c.Def, s):
 				items = append(items, p.export(c, p.groupKey(c, s.Group.Sets != nil))...)
 			case p.cut.block != nil && p.cut.block.From == s && c.Def.Op == tree.Aggregate && c.Def.Func.Name == "avg":

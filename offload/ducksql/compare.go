@@ -121,6 +121,9 @@ func (c invocation) compare() (value, bool) {
 		sql, ok := c.among(c.args)
 		return value{sql: sql}, ok
 	}
+	if v, ok := c.compareQuotient(); ok {
+		return v, true
+	}
 	keys, ok := c.p.comparable(c.e, c.args)
 	if !ok && c.e.Op == tree.Call {
 		return c.compareCollated()

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math/big"
 	"strings"
+
+	"accelproxy/eligibility/tree"
 )
 
 // PostgreSQL holds a numeric in groups of four digits, and gives a quotient at least 16 significant ones.
@@ -77,6 +79,28 @@ func leadingGroup(x *big.Rat) (weight int, first int64) {
 	}
 	x.Quo(x, groupPower(weight))
 	return weight, new(big.Int).Quo(x.Num(), x.Denom()).Int64()
+}
+
+// compareQuotient prints a / b > k as a > k * b, for a constant k. Below 10,000 a quotient has 16 decimals, so while
+// the numbers are short enough, it cannot be rounded onto k or across it.
+func (c invocation) compareQuotient() (value, bool) {
+	if c.e.Op != tree.Call || !c.args[0].spelled || !c.args[1].typ.Is("numeric") {
+		return value{}, false
+	}
+	e, k := c.e.Args[0], c.args[1]
+	if e.Op != tree.Call || e.Constant || !isPositionalBuiltin(e) || e.Func.Name != "/" || k.known == nil || k.known.null || k.spelled ||
+		e.Find(func(part *tree.Expr) bool { return part.Query != nil }) {
+		return value{}, false
+	}
+	a, b := c.p.expr(e.Args[0]), c.p.expr(e.Args[1])
+	product := times(k, b)
+	if a.special || b.special || !span([]value{a, product}).fits() || k.digits > groupDigits ||
+		max(a.scale, product.scale)+b.digits >= quotientDigits {
+		return value{}, false
+	}
+	keys, op, divisor := numberKeys([]value{a, product}), c.e.Func.Name, b.asDecimal().sql
+	return value{sql: fmt.Sprintf("(CASE WHEN %[1]s > 0 THEN %[2]s WHEN %[1]s < 0 THEN %[3]s WHEN %[1]s = 0 AND %[4]s IS NOT NULL THEN error('division by zero') END)",
+		divisor, infix(keys[0], op, keys[1]), infix(keys[1], op, keys[0]), keys[0])}, true
 }
 
 // wholeQuotient serves div. Without its remainder, the dividend divides exactly.

@@ -35,6 +35,9 @@ func (p *printer) translate(e *tree.Expr) value {
 	if e.Op == tree.Test && (e.Args[0].Type.Kind == "c" || e.Args[0].Op == tree.Row) || e.Op == tree.Row && !e.Type.IsPseudo() {
 		return p.askFor(e, p.exprs(e.Args))
 	}
+	if item := p.items[e]; item != nil {
+		return p.column(item)
+	}
 	if v, ok := p.testPeriod(e); ok {
 		return v
 	}

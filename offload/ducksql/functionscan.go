@@ -93,6 +93,12 @@ func (c invocation) nativeSet(item string) (rows string, cells []string) {
 	name, member := call("jsonb_member_name", item), call("jsonb_member_value", item)
 	switch c.e.Func.Name {
 	case "generate_series":
+		if c.stepsEvenly() {
+			// PostgreSQL also computes the step after the last, which may be past its calendar.
+			from, to, step := c.args[0].sql, c.args[1].sql, c.args[2].sql
+			to = infix(call("check_timestamp", infix(to, "+", step)), "-", step)
+			return call("generate_series", from, to, step), []string{item}
+		}
 		if class(c.e.Type) == "int" && len(c.args) == 2 {
 			return call("generate_series", mapped(c.args, sqlOf)...), []string{cast(item, string(KindOf(c.e.Type)))}
 		}
@@ -118,6 +124,18 @@ func (c invocation) nativeSet(item string) (rows string, cells []string) {
 		return parts("jsonb_members"), []string{name, call("jsonb_text", member)}
 	}
 	return "", nil
+}
+
+// stepsEvenly reports a series of times that goes forward by steps of one length.
+func (c invocation) stepsEvenly() bool {
+	if !c.e.Type.Is("timestamp", "timestamptz") || len(c.args) != 3 || anySpecial(c.args[:2]) {
+		return false
+	}
+	step := c.args[2].known
+	if step == nil || step.null || step.months != 0 || step.days < 0 || step.integer < 0 || step.days == 0 && step.integer == 0 {
+		return false
+	}
+	return step.days == 0 || c.e.Type.Is("timestamp") || IsUTC(c.p.sessionZone().name)
 }
 
 // askedSet has PostgreSQL return the rows of each call as a JSON array of arrays of text.

@@ -46,6 +46,9 @@ type printer struct {
 	cut cut
 	// leaders are the windows of which only each partition's first rows are kept.
 	leaders []*tree.Window
+	// items stand for the subscripts of arrays that are never built. root is the query that they are found in.
+	items map[*tree.Expr]*tree.Column
+	root  *tree.Select
 	// given are the query's Values.
 	given map[string][]byte
 }
@@ -94,6 +97,7 @@ func Print(query *tree.Query, pinned replica.Pinned, handle int64, source Source
 	for _, rewrite := range rewrites {
 		query = rewrite(query, &Speller{p})
 	}
+	p.root, p.items = query.Root, map[*tree.Expr]*tree.Column{}
 	p.plan.SQL = p.result(query)
 	checkSubqueries(p.plan.SQL)
 	return &p.plan, nil
@@ -109,7 +113,10 @@ func (p *printer) derived(sql string) string { return "(" + sql + ") AS " + p.na
 
 // export makes a value a column of the block being printed, and returns its select items.
 func (p *printer) export(c *tree.Column, v value) []string {
-	name := fmt.Sprintf("v%d", c.ID)
+	return p.exportAs(fmt.Sprintf("v%d", c.ID), c, v)
+}
+
+func (p *printer) exportAs(name string, c *tree.Column, v value) []string {
 	items := []string{v.sql + " AS " + name}
 	v.sql, v.known, v.remote, v.depth = name, nil, nil, p.correlated
 	if v.scaleSQL != "" {

@@ -56,6 +56,11 @@ func TestCollations(t *testing.T) {
 			require.True(t, o.same() && o.accelerated(), "%s\n%s", sql, o)
 		}
 	}
+	t.Run("large result", func(t *testing.T) {
+		const large = "SELECT s, id, n FROM texts, generate_series(1, 5) n ORDER BY s DESC NULLS LAST, id, n"
+		require.Contains(t, text(t, e2e.Ask(t, pair.Proxy, 0, "EXPLAIN ACCELERATION "+large)), "collated_ranks")
+		pair.Accelerated(t, large)
+	})
 	t.Run("failed self-test", func(t *testing.T) { failedSelfTest(t, proxy, pair) })
 	t.Run("patterns", func(t *testing.T) { generatedPatterns(t, pair) })
 }

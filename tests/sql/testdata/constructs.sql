@@ -279,3 +279,24 @@ SELECT g, percentile_cont(0.37) WITHIN GROUP (ORDER BY x), percentile_cont(0.9) 
   percentile_cont(0.31) WITHIN GROUP (ORDER BY x * interval '7 seconds' DESC), percentile_disc(0.8) WITHIN GROUP (ORDER BY x * interval '1 hour') FILTER (WHERE n % 3 = 0),
   percentile_cont('{0,0.1,0.25,0.5,0.75,1}'::float8[]) WITHIN GROUP (ORDER BY x), percentile_disc(0.6) WITHIN GROUP (ORDER BY i2), percentile_cont(1) WITHIN GROUP (ORDER BY n % 2)
 FROM e, generate_series(1, 700) n, LATERAL (SELECT n * n * i4::bigint % 1009 AS x) s GROUP BY ROLLUP (g) ORDER BY GROUPING(g), g;
+-- name: items_of_sorted_arrays
+SELECT g, (array_agg(u ORDER BY t, id))[1], (array_agg(tz ORDER BY d DESC, id))[2], (array_agg(c ORDER BY id DESC))[1], (array_agg(c ORDER BY id DESC))[3] || '.',
+  (array_agg(f8 ORDER BY m NULLS FIRST, id) FILTER (WHERE b))[1], (array_agg(span ORDER BY id))[9], (array_agg(doc ORDER BY id))[2], (array_agg(m ORDER BY day, id))[1],
+  (array_agg(d / 3 ORDER BY u, id))[2], (array_agg(i4 ORDER BY id))[0], (array_agg(key ORDER BY id))[1], array_agg(key ORDER BY id), rank() OVER (ORDER BY (array_agg(t ORDER BY id))[1]),
+  (array_agg(ARRAY[id, g] ORDER BY id))[1]
+FROM e GROUP BY ROLLUP (g) HAVING (array_agg(id ORDER BY id DESC))[1] > 4 ORDER BY GROUPING(g), g;
+-- name: items_of_no_rows
+SELECT (array_agg(d ORDER BY id))[1], (array_agg(ts ORDER BY id))[2] FROM e WHERE id > g + 9;
+-- name: series_of_times
+SELECT id, 'days', n, at FROM e, generate_series(ts, ts + i2 * interval '20 hours', '1 day') WITH ORDINALITY s(at, n)
+UNION ALL SELECT id, 'hours', 0, at FROM e, generate_series(tz, tz + interval '26 hours', '6 hours 30 minutes') at
+UNION ALL SELECT id, 'dates', 0, at FROM e, generate_series(day, day + i2, interval '2 days') at
+UNION ALL SELECT id, 'back', 0, at FROM e, generate_series(ts, ts - interval '2 days', '-1 day') at
+UNION ALL SELECT id, 'none', n, at FROM e LEFT JOIN generate_series(ts, ts - interval '1 second', '1 hour') WITH ORDINALITY s(at, n) ON true
+ORDER BY 1, 2, 3, 4;
+-- name: quotients_against_constants
+SELECT a.id, b.id, a.d / b.i2 > 0.1, a.d / b.i2 <= -2.5, a.i2 / 3.0 = 1, a.i2 / 3.0 < 0.33333333333334, a.i2 / 3.0 = 0.33333333333333333333, a.i2 / -7.0 <> -1, a.frac / b.d >= 0.2,
+  a.d / nullif(b.frac, 0) < 9999.9, a.i8 / 3.0 > 333333335.66666667, a.d / b.i2 IS DISTINCT FROM 1.1, a.d / b.i2 > NULL, a.u / b.d >= 1, extract(epoch FROM a.span) / 3600 >= 36
+FROM e a, e b ORDER BY 1, 2;
+-- name: quotient_of_zero_against_a_constant data_error
+SELECT id, d / frac > 1 FROM e ORDER BY 1;
