@@ -178,22 +178,6 @@ func (s *Shape) OnSource(cost float64) time.Duration {
 	return cmp.Or(s.timing(cost).source, s.pace.of(cost))
 }
 
-// HeadStart is how long the accelerator has alone, to catch up and in all: a share of the source's likely time.
-func (s *Shape) HeadStart(cost, share float64) (toCatchUp, inAll time.Duration) {
-	// A busy table takes about this long, whatever the query.
-	const usualWait = 25 * time.Millisecond
-	likely := s.OnSource(cost)
-	inAll = time.Duration(share * float64(likely))
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	if own := s.timing(cost).accelerator; own > 0 && own < likely {
-		// It has won before, and is raced only if it takes longer than the source would.
-		inAll = max(inAll, likely)
-		return inAll, inAll
-	}
-	return max(min(inAll, likely/lossPart), usualWait), inAll
-}
-
 // KnownSlower reports whether the source has been seen to take at least so long.
 func (s *Shape) KnownSlower(cost float64, than time.Duration) bool {
 	s.mutex.Lock()

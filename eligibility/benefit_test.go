@@ -129,17 +129,20 @@ func TestARunIsNotGivenUpNearItsEnd(t *testing.T) {
 	})
 }
 
-func TestOnlyAShapeThatHasNotWonGetsAShortHeadStart(t *testing.T) {
+func TestTheSourcesTurns(t *testing.T) {
+	const cost, auto, ms = 1e5, -1, time.Millisecond
 	shape := shapeOf("SELECT sum(v) FROM t")
-	shape.RanOnSource(1e5, time.Second)
-	headStart := func(share float64) [2]time.Duration {
-		toCatchUp, inAll := shape.HeadStart(1e5, share)
-		return [2]time.Duration{toCatchUp / time.Millisecond, inAll / time.Millisecond}
-	}
-	require.Equal(t, [2]time.Duration{100, 2000}, headStart(2))
-	require.Equal(t, [2]time.Duration{25, 0}, headStart(0))
-	shape.RanAccelerated(1e5, 50*time.Millisecond)
-	require.Equal(t, [2]time.Duration{1000, 1000}, headStart(0))
+	require.Equal(t, Turn{70 * ms, untilTheEnd}, shape.TurnWhileBehind(cost, auto))
+	require.Equal(t, Turn{0, untilTheEnd}, shape.TurnWhileBehind(cost, 0))
+	require.Equal(t, []Turn{{1400 * ms, untilTheEnd}}, shape.Turns(cost, auto, 5_000_000))
+	require.Equal(t, []Turn{{1400 * ms, untilTheEnd}}, shape.Turns(cost, auto, 0))
+	require.Equal(t, []Turn{{100 * ms, 100 * ms}, {1400 * ms, untilTheEnd}}, shape.Turns(cost, auto, 50_000), "a cost that the table's size does not explain")
+
+	shape.RanOnSource(cost, time.Second)
+	require.Equal(t, []Turn{{100 * ms, untilTheEnd}}, shape.Turns(cost, 0.1, 50_000))
+	shape.RanAccelerated(cost, 50*ms)
+	require.Equal(t, Turn{time.Second, untilTheEnd}, shape.TurnWhileBehind(cost, 0), "a shape that has won")
+	require.Equal(t, []Turn{{time.Second, untilTheEnd}}, shape.Turns(cost, 0, 50_000))
 }
 
 func TestATrickleOfAsksIsGivenUpEarly(t *testing.T) {

@@ -20,20 +20,9 @@ type asker struct {
 }
 
 func (x *execution) newAsker(asks []ducksql.Ask) *asker {
-	var trickle eligibility.Trickle
-	for _, table := range x.bound.Tables {
-		var rows int64
-		for _, leaf := range table.Leaves {
-			rows += x.snapshot.Pinned().Tables[leaf.OID].Rows
-		}
-		// The verdict would tell of the number of hidden rows.
-		if !table.Relation.PoliciesApply && !table.Privileged {
-			trickle.Rows = max(trickle.Rows, rows)
-		}
-	}
 	return &asker{
 		x: x, asks: asks, budget: x.shape.Budget(x.cost, x.estimate, x.foreseen),
-		sampled: make([]bool, len(asks)), trickles: slices.Repeat([]eligibility.Trickle{trickle}, len(asks)),
+		sampled: make([]bool, len(asks)), trickles: slices.Repeat([]eligibility.Trickle{{Rows: x.largestTable()}}, len(asks)),
 	}
 }
 

@@ -24,6 +24,10 @@ func (s *source) stayBusy(ctx context.Context, done <-chan struct{}, cancel cont
 		select {
 		case <-done:
 			return
+		case turns := <-race.news():
+			// The pipeline goes on to compile, for which it needs the backend.
+			race.turns, wait = turns, min(busyAfter, max(turns[0].After-time.Since(race.began), time.Millisecond))
+			continue
 		case <-time.After(wait):
 		}
 		s.mutex.Lock()

@@ -138,9 +138,7 @@ func (x *execution) prepare(ctx context.Context, size tree.Size) (*ducksql.Plan,
 	if err != nil {
 		return nil, err
 	}
-	if x.race != nil {
-		x.race.caughtUp.Store(true)
-	}
+	x.race.pinned()
 	query = query.OfSize(size)
 	defer x.stage(ctx, history.Compile)()
 	var plan *ducksql.Plan

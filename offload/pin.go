@@ -131,3 +131,18 @@ func (written tableSet) refusal(query *tree.Query) error {
 	}
 	return nil
 }
+
+// largestTable counts the rows of the query's. It is zero if any hides rows, since a verdict would tell of their number.
+func (x *execution) largestTable() (most int64) {
+	for _, table := range x.bound.Tables {
+		var rows int64
+		for _, leaf := range table.Leaves {
+			rows += x.snapshot.Pinned().Tables[leaf.OID].Rows
+		}
+		if table.Relation.PoliciesApply || table.Privileged {
+			return 0
+		}
+		most = max(most, rows)
+	}
+	return most
+}

@@ -3,23 +3,17 @@ package offload
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 	"time"
 
 	"accelproxy/control/history"
 	"accelproxy/eligibility"
 	"accelproxy/frontend"
 	"accelproxy/internal/budget"
-	"accelproxy/internal/settings"
 	"accelproxy/internal/wire"
 )
 
-const (
-	// largestRaced bounds the source's answer, which waits in memory until it is whole.
-	largestRaced = 8 << 20
-	// mostRaces allows one while the copy catches up and one while DuckDB runs. Each that the source loses is a cancel in its log.
-	mostRaces = 2
-)
+// largestRaced bounds the source's answer, which waits in memory until it is whole.
+const largestRaced = 8 << 20
 
 var (
 	errOvertaken     = eligibility.Refuse(eligibility.NoGain, "the source answered first")
@@ -31,11 +25,12 @@ type race struct {
 	x       *execution
 	backend wire.Racer
 	request wire.Request
+	head    eligibility.HeadStart
 	began   time.Time
-	// The head start is toCatchUp until the copy has caught up, and then inAll.
-	toCatchUp, inAll time.Duration
-	caughtUp         atomic.Bool
-	tries            int
+	// turns are those that the source has left. Each that it loses is a cancel in its log.
+	turns []eligibility.Turn
+	// caughtUp brings new ones from the pipeline, once the copy has caught up.
+	caughtUp chan []eligibility.Turn
 
 	// won is set when the source has given rows, and took so long.
 	won  bool
@@ -43,40 +38,52 @@ type race struct {
 	took time.Duration
 }
 
-// newRace returns nil where the user has asked for the accelerator, or to wait for it.
+// newRace returns nil where there is to be none.
 func (x *execution) newRace(backend wire.Backend) *race {
-	chosen, top := x.session.settings, x.sourcePlan.top()
 	racer, ok := backend.(wire.Racer)
-	if !ok || x.estimate == 0 || chosen.HeadStart == settings.NoRace || chosen.WaitForData != settings.AutoWait ||
-		top.Rows*top.Width > largestRaced && !x.sourcePlan.root().reducesAnywhere() {
+	if !ok || x.estimate == 0 || !x.session.settings.Races() {
 		return nil
 	}
+	if top := x.sourcePlan.top(); top.Rows*top.Width > largestRaced && !x.sourcePlan.root().reducesAnywhere() {
+		return nil
+	}
+	head := eligibility.HeadStart(x.session.settings.HeadStart)
 	request := wire.Request{SQL: x.sql, Params: x.call.Params}
 	for _, field := range x.call.Fields {
 		request.Formats = append(request.Formats, field.Format)
 	}
-	r := &race{x: x, backend: racer, request: request, began: time.Now()}
-	r.toCatchUp, r.inAll = x.shape.HeadStart(x.cost, chosen.HeadStart)
-	return r
+	return &race{
+		x: x, backend: racer, request: request, head: head, began: time.Now(),
+		turns: []eligibility.Turn{x.shape.TurnWhileBehind(x.cost, head)}, caughtUp: make(chan []eligibility.Turn, 1),
+	}
+}
+
+// pinned is called by the pipeline, perhaps for each of several attempts.
+func (r *race) pinned() {
+	if r == nil {
+		return
+	}
+	select {
+	case r.caughtUp <- r.x.shape.Turns(r.x.cost, r.head, r.x.largestTable()):
+	default:
+	}
+}
+
+func (r *race) news() <-chan []eligibility.Turn {
+	if r == nil {
+		return nil
+	}
+	return r.caughtUp
 }
 
 // due is how long it is until the source may start, if the backend stays idle.
 func (r *race) due(lastUsed time.Time) time.Duration {
-	if r == nil || r.tries == mostRaces {
+	if r == nil || len(r.turns) == 0 {
 		return time.Hour
 	}
-	headStart := r.toCatchUp
-	if r.caughtUp.Load() {
-		headStart = r.inAll
-	}
-	// A query that has just asked something is likely to ask again, which would end the race.
-	quiet := max(headStart/4, time.Millisecond)
-	wait := max(headStart-time.Since(r.began), quiet-time.Since(lastUsed))
-	if r.inAll < headStart {
-		// The shorter one may apply at any moment.
-		return min(wait, time.Millisecond)
-	}
-	return wait
+	// A query that has just asked something is likely to ask again, which would end the turn.
+	after := r.turns[0].After
+	return max(after-time.Since(r.began), max(after/4, time.Millisecond)-time.Since(lastUsed))
 }
 
 // run returns errOvertaken if the source has answered, and nil if the accelerator is to go on.
@@ -84,16 +91,18 @@ func (r *race) run(ctx context.Context) error {
 	var memory budget.Memory
 	defer memory.Release()
 	// In a crowd every query is late, and the source would get them all.
-	if r.tries++; r.x.crowd() > 1 || !memory.Grow(largestRaced) {
-		r.tries = mostRaces
+	if r.x.crowd() > 1 || !memory.Grow(largestRaced) {
+		r.turns = nil
 		return nil
 	}
+	ctx, stop := context.WithTimeout(ctx, r.turns[0].For)
+	defer stop()
 	began := time.Now()
 	rows, err := r.backend.Race(ctx, r.request, largestRaced)
-	switch {
+	switch r.turns = r.turns[1:]; {
 	case errors.Is(err, wire.ErrAbandoned):
 		if ctx.Err() == nil {
-			r.tries = mostRaces
+			r.turns = nil
 		}
 		return nil
 	case err != nil:

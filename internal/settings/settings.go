@@ -50,7 +50,7 @@ var Names = [...]string{ModeName, RefreshAgeName, WaitForDataName, MinCostName, 
 type Raw [len(Names)]string
 
 // Defaults holds what SHOW gives for a setting that is not set.
-var Defaults = Raw{EnableWithFailback.String(), "0", "auto", "auto", "200%", "4", ""}
+var Defaults = Raw{EnableWithFailback.String(), "0", "auto", "auto", "auto", "4", ""}
 
 // The values that are no quantity.
 const (
@@ -60,8 +60,8 @@ const (
 	AutoWait time.Duration = -1
 	// AutoCost is the MinCost that leaves the threshold to the benefit test.
 	AutoCost float64 = -1
-	// NoRace is the HeadStart that never ends.
-	NoRace float64 = -1
+	// AutoHeadStart is the HeadStart that the benefit test chooses, and NoRace the one that never ends.
+	AutoHeadStart, NoRace float64 = -1, -2
 )
 
 const maxWait = time.Hour
@@ -81,7 +81,13 @@ type Settings struct {
 
 // Default is what holds when nothing is set.
 func Default() Settings {
-	return Settings{Mode: EnableWithFailback, WaitForData: AutoWait, MinCost: AutoCost, HeadStart: 2}
+	return Settings{Mode: EnableWithFailback, WaitForData: AutoWait, MinCost: AutoCost, HeadStart: AutoHeadStart}
+}
+
+// Races reports whether the source may run a query beside the accelerator. By default it does not for a user who has
+// said which queries to accelerate, or how long to wait.
+func (s Settings) Races() bool {
+	return s.HeadStart >= 0 || s.HeadStart == AutoHeadStart && s.MinCost == AutoCost && s.WaitForData == AutoWait
 }
 
 // Invalid is a value that a setting cannot take.
@@ -124,7 +130,7 @@ func (s *Settings) Set(name, value string) error {
 		good = "auto, or a planner cost of 0 or more"
 	case HeadStartName:
 		next.HeadStart, ok = headStart(text)
-		good = "off, or a percentage from '0%' to '1000%'"
+		good = "auto, off, or a percentage from '0%' to '1000%'"
 	case ImportanceName:
 		next.Importance = text
 		ok, good = slices.Contains(importances, text), "one of: "+strings.Join(importances, ", ")
@@ -148,7 +154,10 @@ func minCost(text string) (float64, bool) {
 }
 
 func headStart(text string) (float64, bool) {
-	if text == "off" {
+	switch text {
+	case "auto":
+		return AutoHeadStart, true
+	case "off":
 		return NoRace, true
 	}
 	const mostPercent = 1000

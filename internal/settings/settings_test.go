@@ -23,6 +23,17 @@ func TestParse(t *testing.T) {
 	require.Equal(t, Settings{EnableWithFailback, AnyAge, 2500 * time.Millisecond, 0, 0.125, "system", "East"}, s)
 }
 
+func TestAChoiceOfTheUsersEndsRacesByDefault(t *testing.T) {
+	for _, c := range []struct {
+		wait, cost, head string
+		races            bool
+	}{{"", "", "", true}, {"5", "", "", false}, {"", "100", "auto", false}, {"5", "100", "0", true}, {"", "", "OFF", false}} {
+		s, err := Parse(Raw{2: c.wait, 3: c.cost, 4: c.head})
+		require.NoError(t, err)
+		require.Equal(t, c.races, s.Races(), c)
+	}
+}
+
 func TestRefreshAge(t *testing.T) {
 	for text, want := range map[string]time.Duration{
 		"0": 0, "10705": time.Hour + 7*time.Minute + 5*time.Second, "1000000": day, "0.5": 500 * time.Millisecond,

@@ -62,6 +62,14 @@ func TestTheSourceOvertakesASlowRun(t *testing.T) {
 	require.Contains(t, pair.Same(t, partners("simple0", "avg(id)")), "no_gain")
 }
 
+func TestAShortTurnShowsThatThePlannerIsFarOut(t *testing.T) {
+	proxy, _ := serve(t, manyRows)
+	pair := proxy.Pair(t)
+	pair.Both(t, "RESET accel.min_cost; SET jit = off")
+	alike(t, pair, &pgproto3.Query{String: "SELECT count(*) FROM many a WHERE a.id % 5 = 0 AND " + hasPartner})
+	require.Equal(t, overtaken, e2e.Route(t, pair.Proxy))
+}
+
 func TestACancelledRaceLeavesTheTransactionAlone(t *testing.T) {
 	proxy, _ := serve(t, manyRows, crawl)
 	conn := racing(t, proxy).Proxy
