@@ -137,6 +137,7 @@ func TestTheSourcesTurns(t *testing.T) {
 	require.Equal(t, []Turn{{1400 * ms, untilTheEnd}}, shape.Turns(cost, auto, 5_000_000))
 	require.Equal(t, []Turn{{1400 * ms, untilTheEnd}}, shape.Turns(cost, auto, 0))
 	require.Equal(t, []Turn{{100 * ms, 100 * ms}, {1400 * ms, untilTheEnd}}, shape.Turns(cost, auto, 50_000), "a cost that the table's size does not explain")
+	require.Equal(t, []Turn{{1000 * ms, untilTheEnd}}, shape.Turns(cost, auto, 500_000), "a short turn that reaches the last")
 
 	shape.RanOnSource(cost, time.Second)
 	require.Equal(t, []Turn{{100 * ms, untilTheEnd}}, shape.Turns(cost, 0.1, 50_000))

@@ -53,13 +53,17 @@ func (s *Shape) TurnWhileBehind(cost float64, head HeadStart) Turn {
 func (s *Shape) Turns(cost float64, head HeadStart, rows int64) []Turn {
 	likely, measured, won := s.outlook(cost)
 	last := Turn{head.of(likely), untilTheEnd}
-	if won {
+	switch {
+	case won:
 		return []Turn{{max(last.After, likely), untilTheEnd}}
+	case measured || rows == 0:
+		return []Turn{last}
 	}
 	// The planner can be out by a factor of thousands, as when a subquery stops at its first row. A short turn tells.
 	plausible := max(time.Duration(rows)*plausiblePerRow, leastPlausible)
-	if first := (Turn{head.of(plausible), max(head.of(plausible), plausible)}); !measured && rows > 0 && first.After+first.For < last.After {
+	first := Turn{head.of(plausible), max(head.of(plausible), plausible)}
+	if first.After+first.For < last.After {
 		return []Turn{first, last}
 	}
-	return []Turn{last}
+	return []Turn{{min(first.After, last.After), untilTheEnd}}
 }
