@@ -76,7 +76,7 @@ func (b *Budget) Spend(rows, bytes int) error {
 	pays := b.spent+ahead < max(b.estimate/2, slow)
 	if time.Since(b.began) > b.allowance() {
 		// Giving up is no longer cheap, and the time that has gone is lost either way.
-		pays = ahead < b.estimate/2 && b.spent < b.estimate
+		pays = pays || ahead < b.estimate/2 && b.spent < b.estimate
 	}
 	if b.estimate == 0 || pays && b.surprise < max(b.estimate/surprisePart, leastSurprise, b.sunk) {
 		return nil

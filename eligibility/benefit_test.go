@@ -129,6 +129,16 @@ func TestARunIsNotGivenUpNearItsEnd(t *testing.T) {
 	})
 }
 
+func TestAQuickQueryMayAskLateInItsRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		budget := shapeOf("SELECT f(v) FROM t").Budget(100, 700*time.Microsecond, 0)
+		time.Sleep(5 * time.Millisecond)
+		for range 10 {
+			require.NoError(t, budget.Spend(3, 30))
+		}
+	})
+}
+
 func TestTheSourcesTurns(t *testing.T) {
 	const cost, auto, ms = 1e5, -1, time.Millisecond
 	shape := shapeOf("SELECT sum(v) FROM t")
