@@ -30,7 +30,7 @@ func (x *execution) admit() error {
 	case barred:
 		return &eligibility.Refusal{Reason: eligibility.Barred}
 	}
-	top := x.sourcePlan.top()
+	top := x.sourcePlan.top
 	if x.cost = top.Cost; testsBenefit(s.settings) {
 		if err := x.weigh(top); err != nil {
 			return err

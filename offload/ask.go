@@ -40,12 +40,13 @@ func (a *asker) answer(call int, arguments wire.Batch) (wire.Batch, error) {
 	// A whole batch of a slow function can take longer than giving up may cost.
 	a.sampled[call] = true
 	sample, rest := arguments.Cut(eligibility.SampleRows)
-	first, err := a.send(call, sample)
+	answers, err := a.send(call, sample)
 	if err != nil {
 		return wire.Batch{}, err
 	}
 	others, err := a.send(call, rest)
-	return wire.Batch{Data: append(first.Data, others.Data...), Rows: first.Rows + others.Rows}, err
+	answers.Extend(others)
+	return answers, err
 }
 
 func (a *asker) send(call int, arguments wire.Batch) (wire.Batch, error) {

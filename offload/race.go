@@ -44,7 +44,7 @@ func (x *execution) newRace(backend wire.Backend) *race {
 	if !ok || x.estimate == 0 || !x.session.settings.Races() {
 		return nil
 	}
-	if top := x.sourcePlan.top(); top.Rows*top.Width > largestRaced && !x.sourcePlan.root().reducesAnywhere() {
+	if top := x.sourcePlan.top; top.Rows*top.Width > largestRaced && !x.sourcePlan.root().reducesAnywhere() {
 		return nil
 	}
 	head := eligibility.HeadStart(x.session.settings.HeadStart)

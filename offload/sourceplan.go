@@ -20,12 +20,13 @@ func explainRequest(sql string, params []wire.Param) wire.Request {
 // sourcePlan is the JSON of an EXPLAIN.
 type sourcePlan struct {
 	text string
+	top  planNode
 	// root decodes all of it, which few queries need.
 	root func() planNode
 }
 
 func newSourcePlan(text string) sourcePlan {
-	return sourcePlan{text, sync.OnceValue(func() planNode {
+	return sourcePlan{text, readTop(text), sync.OnceValue(func() planNode {
 		var statements []struct{ Plan planNode }
 		if json.Unmarshal([]byte(text), &statements) != nil || len(statements) == 0 {
 			return planNode{}
@@ -49,10 +50,10 @@ type planNode struct {
 	Plans []planNode
 }
 
-// top reads only as far as the top node's figures, which is all that most queries need.
-func (p sourcePlan) top() (n planNode) {
+// readTop reads only as far as the top node's figures, which is all that most queries need.
+func readTop(text string) (n planNode) {
 	figures := map[json.Token]*float64{"Total Cost": &n.Cost, "Plan Rows": &n.Rows, "Plan Width": &n.Width}
-	for decoder := json.NewDecoder(strings.NewReader(p.text)); len(figures) > 0; {
+	for decoder := json.NewDecoder(strings.NewReader(text)); len(figures) > 0; {
 		key, err := decoder.Token()
 		if err != nil {
 			break
@@ -68,7 +69,7 @@ func (p sourcePlan) top() (n planNode) {
 // size is Large for a result that DuckDB sorts faster than the proxy does, for all its longer plan.
 func (p sourcePlan) size() tree.Size {
 	const largeRows = 8000
-	if p.top().Rows < largeRows || p.root().groupsByExpression() {
+	if p.top.Rows < largeRows || p.root().groupsByExpression() {
 		return tree.Small
 	}
 	return tree.Large

@@ -48,18 +48,21 @@ func (m *Memo) lacks(request Request) bool {
 
 func (m *Memo) fetch(requests []Request) error {
 	// What is asked for has often been foreseen too.
-	sent := map[memoKey]bool{}
-	requests = slices.DeleteFunc(requests, func(r Request) bool {
-		key := keyOf(r)
-		defer func() { sent[key] = true }()
-		return sent[key] || !m.lacks(r)
-	})
-	batches, err := m.Backend.Exec(requests...)
+	var lacking []Request
+	var keys []memoKey
+	seen := map[memoKey]bool{}
+	for _, request := range requests {
+		key := keyOf(request)
+		if _, known := m.results[key]; !known && !seen[key] {
+			lacking, keys, seen[key] = append(lacking, request), append(keys, key), true
+		}
+	}
+	batches, err := m.Backend.Exec(lacking...)
 	if m.results == nil {
 		m.results = map[memoKey]Batch{}
 	}
 	for i, batch := range batches {
-		m.results[keyOf(requests[i])] = batch
+		m.results[keys[i]] = batch
 	}
 	return err
 }

@@ -133,7 +133,7 @@ func (g gathering) total(v value) (value, bool) {
 // addends counts the values that total adds up.
 func (g gathering) addends(v value) string {
 	if class(v.typ) != "int" && !v.fits() && !g.e.Over.Distinct {
-		// That is computed in any case, and the value's text is not.
+		// The sum needs the addend anyway, so counting it spares spelling each value.
 		return g.of("count", v.addend("scale"))
 	}
 	return g.of("count", g.operand(v.sql))

@@ -17,11 +17,11 @@ type period struct {
 }
 
 func (r period) holds(moment string) string {
-	return fmt.Sprintf("coalesce(%s <= %s, true) AND coalesce(%[2]s %s %s, true)", r.start, moment, r.before, r.end)
+	return fmt.Sprintf("coalesce(%s <= %s, true) AND %s", r.start, moment, r.endsAfter(moment))
 }
 
-func (r period) endsAfterStartOf(other period) string {
-	return fmt.Sprintf("coalesce(%s %s %s, true)", other.start, r.before, r.end)
+func (r period) endsAfter(moment string) string {
+	return fmt.Sprintf("coalesce(%s %s %s, true)", moment, r.before, r.end)
 }
 
 func makesPeriod(e *tree.Expr) bool {
@@ -52,7 +52,7 @@ func (p *printer) testPeriod(e *tree.Expr) (value, bool) {
 		if o, ok := p.period(other, element); ok {
 			r.invalid = infix(r.invalid, "OR", o.invalid)
 			// One that ends before its own start is empty.
-			test = fmt.Sprintf("(%s AND %s AND %s AND %s)", r.endsAfterStartOf(o), o.endsAfterStartOf(r), r.endsAfterStartOf(r), o.endsAfterStartOf(o))
+			test = fmt.Sprintf("(%s AND %s AND %s AND %s)", r.endsAfter(o.start), o.endsAfter(r.start), r.endsAfter(r.start), o.endsAfter(o.start))
 		}
 	}
 	if test == "" {

@@ -1,8 +1,6 @@
 package ducksql
 
-import (
-	"strings"
-)
+import "strings"
 
 // spread computes variance and standard deviation as PostgreSQL does.
 func spread(g gathering) (value, bool) {
@@ -31,11 +29,7 @@ func spread(g gathering) (value, bool) {
 		return value{}, false
 	}
 	total, _ := g.total(v)
-	totalSquares, rows := g.spelledSquares(v), g.addends(v)
-	if squares := times(v, v); !squares.spelled {
-		squares.typ = v.typ
-		totalSquares, _ = g.total(squares)
-	}
+	totalSquares, rows := g.squares(v), g.addends(v)
 	n, x, others := given(rows), total.term(), rows
 	if !population {
 		others = infix(rows, "-", "1")
@@ -47,6 +41,17 @@ func spread(g gathering) (value, bool) {
 	}
 	zero := infix(infix(others, ">", "0"), "AND", infix(excess.call("num_key"), "=", given("0").call("num_key")))
 	return spelled(choose(zero, "'0'", result.call("num_text")), false), true
+}
+
+// squares sums those of finite numerics.
+func (g gathering) squares(v value) value {
+	square := times(v, v)
+	if square.spelled {
+		return g.spelledSquares(v)
+	}
+	square.typ = v.typ
+	total, _ := g.total(square)
+	return total
 }
 
 // regressions are formulas over the sums of the products of deviations xx, yy and xy, the count, and the sums of
