@@ -1,61 +1,29 @@
 package duck
 
-import (
-	"context"
-
-	capi "github.com/duckdb/duckdb-go-bindings"
-)
+import capi "github.com/duckdb/duckdb-go-bindings"
 
 // Appender gathers rows for a table. Writing them costs as much as a statement, however few they are.
 type Appender struct {
 	raw capi.Appender
 }
 
-// NewAppender makes an appender, which must be discarded in the end.
-func (c *Conn) NewAppender(table string) (*Appender, error) {
+// NewAppender makes an appender, which must be discarded in the end. If it names columns, the others are left NULL.
+func (c *Conn) NewAppender(table string, columns ...string) (*Appender, error) {
 	a := new(Appender)
-	if err := a.check(capi.AppenderCreate(c.Raw, "", table, &a.raw)); err != nil {
+	err := a.check(capi.AppenderCreate(c.Raw, "", table, &a.raw))
+	for i := 0; err == nil && i < len(columns); i++ {
+		err = a.check(capi.AppenderAddColumn(a.raw, columns[i]))
+	}
+	if err != nil {
 		capi.AppenderDestroy(&a.raw)
 		return nil, err
 	}
 	return a, nil
 }
 
-// Columns is the number of columns that a chunk has.
-func (a *Appender) Columns() int { return int(capi.AppenderColumnCount(a.raw)) }
-
-// Name adds a column to those that a chunk has, once any is named. The table's others are then left NULL.
-func (a *Appender) Name(column string) error { return a.check(capi.AppenderAddColumn(a.raw, column)) }
-
-// NewChunk makes an empty chunk of the table's columns, which the caller destroys.
-func (a *Appender) NewChunk() capi.DataChunk {
-	types := make([]capi.LogicalType, capi.AppenderColumnCount(a.raw))
-	for i := range types {
-		types[i] = capi.AppenderColumnType(a.raw, capi.IdxT(i))
-		defer capi.DestroyLogicalType(&types[i])
-	}
-	return capi.CreateDataChunk(types)
-}
-
 // Append copies a chunk.
 func (a *Appender) Append(chunk capi.DataChunk) error {
 	return a.check(capi.AppendDataChunk(a.raw, chunk))
-}
-
-// ExecInto is Exec for a statement that returns rows, which it appends and counts.
-func (c *Conn) ExecInto(ctx context.Context, sql string, a *Appender) (rows int64, err error) {
-	// The result is not streamed: a full appender writes, which would end it.
-	var result capi.Result
-	defer capi.DestroyResult(&result)
-	for err = c.query(ctx, sql, &result); err == nil; {
-		chunk := capi.FetchChunk(result)
-		if chunk.Ptr == nil {
-			return rows, resultError(&result)
-		}
-		rows, err = rows+int64(capi.DataChunkGetSize(chunk)), a.Append(chunk)
-		capi.DestroyDataChunk(&chunk)
-	}
-	return 0, err
 }
 
 // Flush writes the rows.

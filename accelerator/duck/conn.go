@@ -17,8 +17,7 @@ type Conn struct {
 
 	fatal    chan<- error
 	pace     *pace
-	prepared map[string]capi.PreparedStatement
-	binds    int
+	prepared map[string]*prepared
 }
 
 // Close rolls back any open transaction and disconnects.
@@ -32,18 +31,15 @@ func (c *Conn) Close() {
 func (c *Conn) Exec(ctx context.Context, sql string) (changed int64, err error) {
 	var result capi.Result
 	defer capi.DestroyResult(&result)
-	if err := c.query(ctx, sql, &result); err != nil {
+	defer c.pace.begin()()
+	err = c.interruptible(ctx, func() error {
+		capi.Query(c.Raw, sql, &result)
+		return resultError(&result)
+	})
+	if err != nil {
 		return 0, err
 	}
 	return int64(capi.RowsChanged(&result)), nil
-}
-
-func (c *Conn) query(ctx context.Context, sql string, result *capi.Result) error {
-	defer c.pace.begin()()
-	return c.interruptible(ctx, func() error {
-		capi.Query(c.Raw, sql, result)
-		return resultError(result)
-	})
 }
 
 // Query starts one statement. Close its rows before the connection runs another.
@@ -56,11 +52,12 @@ func (c *Conn) Query(ctx context.Context, sql string) (*Rows, error) {
 // Select is Query for a SELECT, and refuses anything else. It plans once, where DuckDB plans a prepared
 // statement both when it is prepared and when it runs.
 func (c *Conn) Select(ctx context.Context, sql string) (*Rows, error) {
-	var statement capi.PreparedStatement
-	return c.stream(ctx, &statement, func() (err error) {
-		statement, err = c.bind("FROM query($1)", sql)
-		return err
-	})
+	text := &Parameter{value: textValue(sql)}
+	if text.value.Ptr == nil {
+		return nil, &Error{capi.ErrorTypeInvalidInput, "the query is not valid UTF-8"}
+	}
+	defer text.Close()
+	return c.Stream(ctx, Statement{"FROM query($1)", text})
 }
 
 func (c *Conn) prepare(sql string, statement *capi.PreparedStatement) error {

@@ -99,7 +99,7 @@ func (o Options) settings() [][2]string {
 
 // Connect opens a connection.
 func (db *DB) Connect() (*Conn, error) {
-	conn := &Conn{fatal: db.fatal, pace: db.pace, prepared: map[string]capi.PreparedStatement{}}
+	conn := &Conn{fatal: db.fatal, pace: db.pace, prepared: map[string]*prepared{}}
 	if capi.Connect(db.Raw, &conn.Raw) == capi.StateError {
 		return nil, &Error{capi.ErrorTypeFatal, "cannot connect to the database"}
 	}

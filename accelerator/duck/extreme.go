@@ -19,7 +19,7 @@ int duckdb_register_aggregate_function(void *connection, void *function);
 
 typedef struct { uintptr_t order; char *text; size_t length; } extreme;
 
-void dropFunction(void *extra);
+void dropHanded(void *extra);
 uint64_t extremeSize(void *info);
 void extremeInit(void *info, extreme *state);
 void extremeUpdate(void *info, void *input, extreme **states);
@@ -61,9 +61,7 @@ func (c *Conn) RegisterExtreme(name string, find func(order string) (Precedes, e
 	C.duckdb_aggregate_function_set_return_type(raw, text.Ptr)
 	C.duckdb_aggregate_function_set_functions(raw, C.extremeSize, C.extremeInit, C.extremeUpdate, C.extremeCombine, C.extremeFinalize)
 	C.duckdb_aggregate_function_set_destructor(raw, C.extremeDestroy)
-	extra := C.malloc(C.sizeof_uintptr_t)
-	*(*cgo.Handle)(extra) = cgo.NewHandle(&extreme{find: find})
-	C.duckdb_aggregate_function_set_extra_info(raw, extra, C.dropFunction)
+	C.duckdb_aggregate_function_set_extra_info(raw, handOver(&extreme{find: find}), C.dropHanded)
 	if C.duckdb_register_aggregate_function(c.Raw.Ptr, raw) != 0 {
 		return &Error{capi.ErrorTypeCatalog, "cannot register aggregate " + name}
 	}
@@ -117,7 +115,7 @@ func extremeUpdate(info, inputPointer unsafe.Pointer, states **C.extreme) {
 		return
 	}
 	names, texts := NewVector(capi.DataChunkGetVector(input, 0), Type{}), NewVector(capi.DataChunkGetVector(input, 1), Type{})
-	e, _ := (*cgo.Handle)(C.duckdb_aggregate_function_get_extra_info(info)).Value().(*extreme)
+	e := handed[extreme](C.duckdb_aggregate_function_get_extra_info(info))
 	order, err := e.order(string(names.Bytes(0)))
 	if err != nil {
 		message := C.CString(err.Error())

@@ -1,16 +1,13 @@
 package duck
 
 /*
-#include <stdint.h>
-#include <stdlib.h>
 void callFunction(void *info, void *input, void *output);
-void dropFunction(void *extra);
+void dropHanded(void *extra);
 */
 import "C"
 
 import (
 	"fmt"
-	"runtime/cgo"
 	"unsafe"
 
 	capi "github.com/duckdb/duckdb-go-bindings"
@@ -76,9 +73,7 @@ func (c *Conn) Register(f Function) error {
 	result := f.resultType()
 	defer capi.DestroyLogicalType(&result)
 	capi.ScalarFunctionSetReturnType(raw, result)
-	extra := C.malloc(C.sizeof_uintptr_t)
-	*(*cgo.Handle)(extra) = cgo.NewHandle(&f)
-	capi.ScalarFunctionSetExtraInfo(raw, extra, C.dropFunction)
+	capi.ScalarFunctionSetExtraInfo(raw, handOver(&f), C.dropHanded)
 	capi.ScalarFunctionSetFunction(raw, C.callFunction)
 	if capi.RegisterScalarFunction(c.Raw, raw) == capi.StateError {
 		return &Error{capi.ErrorTypeCatalog, "cannot register function " + f.Name}
@@ -92,16 +87,10 @@ func declare(raw capi.ScalarFunction, t capi.Type, set func(capi.ScalarFunction,
 	set(raw, logical)
 }
 
-//export dropFunction
-func dropFunction(extra unsafe.Pointer) {
-	(*cgo.Handle)(extra).Delete()
-	C.free(extra)
-}
-
 //export callFunction
 func callFunction(infoPointer, inputPointer, outputPointer unsafe.Pointer) {
 	info, input := capi.FunctionInfo{Ptr: infoPointer}, capi.DataChunk{Ptr: inputPointer}
-	f, _ := (*cgo.Handle)(capi.ScalarFunctionGetExtraInfo(info)).Value().(*Function)
+	f := handed[Function](capi.ScalarFunctionGetExtraInfo(info))
 	defer func() {
 		if cause := recover(); cause != nil {
 			capi.ScalarFunctionSetError(info, fmt.Sprintf("%s failed: %v", f.Name, cause))

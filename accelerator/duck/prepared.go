@@ -6,47 +6,90 @@ import (
 	capi "github.com/duckdb/duckdb-go-bindings"
 )
 
-// A connection prepares its statements anew after renewAfter uses. That bounds their number, and DuckDB plans one
-// at every use once the catalog has changed.
-const renewAfter = 64
+const (
+	// A statement is prepared anew after renewAfter uses: DuckDB plans one at every use once the catalog has changed.
+	renewAfter = 16
+	// mostPrepared bounds the statements that a connection keeps.
+	mostPrepared = 256
+)
 
-// Repeat runs a statement that recurs, with texts for its parameters. It saves planning one that scans no table.
-func (c *Conn) Repeat(ctx context.Context, sql string, texts ...string) error {
-	return c.interruptible(ctx, func() error {
-		statement, err := c.bind(sql, texts...)
+// Statement is one that recurs. It is parsed once, and planned once too if it scans no table.
+type Statement struct {
+	SQL string
+	// Parameter may be nil.
+	Parameter *Parameter
+}
+
+type prepared struct {
+	raw  capi.PreparedStatement
+	uses int
+}
+
+// Repeat is Exec for a Statement. With take, it passes on the result's chunks and counts their rows. take may run
+// other statements.
+func (c *Conn) Repeat(ctx context.Context, s Statement, take func(capi.DataChunk) error) (rows int64, err error) {
+	var result capi.Result
+	defer capi.DestroyResult(&result)
+	end := c.pace.begin()
+	err = c.interruptible(ctx, func() error {
+		statement, err := c.bind(s)
 		if err != nil {
 			return err
 		}
-		var result capi.Result
-		defer capi.DestroyResult(&result)
 		capi.ExecutePrepared(statement, &result)
 		return resultError(&result)
 	})
+	if end(); err == nil && take == nil {
+		return int64(capi.RowsChanged(&result)), nil
+	}
+	for err == nil {
+		chunk := capi.FetchChunk(result)
+		if chunk.Ptr == nil {
+			return rows, resultError(&result)
+		}
+		rows, err = rows+int64(capi.DataChunkGetSize(chunk)), take(chunk)
+		capi.DestroyDataChunk(&chunk)
+	}
+	return 0, err
 }
 
-// bind returns a statement that the connection keeps.
-func (c *Conn) bind(sql string, texts ...string) (capi.PreparedStatement, error) {
-	if c.binds++; c.binds%renewAfter == 0 {
+// Stream is Query for a Statement.
+func (c *Conn) Stream(ctx context.Context, s Statement) (*Rows, error) {
+	var statement capi.PreparedStatement
+	return c.stream(ctx, &statement, func() (err error) {
+		statement, err = c.bind(s)
+		return err
+	})
+}
+
+// bind returns a prepared statement that the connection owns.
+func (c *Conn) bind(s Statement) (capi.PreparedStatement, error) {
+	p := c.prepared[s.SQL]
+	if p == nil || p.uses == renewAfter {
+		p = new(prepared)
+		if err := c.prepare(s.SQL, &p.raw); err != nil {
+			return p.raw, err
+		}
+		c.keep(s.SQL, p)
+	}
+	if p.uses++; s.Parameter != nil && capi.BindValue(p.raw, 1, s.Parameter.value) == capi.StateError {
+		return p.raw, &Error{capi.ErrorTypeBinder, "the statement takes no parameter"}
+	}
+	return p.raw, nil
+}
+
+func (c *Conn) keep(sql string, p *prepared) {
+	if old := c.prepared[sql]; old != nil {
+		capi.DestroyPrepare(&old.raw)
+	} else if len(c.prepared) >= mostPrepared {
 		c.forgetPrepared()
 	}
-	statement, ok := c.prepared[sql]
-	if !ok {
-		if err := c.prepare(sql, &statement); err != nil {
-			return statement, err
-		}
-		c.prepared[sql] = statement
-	}
-	for i, text := range texts {
-		if capi.BindVarcharLength(statement, capi.IdxT(i+1), text, capi.IdxT(len(text))) == capi.StateError {
-			return statement, &Error{capi.ErrorTypeInvalidInput, "the query is not valid UTF-8"}
-		}
-	}
-	return statement, nil
+	c.prepared[sql] = p
 }
 
 func (c *Conn) forgetPrepared() {
-	for _, statement := range c.prepared {
-		capi.DestroyPrepare(&statement)
+	for _, p := range c.prepared {
+		capi.DestroyPrepare(&p.raw)
 	}
 	clear(c.prepared)
 }

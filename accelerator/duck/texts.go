@@ -3,6 +3,7 @@ package duck
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"accelproxy/internal/replica"
@@ -31,7 +32,7 @@ func (c *Conn) NewTextTable(ctx context.Context, name string, columns int) (*Tex
 	if err != nil {
 		return nil, err
 	}
-	t := &TextTable{appender: appender, chunk: appender.NewChunk(), columns: make([]Vector, columns)}
+	t := &TextTable{appender: appender, chunk: NewChunk(slices.Repeat([]replica.Storage{{Kind: replica.Varchar}}, columns)), columns: make([]Vector, columns)}
 	t.reset()
 	return t, nil
 }

@@ -73,6 +73,22 @@ func At[T any](v *Vector, row int) *T {
 	return (*T)(unsafe.Add(v.data, uintptr(row)*unsafe.Sizeof(*new(T))))
 }
 
+// Integer reads an integer of any size, or a DECIMAL without its point.
+func (v *Vector) Integer(row int) Int128 {
+	var n int64
+	switch id, width := v.Type.ID, v.Type.Width; {
+	case id == capi.TypeHugeInt || width > 18:
+		return *At[Int128](v, row)
+	case id == capi.TypeBigInt || width > 9:
+		n = *At[int64](v, row)
+	case id == capi.TypeInteger || width > 4:
+		n = int64(*At[int32](v, row))
+	default:
+		n = int64(*At[int16](v, row))
+	}
+	return Int128{uint64(n), n >> 63}
+}
+
 // Valid reports that a row is not NULL.
 func (v *Vector) Valid(row int) bool {
 	return v.validity == nil || *(*uint64)(unsafe.Add(v.validity, row>>6<<3))>>(row&63)&1 != 0

@@ -79,17 +79,6 @@ func numericText(dst []byte, v *duck.Vector, row int) ([]byte, error) {
 
 // Number reads an integer or a DECIMAL.
 func Number(v *duck.Vector, row int) numeric.Number {
-	var n int64
-	switch id, width := v.Type.ID, v.Type.Width; {
-	case id == capi.TypeHugeInt || width > 18:
-		wide := duck.At[duck.Int128](v, row)
-		return numeric.Scaled(wide.High, wide.Low, v.Type.Scale)
-	case id == capi.TypeBigInt || width > 9:
-		n = *duck.At[int64](v, row)
-	case id == capi.TypeInteger || width > 4:
-		n = int64(*duck.At[int32](v, row))
-	default:
-		n = int64(*duck.At[int16](v, row))
-	}
-	return numeric.Scaled(n>>63, uint64(n), v.Type.Scale)
+	n := v.Integer(row)
+	return numeric.Scaled(n.High, n.Low, v.Type.Scale)
 }

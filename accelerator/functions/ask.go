@@ -23,13 +23,6 @@ const (
 	entryBytes = 80
 )
 
-var askKinds = map[replica.Kind]capi.Type{
-	replica.Boolean: capi.TypeBoolean, replica.Smallint: capi.TypeSmallInt, replica.Integer: capi.TypeInteger,
-	replica.Bigint: capi.TypeBigInt, replica.Float: capi.TypeFloat, replica.Double: capi.TypeDouble,
-	replica.Date: capi.TypeDate, replica.Time: capi.TypeTime, replica.Timestamp: capi.TypeTimestamp,
-	replica.Interval: capi.TypeInterval, replica.UUID: capi.TypeUUID, replica.Varchar: capi.TypeVarchar,
-}
-
 // askers finds a snapshot's Asker by the handle that its queries pass.
 var (
 	askers     sync.Map
@@ -92,7 +85,7 @@ func (a *Asker) Close() {
 }
 
 func askFunctions() (all []duck.Function) {
-	for kind, result := range askKinds {
+	for kind, result := range duck.TypeIDs {
 		all = append(all, duck.Function{
 			Name: "ask_" + strings.ToLower(string(kind)), Parameters: []capi.Type{capi.TypeBigInt, capi.TypeInteger},
 			Variadic: true, Result: result, Call: callAsk,

@@ -3,13 +3,14 @@ package store
 import (
 	"context"
 	"fmt"
+	"iter"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"accelproxy/accelerator/duck"
 	"accelproxy/incremental/table"
-	"accelproxy/internal/replica"
 	"accelproxy/internal/wire"
 )
 
@@ -23,9 +24,11 @@ const (
 	// These bound the work for rows with many duplicates, the rest of which are left out.
 	mostProbes, mostDuplicates = 512, 32
 	mostRecent                 = 16 << 10
+	// vacated is a slot whose row is deleted, and gone is the same among the recent rows.
+	vacated, gone = blockSlots - 1, -1
 
 	// A search with an index takes at most about hintedSearch, and more for each key and each column of a key.
-	hintedSearch, hintedPerKey, hintedPerColumn = 3 * time.Millisecond, 200 * time.Microsecond, 1500 * time.Microsecond
+	hintedSearch, hintedPerKey, hintedPerColumn = 2 * time.Millisecond, 200 * time.Microsecond, 200 * time.Microsecond
 	// A table is indexed once that would have saved the time of indexing, or twice as much for each index that has
 	// gone stale without paying off.
 	indexPerRow      = 10 * time.Nanosecond
@@ -59,13 +62,7 @@ type indexing struct {
 	stale     int
 }
 
-func hashSQL(t table.Table) string {
-	names := make([]string, len(t.Key))
-	for i, k := range t.Key {
-		names[i] = replica.ColumnName(t.Columns[k].Number)
-	}
-	return "hash(" + strings.Join(names, ", ") + ")"
-}
+func hashSQL(t table.Table) string { return "hash(" + strings.Join(namesOf(keyColumns(t)), ", ") + ")" }
 
 func tagOf(hash uint64) uint32 { return uint32(hash>>32) &^ (blockSlots - 1) }
 
@@ -94,23 +91,51 @@ func (ix *index) addRecent(hash uint64, rowid int64) {
 	ix.recent[hash], ix.rows = rowid, max(ix.rows, rowid+1)
 	if len(ix.recent) >= mostRecent {
 		for hash, rowid := range ix.recent {
-			ix.add(hash, rowid)
+			if rowid != gone {
+				ix.add(hash, rowid)
+			}
 		}
 		clear(ix.recent)
 	}
 }
 
-func (ix *index) find(hash uint64, candidate func(rowid int64)) {
-	if rowid, ok := ix.recent[hash]; ok {
-		if candidate(rowid); ix.unique {
+// find gives the rows that may have a key, the newest first.
+func (ix *index) find(hash uint64) iter.Seq[int64] {
+	return func(yield func(int64) bool) {
+		if rowid, ok := ix.recent[hash]; ok && (rowid == gone || !yield(rowid) || ix.unique) {
 			return
 		}
-	}
-	for b, block := range ix.blocks {
-		for at := hash; at != hash+mostProbes && block[at%blockSlots] != 0; at++ {
-			if slot := block[at%blockSlots]; slot&^(blockSlots-1) == tagOf(hash) {
-				candidate(int64(b)*blockRows + int64(slot%blockSlots) - 1)
+		for b := range slices.Backward(ix.blocks) {
+			for rowid := range ix.slots(b, hash) {
+				if !yield(rowid) {
+					return
+				}
 			}
+		}
+	}
+}
+
+// slots gives those of a block that may be a key's, by their row ids.
+func (ix *index) slots(b int, hash uint64) iter.Seq2[int64, *uint32] {
+	return func(yield func(int64, *uint32) bool) {
+		for at, block := hash, ix.blocks[b]; at != hash+mostProbes && block[at%blockSlots] != 0; at++ {
+			slot := &block[at%blockSlots]
+			if *slot != vacated && *slot&^(blockSlots-1) == tagOf(hash) && !yield(int64(b)*blockRows+int64(*slot%blockSlots)-1, slot) {
+				return
+			}
+		}
+	}
+}
+
+// remove forgets a deleted row, so that it is not tried in place of its duplicates.
+func (ix *index) remove(hash uint64, rowid int64) {
+	if recent, ok := ix.recent[hash]; ok && recent == rowid {
+		delete(ix.recent, hash)
+		return
+	}
+	for candidate, slot := range ix.slots(int(rowid/blockRows), hash) {
+		if candidate == rowid {
+			*slot = vacated
 		}
 	}
 }

@@ -146,3 +146,27 @@ func TestDuplicatesThatTheIndexLacks(t *testing.T) {
 		}))
 	}
 }
+
+func TestDuplicatesThatComeAndGoAreFoundByTheIndex(t *testing.T) {
+	s := newSorted(t, []int{0, 1, 2})
+	log := table.Table{Name: "log", Columns: []table.Column{{Type: pgtype.Int2OID}, s.table.Columns[2]}}
+	s.exec("CREATE TABLE log (c0 SMALLINT, c3 INTEGER); INSERT INTO t SELECT -1, NULL, i % 2 FROM range(20) r(i)")
+	ix, left := s.buildIndex(), [2]int{10, 10}
+	row := func(value int) table.Row { return table.Row{[]byte("-1"), nil, []byte(strconv.Itoa(value))} }
+	var moved int64
+	for range 40 {
+		from := s.random.IntN(2)
+		count := min(1+s.random.IntN(3), left[from])
+		left[from], left[1-from], moved = left[from]-count, left[1-from]+count, moved+int64(count)
+		require.NoError(t, table.Transact(t.Context(), s.store, func(tx table.Tx) error {
+			deleted, err := tx.DeleteInto(s.table, []table.Deletion{{Key: row(from), Count: count}}, log)
+			require.NoError(t, err)
+			require.EqualValues(t, count, deleted)
+			return tx.Insert(s.table, table.Text, make([]replica.Column, 3), table.Each(slices.Repeat([]table.Row{row(1 - from)}, count)))
+		}))
+	}
+	require.Same(t, ix, s.store.indexOf(s.table), "it has missed no row")
+	found, err := s.conn.Strings(t.Context(), "SELECT count(*)::VARCHAR, sum(c3)::VARCHAR, (SELECT (-sum(c0))::VARCHAR FROM log) FROM t WHERE c1 = -1")
+	require.NoError(t, err)
+	require.Equal(t, [][]string{{"20", strconv.Itoa(left[1]), fmt.Sprint(moved)}}, found)
+}

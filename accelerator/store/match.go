@@ -2,6 +2,10 @@ package store
 
 import (
 	"fmt"
+	"slices"
+	"strings"
+
+	capi "github.com/duckdb/duckdb-go-bindings"
 
 	"accelproxy/accelerator/duck"
 	"accelproxy/incremental/table"
@@ -9,56 +13,72 @@ import (
 )
 
 func (x *tx) Delete(t table.Table, rows []table.Deletion) (int64, error) {
-	return x.delete(t, rows, func(sql string) (int64, error) { return x.conn.Exec(x.ctx, sql) })
+	return x.delete(t, rows, nil, nil)
 }
 
-// DeleteInto leaves the log's rows in its appender, to be written with those that an Insert adds.
 func (x *tx) DeleteInto(t table.Table, rows []table.Deletion, log table.Table) (int64, error) {
-	appender, err := x.appender(log.Name)
+	in := x.inserter(log)
+	defer in.close()
+	deleted, err := x.delete(t, rows, append([]string{"-1::" + in.storages[0].String()}, in.names[1:]...), in.add)
 	if err != nil {
 		return 0, err
 	}
-	x.logs[log.Name] = appender
-	returning := " RETURNING -1::" + log.Columns[0].Storage().String()
-	for _, c := range log.Columns[1:] {
-		returning += ", " + replica.ColumnName(c.Number)
+	return deleted, in.flush()
+}
+
+func deletions(rows []table.Deletion) []sought {
+	keys := make([]sought, len(rows))
+	for i, d := range rows {
+		keys[i] = sought{d.Key, i, int64(d.Count)}
 	}
-	return x.delete(t, rows, func(sql string) (int64, error) { return x.conn.ExecInto(x.ctx, sql+returning, appender) })
+	return keys
 }
 
-func deletions(rows []table.Deletion) keyList {
-	return keyList{len(rows), func(i int) (table.Row, int) { return rows[i].Key, rows[i].Count }}
+// delete passes take chunks that begin with some items of the deleted rows, if there are any items.
+func (x *tx) delete(t table.Table, rows []table.Deletion, items []string, take func(capi.DataChunk) error) (int64, error) {
+	return (&search{tx: x, table: t, keys: deletions(rows), deletes: true, try: func(try trial) (int64, error) {
+		sql, returned, take := deleteSQL(t, try), items, take
+		if log := take; try.took != nil {
+			returned, take = append(slices.Clip(items), "rowid"), func(deleted capi.DataChunk) error {
+				for _, rowid := range duck.ColumnOf[int64](deleted, len(items)) {
+					try.took(rowid)
+				}
+				if log == nil {
+					return nil
+				}
+				return log(deleted)
+			}
+		}
+		if returned != nil {
+			sql += " RETURNING " + strings.Join(returned, ", ")
+		}
+		return x.conn.Repeat(x.ctx, try.keys.in(sql), take)
+	}}).run()
 }
 
-func (x *tx) delete(t table.Table, rows []table.Deletion, run func(sql string) (int64, error)) (int64, error) {
-	list := deletions(rows)
-	return x.search(t, list, func(keys, join string, hinted bool) (int64, error) {
-		if !t.Duplicates {
-			return run(fmt.Sprintf("DELETE FROM %s t USING %s k WHERE %s", t.Name, keys, join))
-		}
-		found := fmt.Sprintf("SELECT t.rowid AS id FROM %s t JOIN %s k ON %s ", t.Name, keys, join)
-		if list.count == 1 {
-			found += fmt.Sprint("LIMIT ", list.rows()) // It is quicker to plan.
-		} else {
-			found += "QUALIFY row_number() OVER (PARTITION BY k.c0) <= k." + replica.ColumnName(countColumn)
-		}
-		if hinted {
-			// It is all or none, since the next try would take as many duplicates again.
-			found = fmt.Sprintf("FROM (%s) QUALIFY count(*) OVER () = %d", found, list.rows())
-		}
-		return run(fmt.Sprintf("DELETE FROM %s WHERE rowid IN (%s)", t.Name, found))
-	})
+func deleteSQL(t table.Table, try trial) string {
+	if !t.Duplicates || try.hinted {
+		return fmt.Sprintf("DELETE FROM %s WHERE %s", strings.TrimSuffix(t.Name+" t USING "+try.join, " USING "), try.where)
+	}
+	some := "QUALIFY row_number() OVER (PARTITION BY k.c0) <= k." + figure
+	if try.join == "" {
+		some = "LIMIT " + try.key + "." + figure
+	}
+	return fmt.Sprintf("DELETE FROM %s WHERE rowid IN (SELECT t.rowid FROM %s WHERE %s %s)", t.Name, try.from(t.Name), try.where, some)
 }
 
 func (x *tx) Lookup(t table.Table, keys []table.Row, columns []int, found func(int, table.Row) error) error {
-	items := "k.c0"
+	items := ".c0"
 	for _, c := range columns {
 		items += ", t." + replica.ColumnName(t.Columns[c].Number) + "::VARCHAR"
 	}
-	seen := make([]bool, len(keys))
-	list := keyList{len(keys), func(i int) (table.Row, int) { return keys[i], 1 }}
-	_, err := x.search(t, list, func(keys, join string, _ bool) (more int64, err error) {
-		err = x.scan(fmt.Sprintf("SELECT %s FROM %s t JOIN %s k ON %s", items, t.Name, keys, join), func(i int, values table.Row) error {
+	seen, list := make([]bool, len(keys)), make([]sought, len(keys))
+	for i, key := range keys {
+		list[i] = sought{key, i, 1}
+	}
+	_, err := (&search{tx: x, table: t, keys: list, try: func(try trial) (more int64, err error) {
+		sql := fmt.Sprintf("SELECT %s FROM %s WHERE %s", try.key+items, try.from(t.Name), try.where)
+		err = x.scan(try.keys.in(sql), func(i int, values table.Row) error {
 			if seen[i] {
 				return nil
 			}
@@ -66,13 +86,13 @@ func (x *tx) Lookup(t table.Table, keys []table.Row, columns []int, found func(i
 			return found(i, values)
 		})
 		return more, err
-	})
+	}}).run()
 	return err
 }
 
 // scan streams a result of one BIGINT and some VARCHARs.
-func (x *tx) scan(sql string, found func(int, table.Row) error) error {
-	rows, err := x.conn.Select(x.ctx, sql)
+func (x *tx) scan(statement duck.Statement, found func(int, table.Row) error) error {
+	rows, err := x.conn.Stream(x.ctx, statement)
 	if err != nil {
 		return err
 	}

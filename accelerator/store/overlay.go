@@ -66,11 +66,7 @@ func added(t table.Table) table.Table {
 }
 
 func hidden(t table.Table) table.Table {
-	keys := table.Table{Name: t.Name + "_hidden"}
-	for _, k := range t.Key {
-		keys.Columns = append(keys.Columns, t.Columns[k])
-	}
-	return keys
+	return table.Table{Name: t.Name + "_hidden", Columns: keyColumns(t)}
 }
 
 func (o *Overlay) create(t table.Table) error {
@@ -89,7 +85,7 @@ func (o *Overlay) stored(t table.Table) string {
 	}
 	sql := "SELECT " + strings.Join(names, ", ") + " FROM " + t.Name + " t"
 	if keys := hidden(t).Name; o.created[keys] {
-		sql += " ANTI JOIN " + keys + " k ON " + matching(t, func(column int) bool {
+		sql += " ANTI JOIN " + keys + " k ON " + matching(t, "k", func(column int) bool {
 			return t.Duplicates || t.Columns[t.Key[column]].Storage().Kind == replica.Decimal
 		})
 	}
@@ -124,8 +120,10 @@ func (o *Overlay) Delete(t table.Table, rows []table.Deletion) (deleted int64, e
 		if err := o.create(added(t)); err != nil {
 			return 0, err
 		}
-		if _, err := o.search(t, deletions(rows), func(keys, join string, _ bool) (int64, error) {
-			return 0, o.run(fmt.Sprintf("INSERT INTO %s SELECT t.* FROM (%s) t SEMI JOIN %s k ON %s", added(t).Name, o.stored(t), keys, join))
+		list := withCounts(deletions(rows))
+		if _, err := o.withKeys(t, list, func(keys relation) (int64, error) {
+			sql := fmt.Sprintf("INSERT INTO %s SELECT t.* FROM (%s) t SEMI JOIN %s k ON %s", added(t).Name, o.stored(t), keys.sql, matching(t, "k", list.hasNull))
+			return o.conn.Repeat(o.ctx, keys.in(sql), nil)
 		}); err != nil {
 			return 0, err
 		}

@@ -2,10 +2,12 @@ package store
 
 import (
 	"context"
-	"slices"
-	"strings"
+
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"accelproxy/accelerator/duck"
+	"accelproxy/incremental/table"
+	"accelproxy/internal/replica"
 )
 
 const (
@@ -18,6 +20,8 @@ const (
 	// compactAfter is how many rows savedTable may gather.
 	compactAfter = 20_000
 )
+
+var savedColumns = []table.Column{{Type: pgtype.TextOID}, {Type: pgtype.TextOID}}
 
 // Saved implements table.Store.
 func (s *Store) Saved() (map[string][]byte, error) {
@@ -41,18 +45,17 @@ func (s *Store) compactSaved(conn *duck.Conn) error {
 }
 
 func (x *tx) Save(name string, value []byte) error {
-	x.saved = append(x.saved, name, string(value))
+	x.saved = append(x.saved, table.Row{[]byte(name), append([]byte{}, value...)})
 	return nil
 }
 
 // writeSaved shares one statement among all that has been saved.
 func (x *tx) writeSaved() error {
-	if len(x.saved) == 0 {
+	saved := x.saved
+	if x.saved = nil; saved == nil {
 		return nil
 	}
-	rows := slices.Repeat([]string{"(?::VARCHAR, ?::VARCHAR)"}, len(x.saved)/2)
-	x.store.saves.Add(int64(len(rows)))
-	err := x.conn.Repeat(x.ctx, "INSERT INTO "+savedTable+" VALUES "+strings.Join(rows, ", "), x.saved...)
-	x.saved = nil
-	return err
+	x.store.saves.Add(int64(len(saved)))
+	in := &inserter{x: x, table: savedTable, names: []string{"name", "value"}, storages: storagesOf(savedColumns)}
+	return in.write(newChunk(savedColumns, table.Text, make([]replica.Column, len(savedColumns))), table.Each(saved))
 }

@@ -17,12 +17,10 @@ type tx struct {
 	store     *Store
 	conn      *duck.Conn
 	committed bool
-	// saved has the names and values, in turn, that are yet to be written to savedTable.
-	saved []string
+	// saved has the rows that are yet to be written to savedTable.
+	saved []table.Row
 	// inserted names the tables to which it has added rows, which have no row ids yet.
 	inserted map[string]bool
-	// logs has, by name, the appenders whose rows are yet to be written.
-	logs map[string]*duck.Appender
 }
 
 // Begin implements table.Store.
@@ -32,7 +30,7 @@ func (s *Store) Begin(ctx context.Context) (table.Tx, error) {
 		return nil, err
 	}
 	s.open.RLock()
-	t := &tx{ctx: ctx, store: s, conn: conn, inserted: map[string]bool{}, logs: map[string]*duck.Appender{}}
+	t := &tx{ctx: ctx, store: s, conn: conn, inserted: map[string]bool{}}
 	if err := t.run("BEGIN"); err != nil {
 		t.Close()
 		return nil, err
@@ -47,11 +45,6 @@ func (x *tx) run(sql string) error {
 
 // Commit does not let COMMIT be interrupted, so that its outcome is known.
 func (x *tx) Commit() error {
-	for _, appender := range x.logs {
-		if err := appender.Flush(); err != nil {
-			return err
-		}
-	}
 	if err := x.writeSaved(); err != nil {
 		return err
 	}
@@ -61,9 +54,6 @@ func (x *tx) Commit() error {
 }
 
 func (x *tx) Close() {
-	for _, appender := range x.logs {
-		appender.Discard()
-	}
 	x.store.open.RUnlock()
 	if x.committed && x.store.compactSaved(x.conn) == nil {
 		x.store.put(x.conn)

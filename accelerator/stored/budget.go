@@ -55,7 +55,7 @@ func (k *Keeper) review(copies map[uint32]incremental.Copy) {
 	}
 	for _, w := range k.wishes.Values() {
 		// A part of a larger expression is stored only if that one's other parts vary.
-		if c, loaded := copies[w.Table]; loaded && w.Queries >= recurrences && (w.Within == "" || w.Mixed) {
+		if c, loaded := copies[w.Table]; loaded && w.Queries >= recurrences && (slices.Contains(w.Within, "") || len(w.Within) >= replica.ManyWholes) {
 			k.wishes.Remove(w.ExpressionKey)
 			k.grant(c, w)
 		} else if time.Since(w.first) > wishLife {

@@ -91,27 +91,48 @@ const (
 
 // update leaves its transaction open.
 func (f *fill) update(ctx context.Context, rows string) (computed, failed int64, err error) {
-	from, serial := " FROM "+f.copy+" WHERE "+rows, f.entry.serial
-	failures := fmt.Sprintf("SELECT count(*)%s AND %s = %d", from, replica.StampColumn, serial-1)
 	if _, err := f.conn.Exec(ctx, "BEGIN"); err != nil {
 		return 0, 0, err
 	}
+	if !f.fallible {
+		computed, err = f.set(ctx, rows, f.SQL, "0")
+	}
+	if duck.IsData(err) {
+		_, err = f.conn.Exec(ctx, "ROLLBACK; BEGIN")
+		f.fallible = true
+	}
+	if f.fallible && err == nil {
+		computed, failed, err = f.setGuarded(ctx, rows)
+	}
+	if err != nil {
+		return 0, 0, err
+	}
+	excess, err := f.conn.Count(ctx, fmt.Sprintf("SELECT CAST(coalesce(sum(strlen(%s::VARCHAR)), 0) - %d * greatest(count(*), %d) AS BIGINT) FROM %s WHERE %s",
+		f.column(), mostBytes, askedStretch, f.copy, rows))
+	if err == nil && excess > 0 {
+		err = errWide
+	}
+	return computed, failed, err
+}
+
+// set stores a value, and stamps the rows. fails is 1 for a row that has none.
+func (f *fill) set(ctx context.Context, rows, value, fails string) (int64, error) {
+	return f.conn.Exec(ctx, fmt.Sprintf("UPDATE %s SET %s = %s, %s = %d - %s WHERE %s AND %s",
+		f.copy, f.column(), value, replica.StampColumn, f.entry.serial, fails, rows, f.pending()))
+}
+
+// setGuarded marks the rows on which the expression fails, and computes it twice for that.
+func (f *fill) setGuarded(ctx context.Context, rows string) (computed, failed int64, err error) {
+	failures := fmt.Sprintf("SELECT count(*) FROM %s WHERE %s AND %s = %d", f.copy, rows, replica.StampColumn, f.entry.serial-1)
 	before, err := f.conn.Count(ctx, failures)
 	if err != nil {
 		return 0, 0, err
 	}
 	// Around a struct, NULL stands for an error alone.
-	if computed, err = f.conn.Exec(ctx, fmt.Sprintf("UPDATE %s SET %s = (%s).v, %s = %d - CAST(%[3]s IS NULL AS INTEGER) WHERE %[6]s AND %[7]s",
-		f.copy, f.column(), "TRY({'v': "+f.SQL+"})", replica.StampColumn, serial, rows, f.pending())); err != nil {
+	guarded := "TRY({'v': " + f.SQL + "})"
+	if computed, err = f.set(ctx, rows, "("+guarded+").v", "CAST("+guarded+" IS NULL AS INTEGER)"); err != nil {
 		return 0, 0, err
 	}
-	if failed, err = f.conn.Count(ctx, failures); err != nil {
-		return 0, 0, err
-	}
-	excess, err := f.conn.Count(ctx, fmt.Sprintf("SELECT CAST(coalesce(sum(strlen(%s::VARCHAR)), 0) - %d * greatest(count(*), %d) AS BIGINT)%s",
-		f.column(), mostBytes, askedStretch, from))
-	if err == nil && excess > 0 {
-		err = errWide
-	}
+	failed, err = f.conn.Count(ctx, failures)
 	return computed, failed - before, err
 }

@@ -60,6 +60,8 @@ type entry struct {
 	copy string
 	// serial is 0 while it has no column.
 	serial int
+	// fallible is set once it has failed for a row.
+	fallible bool
 	// since is when it was granted or retired, and filled when its table was last looked through.
 	since, filled time.Time
 }

@@ -113,7 +113,6 @@ type Tx interface {
 	// Delete returns the number of rows that it found.
 	Delete(t Table, rows []Deletion) (int64, error)
 	// DeleteInto is Delete that also adds the rows to a log. The log's first column gets -1, and its others are t's.
-	// The log may not show them until Commit.
 	DeleteInto(t Table, rows []Deletion, log Table) (int64, error)
 	// Lookup passes found the Text values of some columns for each key that exists, with the key's index.
 	Lookup(t Table, keys []Row, columns []int, found func(index int, values Row) error) error

@@ -3,6 +3,7 @@ package replica
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -71,14 +72,17 @@ type ExpressionNote struct {
 	Wanted  *Expression
 	// Written is the expression for people to read.
 	Written string
-	// Within is the ID of a larger expression that they wanted too, if any. Mixed says that it was not always the same.
-	Within string
-	Mixed  bool
+	// Within has the IDs of up to ManyWholes larger expressions that they wanted too, and "" where they wanted none.
+	Within []string
 }
+
+// ManyWholes is how many larger expressions a part must occur in to be stored beside them.
+const ManyWholes = 3
 
 // Add counts in the queries of another note on the same expression.
 func (n *ExpressionNote) Add(other ExpressionNote) {
-	other.Mixed = other.Mixed || n.Mixed || n.Queries > 0 && n.Within != other.Within
+	within := slices.Compact(slices.Sorted(slices.Values(slices.Concat(n.Within, other.Within))))
+	other.Within = within[:min(len(within), ManyWholes)]
 	other.Queries += n.Queries
 	*n = other
 }

@@ -270,8 +270,8 @@ func (r *Rewriter) consider(t *tree.Table, of *tree.Expr, within []replica.Expre
 
 func (r *Rewriter) wish(notes []replica.ExpressionNote, of *tree.Expr, within []replica.ExpressionKey) (keys []replica.ExpressionKey) {
 	for i, note := range notes {
-		if keys = append(keys, note.ExpressionKey); i < len(within) {
-			note.Within = within[i].ID
+		if keys, note.Within = append(keys, note.ExpressionKey), []string{""}; i < len(within) {
+			note.Within[0] = within[i].ID
 		}
 		if note.Wanted == nil {
 			continue
