@@ -104,14 +104,46 @@ func (x *tx) Truncate(t table.Table) error {
 	return x.Tx.Truncate(t)
 }
 
-func (x *tx) Delete(t table.Table, rows []table.Deletion) (int64, error) {
-	l, _ := x.store.logOf(t)
+func (x *tx) Delete(t table.Table, rows []table.Deletion) (deleted int64, err error) {
+	l, places := x.store.logOf(t)
 	if l == nil {
 		return x.Tx.Delete(t, rows)
 	}
-	deleted, err := x.DeleteInto(t, rows, l.table)
+	for i, place := range places {
+		places[i] = slices.Index(t.Key, place)
+	}
+	// A whole row's key has all that the log needs, which spares reading it back.
+	if !t.Duplicates || slices.Contains(places, -1) {
+		deleted, err = x.DeleteInto(t, rows, l.table)
+	} else if deleted, err = x.Tx.Delete(t, rows); err == nil {
+		err = x.logKeys(l, rows, places, deleted)
+	}
 	x.logged[l] += deleted
 	return deleted, err
+}
+
+// logKeys logs deleted rows by the values at some places of their keys.
+func (x *tx) logKeys(l *log, rows []table.Deletion, places []int, deleted int64) error {
+	entry := make(table.Row, len(l.table.Columns))
+	entry[0] = []byte("-1")
+	err := x.Tx.Insert(l.table, table.Text, make([]replica.Column, len(entry)), func(record func(table.Row) error) error {
+		for _, row := range rows {
+			for i, place := range places {
+				entry[i+1] = row.Key[place]
+			}
+			for range row.Count {
+				if err := record(entry); err != nil {
+					return err
+				}
+				deleted--
+			}
+		}
+		return nil
+	})
+	if deleted != 0 {
+		l.spoiled.Store(true)
+	}
+	return err
 }
 
 // Insert only meets a log for rows in Text: a table is not summarized before its load has ended.
