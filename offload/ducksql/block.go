@@ -144,6 +144,7 @@ func (b *block) grouping(g *tree.Group) string {
 func (p *printer) selectBlock(s *tree.Select, sorted bool, items func() []string) string {
 	ctes, recursive := p.with(s.With)
 	p.noteLeaders(s.Where)
+	p.noteDimensions(s)
 	input := " FROM " + p.from(s.From)
 	if s.Where != nil {
 		input += " WHERE " + p.expr(s.Where).sql

@@ -46,7 +46,9 @@ type printer struct {
 	cut cut
 	// leaders are the windows of which only each partition's first rows are kept.
 	leaders []*tree.Window
-	// items stand for the subscripts of arrays that are never built. root is the query that they are found in.
+	// early are the expressions that a member of a join computes.
+	early map[tree.Source][]*tree.Expr
+	// items stand for those, and for the subscripts of arrays that are never built. root is the query that the latter are found in.
 	items map[*tree.Expr]*tree.Column
 	root  *tree.Select
 	// given are the query's Values.
@@ -97,7 +99,7 @@ func Print(query *tree.Query, pinned replica.Pinned, handle int64, source Source
 	for _, rewrite := range rewrites {
 		query = rewrite(query, &Speller{p})
 	}
-	p.root, p.items = query.Root, map[*tree.Expr]*tree.Column{}
+	p.root, p.items, p.early = query.Root, map[*tree.Expr]*tree.Column{}, map[tree.Source][]*tree.Expr{}
 	p.plan.SQL = p.result(query)
 	checkSubqueries(p.plan.SQL)
 	return &p.plan, nil

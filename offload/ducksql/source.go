@@ -40,7 +40,7 @@ func (p *printer) from(s tree.Source) string {
 }
 
 func (p *printer) join(j *tree.Join) string {
-	left := p.from(j.Left)
+	left := p.member(j.Left)
 	cross := j.On == nil && j.Kind == "INNER"
 	if scan, ok := j.Right.(*tree.FunctionScan); ok && cross && j.Lateral {
 		return p.lateral(func() string { return p.functionScan(scan, left) })
@@ -49,7 +49,7 @@ func (p *printer) join(j *tree.Join) string {
 	if j.Lateral {
 		right = p.lateral(func() string { return p.from(j.Right) })
 	} else {
-		right = p.from(j.Right)
+		right = p.member(j.Right)
 	}
 	if cross {
 		return infix(left, "CROSS JOIN", right)

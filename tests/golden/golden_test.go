@@ -2,6 +2,7 @@ package golden
 
 import (
 	"errors"
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
@@ -100,7 +101,9 @@ func (r *run) pinned(bound *tree.Query) replica.Pinned {
 			for _, number := range leaf.Numbers {
 				columns[number] = replica.Column{Digits: 6, Scale: 4}
 			}
-			pinned.Tables[leaf.OID] = replica.Table{Name: strings.TrimPrefix(leaf.Name, "public."), Rows: 1_000_000, Columns: columns}
+			name := strings.TrimPrefix(leaf.Name, "public.")
+			rows := cmp.Or(map[string]int64{"shops": 1000}[name], 1_000_000)
+			pinned.Tables[leaf.OID] = replica.Table{Name: name, Rows: rows, Columns: columns}
 		}
 	}
 	return pinned

@@ -50,4 +50,5 @@ func TestShop(t *testing.T) {
 	play(t, pair, "shop/more-queries.sql")
 	play(t, pair, "shop/further-queries.sql")
 	play(t, pair, "shop/analyst-queries.sql")
+	play(t, pair, "shop/dimensions.sql")
 }

@@ -60,6 +60,8 @@ SELECT * FROM takings('2025-01-01') WHERE shop > 1;
 SELECT to_json(v) FROM shops LEFT JOIN visits_old v ON v.shop = id;
 -- name: volatile
 SELECT random() FROM sales;
+-- name: dimension_before_its_join
+SELECT coalesce(md5(region), 'none'), md5(note), count(*) FROM sales LEFT JOIN shops ON shops.id = shop GROUP BY 1, 2;
 -- name: locking
 SELECT id FROM sales FOR SHARE;
 -- name: catalog
