@@ -72,6 +72,11 @@ func (p *printer) comparable(e *tree.Expr, values []value) ([]string, bool) {
 		return numberKeys(values), true
 	case "moment":
 		return p.momentKeys(values), true
+	case "float":
+		if e.Func.Name == "=" && !slices.ContainsFunc(values, func(v value) bool { return v.known != nil }) {
+			// DuckDB would apply a filter on one of two equal columns to the other, though 0 and -0 print differently.
+			return mapped(values, func(v value) string { return infix(v.sql, "+", "0") }), true
+		}
 	}
 	keys := make([]string, len(values))
 	for i, v := range values {

@@ -2,6 +2,7 @@ package ducksql
 
 import (
 	"fmt"
+	"strings"
 
 	"accelproxy/eligibility/tree"
 	"accelproxy/offload/pgsql"
@@ -47,6 +48,10 @@ func orderOf(v value) (string, bool) { return orderKey(v, v.collation) }
 // already computed.
 func (p *printer) keyed(v value, native func(value) (string, bool)) (value, string) {
 	if key, ok := native(v); ok {
+		if p.windowing && strings.Contains(key, "error(") {
+			// DuckDB counts that as volatile, and refuses it in a window's keys.
+			key = p.let(key)
+		}
 		return v, key
 	}
 	key := p.rank(v)

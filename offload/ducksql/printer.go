@@ -62,6 +62,8 @@ type position struct {
 	correlated int
 	// gathering is set within the operands of an aggregate, and comparing within those of a comparison of floats.
 	gathering, comparing bool
+	// windowing is set within a window's definition.
+	windowing bool
 	// sealed is set inside a Sealed block, where nothing may be asked: a client can read whatever reaches its backend.
 	sealed bool
 }

@@ -27,7 +27,7 @@ func (p *printer) subquery(e *tree.Expr) value {
 		left = p.expr(e.Args[0])
 	}
 	leave := p.enter()
-	p.correlated, p.gathering = p.correlated+1, false
+	p.correlated, p.gathering, p.windowing = p.correlated+1, false, false
 	sql := "(" + subqueryMark + p.selectBlock(e.Query, false, func() []string {
 		if e.Op == tree.Exists {
 			return nil

@@ -11,6 +11,8 @@ import (
 )
 
 func (p *printer) window(w *tree.Window) string {
+	defer p.enter()()
+	p.windowing = true
 	partition, sql := p.exprs(w.Partition), ""
 	if len(partition) > 0 {
 		sql = "PARTITION BY " + list(mapped(partition, p.groupable))
