@@ -28,6 +28,11 @@ func TestGeneratedPlans(t *testing.T) {
 	compareGenerated(t, serve(t, "plans.sql"), "plan", 300, asItIs)
 }
 
+// TestGeneratedStars compares random reports on a join of many rows to few, where work moves below the join.
+func TestGeneratedStars(t *testing.T) {
+	compareGenerated(t, serve(t, "edges.sql"), "star", 200, asItIs)
+}
+
 func asItIs(sql string) string { return sql }
 
 // compareGenerated sends two queries in three through wrap.

@@ -89,6 +89,12 @@ var grammar = map[string]string{
 	"table": `e; e; e; wild`,
 	"join":  `JOIN; LEFT JOIN; RIGHT JOIN; FULL JOIN`,
 	"setop": `UNION; UNION ALL; INTERSECT; EXCEPT; EXCEPT ALL; INTERSECT ALL`,
+	"fact":  `count(*); count(part); sum(n); sum(amount); avg(amount); max(part); sum(part) FILTER (WHERE n > 99) | sum(n * <int>); sum(amount * <num>); count(<any>)`,
+	"star": `SELECT <exact>, <fact>, <fact> FROM facts <join> <table> x ON ref = id GROUP BY 1 ORDER BY 1;
+		SELECT <exact>, g, part, <fact> FROM <table> x <join> facts ON ref = id WHERE <bool> GROUP BY 1, 2, 3 ORDER BY 1, 2, 3;
+		SELECT min(ref), <fact> FROM facts <join> e x ON ref = id AND <bool> GROUP BY <any>, key, m HAVING <fact> > 0 ORDER BY 1, 2;
+		SELECT n, <any> FROM facts <join> <table> x ON ref = id WHERE n IS NULL OR n % 29 = 0 ORDER BY 1, id;
+		SELECT g, part, <fact> FROM facts <join> e x ON part = g GROUP BY ROLLUP (g, part) ORDER BY grouping(g, part), 1, 2`,
 	"query": `SELECT id, <any> FROM <table> x ORDER BY id; SELECT id, <any>, <any> FROM <table> x ORDER BY id; SELECT id FROM <table> x WHERE <bool> ORDER BY id;
 		SELECT id, <any> FROM <table> x ORDER BY <any> <dir>, <any>, id LIMIT 4 OFFSET 1; SELECT <agg>, <agg> FROM <table> x WHERE <bool>;
 		SELECT <exact>, <agg> FROM <table> x GROUP BY 1 ORDER BY 1 <dir>; SELECT min(id), count(*) FROM <table> x GROUP BY <any>, b ORDER BY 1;

@@ -44,4 +44,7 @@ UPDATE e SET ip = ('{10.1.2.3, 10.0.0.0/8, 10.1.2.3/8, 2001:db8::1, NULL, 2001:d
   ids = (ARRAY['{7,1}', '{}', '{2,NULL}', '{10}', NULL, '{-7,100,1}', '{2,2}'])[id]::int[];
 UPDATE wild SET ip = ('{0.0.0.0/0, ::, ::ffff:1.2.3.4, ::1.2.3.4/120, NULL, 255.255.255.255, ::/0}'::inet[])[id],
   ids = (ARRAY['{{1},{2}}', '[2:3]={1,0}', '{NULL}', '{0}', NULL, '{2147483647}', '{}'])[id]::int[];
+-- A fact table, to which e and wild are dimensions. It leaves out one of their rows, and has some of its own.
+CREATE TABLE facts (n int PRIMARY KEY, ref int, part int, amount numeric);
+INSERT INTO facts SELECT n, nullif(n % 9, 2), nullif(n % 4, 0), round(n % 7 * 0.25, n % 3 + 1) FROM generate_series(1, 300) n;
 ANALYZE;
