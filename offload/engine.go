@@ -22,8 +22,6 @@ type Engine interface {
 
 // Capabilities are what the pipeline may rely on.
 type Capabilities struct {
-	// Asks says that a running query can have PostgreSQL compute values for it.
-	Asks bool
 	// Summaries says that its snapshots offer summaries.
 	Summaries bool
 	// SourceSnapshot says that the source is read under the very snapshot that the copy is pinned at.
@@ -33,7 +31,7 @@ type Capabilities struct {
 // duckDB is the engine of the nodes.
 type duckDB struct{ replica.Accelerator }
 
-func (duckDB) Capabilities() Capabilities { return Capabilities{Asks: true, Summaries: true} }
+func (duckDB) Capabilities() Capabilities { return Capabilities{Summaries: true} }
 
 func (d duckDB) Holds(ctx context.Context) func(tree.Leaf) bool {
 	// Without a status, none is ready.

@@ -158,27 +158,20 @@ func (x *execution) prepare(ctx context.Context, size tree.Size) (*ducksql.Plan,
 	return plan, err
 }
 
-var errCannotAsk = eligibility.Refuse(eligibility.Unsupported, "it needs PostgreSQL's help, which this engine cannot ask for")
-
 func (x *execution) compile(query *tree.Query) (*ducksql.Plan, error) {
 	engine, service := x.engine, x.session.router.Summaries
 	if x.snapshot.Pinned().Cluster {
 		engine = trino{engine, x.guarded}
 	}
-	can := engine.Capabilities()
 	var rewrites []ducksql.Rewrite
 	// What is stored was printed with all its digits.
-	if can.Summaries && ducksql.ExactFloats(x.source.Parameter) {
+	if engine.Capabilities().Summaries && ducksql.ExactFloats(x.source.Parameter) {
 		x.rewriter = summary.Rewriter{Pinned: x.snapshot.Pinned(), Propose: service != nil && service.Automatic, TimeZone: x.source.Parameter("TimeZone"),
 			Missed: x.rewriter.Missed}
 		x.stored = stored.Rewriter{Pinned: x.snapshot.Pinned(), Propose: service != nil && service.Expressions}
 		rewrites = append(rewrites, x.rewriter.Rewrite, x.stored.Rewrite)
 	}
-	plan, err := engine.Compile(query, x.snapshot, x.source, rewrites...)
-	if err == nil && plan.Asks != nil && !can.Asks {
-		return nil, errCannotAsk
-	}
-	return plan, err
+	return engine.Compile(query, x.snapshot, x.source, rewrites...)
 }
 
 // run takes a bound query as far as its first rows. From then on the source can no longer answer in its place.

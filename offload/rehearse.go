@@ -43,7 +43,7 @@ type imaginary struct {
 	pinned replica.Pinned
 }
 
-func (*imaginary) Capabilities() Capabilities { return Capabilities{Asks: true, SourceSnapshot: true} }
+func (*imaginary) Capabilities() Capabilities { return Capabilities{SourceSnapshot: true} }
 
 func (e *imaginary) Pin(context.Context, replica.PinRequest) (replica.Snapshot, error) { return e, nil }
 

@@ -11,7 +11,7 @@ import (
 )
 
 // MostValues bounds a parameter, with texts of at most longestText. More are quicker through an Appender.
-const MostValues, longestText = 512, 16 << 10
+const MostValues, longestText = 1024, 16 << 10
 
 // FirstRow is the first of a Parameter's rows, as a struct.
 const FirstRow = "($1[1])"

@@ -14,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"accelproxy/frontend/link"
+	"accelproxy/internal/direct"
 )
 
 // dialTimeout applies if the URL has no connect_timeout. It leaves a login the time to try other routes.
@@ -28,27 +29,9 @@ type Route struct {
 	timeout   time.Duration
 }
 
-// hosts gives each host of a URL a configuration of its own, which keeps its ways with and without TLS in libpq's order.
-func hosts(source *pgconn.Config) (all []*pgconn.Config) {
-	for _, way := range ways(source) {
-		if last := len(all) - 1; last >= 0 && all[last].Host == way.Host && all[last].Port == way.Port {
-			all[last].Fallbacks = append(all[last].Fallbacks, way)
-			continue
-		}
-		host := source.Copy()
-		host.Host, host.Port, host.TLSConfig, host.Fallbacks = way.Host, way.Port, way.TLSConfig, nil
-		all = append(all, host)
-	}
-	return all
-}
-
-func ways(config *pgconn.Config) []*pgconn.FallbackConfig {
-	return append([]*pgconn.FallbackConfig{{Host: config.Host, Port: config.Port, TLSConfig: config.TLSConfig}}, config.Fallbacks...)
-}
-
 // routes leaves out the proxy's certificate, which must vouch for no client. An address stands in for the host's name.
 func routes(host *pgconn.Config, address string) (all []Route) {
-	for _, way := range ways(host) {
+	for _, way := range direct.Ways(host) {
 		r := Route{directTLS: host.SSLNegotiation == "direct", timeout: cmp.Or(host.ConnectTimeout, dialTimeout)}
 		r.Network, r.Address = pgconn.NetworkAddress(way.Host, way.Port)
 		r.Address = cmp.Or(address, r.Address)

@@ -61,7 +61,7 @@ type Watcher struct {
 
 // NewWatcher connects only when it is asked.
 func NewWatcher(source *pgconn.Config, logger *slog.Logger) *Watcher {
-	w := &Watcher{hosts: hosts(source), logger: logger}
+	w := &Watcher{hosts: direct.Hosts(source), logger: logger}
 	for _, host := range w.hosts {
 		host.RuntimeParams["application_name"], host.RuntimeParams["client_encoding"] = "accelproxy access", "UTF8"
 	}

@@ -3,26 +3,12 @@ package source
 import (
 	"context"
 	"net"
-	"slices"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"accelproxy/internal/direct"
 )
-
-// hosts groups a URL's ways to connect by host: sslmode=prefer gives two for each.
-func hosts(config *pgconn.Config) (servers [][]*pgconn.FallbackConfig) {
-	first := &pgconn.FallbackConfig{Host: config.Host, Port: config.Port, TLSConfig: config.TLSConfig}
-	for _, way := range append([]*pgconn.FallbackConfig{first}, config.Fallbacks...) {
-		at := slices.IndexFunc(servers, func(ways []*pgconn.FallbackConfig) bool { return ways[0].Host == way.Host && ways[0].Port == way.Port })
-		if at < 0 {
-			at, servers = len(servers), append(servers, nil)
-		}
-		servers[at] = append(servers[at], way)
-	}
-	return servers
-}
 
 // isName reports a host that may stand for several servers.
 func isName(host string) bool {
@@ -32,7 +18,7 @@ func isName(host string) bool {
 
 // followPrimary has each connection pass over the standbys, where a URL may lead to several servers.
 func followPrimary(config *pgconn.Config) {
-	if len(hosts(config)) > 1 || isName(config.Host) {
+	if len(direct.Hosts(config)) > 1 || isName(config.Host) {
 		config.ValidateConnect = direct.RequirePrimary
 	}
 }
@@ -46,10 +32,10 @@ type Host struct {
 
 // Hosts is empty unless the URL leads to several servers. It does not connect.
 func (s *Server) Hosts(ctx context.Context) (all []Host) {
-	for _, ways := range hosts(&s.config.ConnConfig.Config) {
-		addresses := []string{ways[0].Host}
-		if isName(ways[0].Host) {
-			if found, _ := s.config.ConnConfig.LookupFunc(ctx, ways[0].Host); len(found) > 1 {
+	for _, host := range direct.Hosts(&s.config.ConnConfig.Config) {
+		addresses := []string{host.Host}
+		if isName(host.Host) {
+			if found, _ := s.config.ConnConfig.LookupFunc(ctx, host.Host); len(found) > 1 {
 				addresses = found
 			}
 		}
@@ -57,8 +43,8 @@ func (s *Server) Hosts(ctx context.Context) (all []Host) {
 			config := s.config.Copy()
 			conn := config.ConnConfig
 			// The certificate is still checked against the name.
-			conn.Host, conn.Port, conn.TLSConfig, conn.Fallbacks, conn.ValidateConnect = address, ways[0].Port, ways[0].TLSConfig, nil, nil
-			for _, way := range ways[1:] {
+			conn.Host, conn.Port, conn.TLSConfig, conn.Fallbacks, conn.ValidateConnect = address, host.Port, host.TLSConfig, nil, nil
+			for _, way := range host.Fallbacks {
 				conn.Fallbacks = append(conn.Fallbacks, &pgconn.FallbackConfig{Host: address, Port: way.Port, TLSConfig: way.TLSConfig})
 			}
 			config.MinConns, config.MaxConns = 0, 1

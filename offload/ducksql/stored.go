@@ -61,8 +61,8 @@ func (s *Speller) Expression(t *tree.Table, leaf tree.Leaf, e *tree.Expr) (x rep
 	return x, true
 }
 
-// scanWithHidden reads the rows that have their stored values apart from the rest. Only so does DuckDB leave unread
-// the columns that they were computed from.
+// scanWithHidden reads the rows that have their stored values apart from the rest, if that spares a column. Only so
+// does DuckDB leave it unread. But only in one scan does it fetch the other columns late, for the rows under a LIMIT.
 func (p *printer) scanWithHidden(t *tree.Table) string {
 	h := t.Hidden
 	forms := mapped(h.Values, func(s tree.Stored) value {
@@ -70,8 +70,8 @@ func (p *printer) scanWithHidden(t *tree.Table) string {
 		v.typ, v.collation, v.formula = s.Of.Type, s.Of.Collation, nil
 		return v
 	})
-	hidden := func(serials []int) []string {
-		items := p.export(h.Known, value{sql: fmt.Sprint(serials != nil), typ: tree.BoolType})
+	hidden := func(known string, serials []int) []string {
+		items := p.export(h.Known, value{sql: known, typ: tree.BoolType})
 		for i, s := range h.Values {
 			sql := "NULL"
 			if serials != nil {
@@ -84,12 +84,18 @@ func (p *printer) scanWithHidden(t *tree.Table) string {
 	var arms []string
 	known, whole := p.scans(t, h.Spared), p.scans(t, nil)
 	for n, serials := range h.Serials {
-		rest := whole[n].print(p, hidden(nil))
-		if serials != nil {
-			arms = append(arms, fmt.Sprintf("%s WHERE %s >= %d", known[n].print(p, hidden(serials)), replica.StampColumn, slices.Max(serials)))
-			rest += fmt.Sprintf(" WHERE %[1]s IS NULL OR %[1]s < %d", replica.StampColumn, slices.Max(serials))
+		rest := whole[n].print(p, hidden("false", nil))
+		if serials == nil {
+			arms = append(arms, rest)
+			continue
 		}
-		arms = append(arms, rest)
+		stamped := fmt.Sprintf("%s >= %d", replica.StampColumn, slices.Max(serials))
+		if len(used(h.Spared)) == 0 {
+			arms = append(arms, whole[n].print(p, hidden(stamped, serials)))
+			continue
+		}
+		arms = append(arms, known[n].print(p, hidden("true", serials))+" WHERE "+stamped,
+			rest+fmt.Sprintf(" WHERE %[1]s IS NULL OR %[1]s < %d", replica.StampColumn, slices.Max(serials)))
 	}
 	return p.derived(strings.Join(arms, " UNION ALL "))
 }

@@ -1,8 +1,8 @@
 package golden
 
 import (
-	"errors"
 	"cmp"
+	"errors"
 	"flag"
 	"fmt"
 	"os"

@@ -109,7 +109,8 @@ func (s *sides) amongTies(ctx context.Context, q query, direct, through answer) 
 		return different
 	}
 	known := map[string]bool{}
-	for _, row := range ask(ctx, s.source, whole, 1).rows {
+	// The whole takes longer than its first rows.
+	for _, row := range ask(ctx, s.source, "SET LOCAL statement_timeout = 0; "+whole, 1).rows {
 		known[row] = true
 	}
 	if slices.ContainsFunc(through.rows[1:], func(row string) bool { return !known[row] }) {
