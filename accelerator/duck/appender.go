@@ -7,10 +7,14 @@ type Appender struct {
 	raw capi.Appender
 }
 
-// NewAppender makes an appender, which must be discarded in the end. If it names columns, the others are left NULL.
+// NewAppender makes an appender, which must be discarded in the end. If it names only some columns, the others are left NULL.
 func (c *Conn) NewAppender(table string, columns ...string) (*Appender, error) {
 	a := new(Appender)
 	err := a.check(capi.AppenderCreate(c.Raw, "", table, &a.raw))
+	// Naming takes time with the square of the columns.
+	if err == nil && len(columns) == int(capi.AppenderColumnCount(a.raw)) {
+		return a, nil
+	}
 	for i := 0; err == nil && i < len(columns); i++ {
 		err = a.check(capi.AppenderAddColumn(a.raw, columns[i]))
 	}

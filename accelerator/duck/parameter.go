@@ -10,10 +10,10 @@ import (
 	"accelproxy/internal/replica"
 )
 
-// MostValues bounds a parameter, with texts of at most longestText. More are quicker through an Appender.
-const MostValues, longestText = 1024, 16 << 10
+// These bound a parameter. More is quicker through an Appender.
+const MostValues, mostColumns, longestText = 1024, 128, 4 << 10
 
-// FirstRow is the first of a Parameter's rows, as a struct.
+// FirstRow is the first of a Parameter's rows, as a struct. DuckDB copies the row for each mention.
 const FirstRow = "($1[1])"
 
 // Parameter is a few rows as the parameter of a Statement. That spares the planning of an Appender's write, and
@@ -27,7 +27,7 @@ type Parameter struct {
 // NewParameter copies the first columns of a chunk. It returns nil if they are too much for a parameter.
 func NewParameter(chunk capi.DataChunk, names []string, columns []replica.Storage) *Parameter {
 	count := int(capi.DataChunkGetSize(chunk))
-	if count*len(names) > MostValues {
+	if count*len(names) > MostValues || len(names) > mostColumns {
 		return nil
 	}
 	types, vectors, fields := make([]capi.LogicalType, len(names)), make([]Vector, len(names)), make([]string, len(names))

@@ -2,7 +2,6 @@ package store
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	capi "github.com/duckdb/duckdb-go-bindings"
@@ -13,13 +12,13 @@ import (
 )
 
 func (x *tx) Delete(t table.Table, rows []table.Deletion) (int64, error) {
-	return x.delete(t, rows, nil, nil)
+	return x.delete(t, rows, nil)
 }
 
 func (x *tx) DeleteInto(t table.Table, rows []table.Deletion, log table.Table) (int64, error) {
 	in := x.inserter(log)
 	defer in.close()
-	deleted, err := x.delete(t, rows, append([]string{"-1::" + in.storages[0].String()}, in.names[1:]...), in.add)
+	deleted, err := x.delete(t, rows, in)
 	if err != nil {
 		return 0, err
 	}
@@ -34,25 +33,28 @@ func deletions(rows []table.Deletion) []sought {
 	return keys
 }
 
-// delete passes take chunks that begin with some items of the deleted rows, if there are any items.
-func (x *tx) delete(t table.Table, rows []table.Deletion, items []string, take func(capi.DataChunk) error) (int64, error) {
+// delete takes a nil log for none.
+func (x *tx) delete(t table.Table, rows []table.Deletion, log *inserter) (int64, error) {
 	return (&search{tx: x, table: t, keys: deletions(rows), deletes: true, try: func(try trial) (int64, error) {
-		sql, returned, take := deleteSQL(t, try), items, take
-		if log := take; try.took != nil {
-			returned, take = append(slices.Clip(items), "rowid"), func(deleted capi.DataChunk) error {
-				for _, rowid := range duck.ColumnOf[int64](deleted, len(items)) {
-					try.took(rowid)
-				}
-				if log == nil {
-					return nil
-				}
-				return log(deleted)
+		var items []string
+		if log != nil {
+			items = append([]string{"-1::" + log.storages[0].String()}, log.names[1:]...)
+		}
+		if try.took != nil {
+			items = append(items, "rowid")
+		}
+		if items == nil {
+			return x.conn.Repeat(x.ctx, try.keys.in(deleteSQL(t, try)), nil)
+		}
+		return x.conn.Repeat(x.ctx, try.keys.in(deleteSQL(t, try)+" RETURNING "+strings.Join(items, ", ")), func(deleted capi.DataChunk) error {
+			if try.took != nil {
+				try.took(duck.ColumnOf[int64](deleted, len(items)-1)...)
 			}
-		}
-		if returned != nil {
-			sql += " RETURNING " + strings.Join(returned, ", ")
-		}
-		return x.conn.Repeat(x.ctx, try.keys.in(sql), take)
+			if log == nil {
+				return nil
+			}
+			return log.add(deleted)
+		})
 	}}).run()
 }
 

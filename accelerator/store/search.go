@@ -12,8 +12,12 @@ import (
 	"accelproxy/incremental/table"
 )
 
-// mostTries is how often a search goes by the index, before it reads the table.
-const mostTries = 4
+const (
+	// mostTries is how often a search goes by the index, before it reads the table.
+	mostTries = 4
+	// A lone key of more than widestLone columns is quicker as a join, after all.
+	widestLone = 24
+)
 
 // trial is one try of a search.
 type trial struct {
@@ -23,8 +27,8 @@ type trial struct {
 	join, key, where string
 	// hinted is set when each row of keys takes at most the row whose id is its figure. Otherwise that is a count.
 	hinted bool
-	// took, if set, must be told the id of each row that the try deletes.
-	took func(rowid int64)
+	// took, if set, must be told the ids of the rows that the try deletes.
+	took func(rowids ...int64)
 }
 
 // from lists the relations.
@@ -66,7 +70,8 @@ func (s *search) run() (found int64, err error) {
 
 func (s *search) attempt(list keyList, t trial) (int64, error) {
 	return s.withKeys(s.table, list, func(keys relation) (int64, error) {
-		if t.keys, t.join, t.key = keys, keys.sql+" k", "k"; list.count == 1 && keys.parameter != nil {
+		t.keys, t.join, t.key = keys, keys.sql+" k", "k"
+		if list.count == 1 && keys.parameter != nil && len(s.table.Key) <= widestLone {
 			t.join, t.key = "", duck.FirstRow
 		}
 		if t.where = matching(s.table, t.key, list.hasNull); t.hinted {
@@ -166,9 +171,11 @@ func (s *search) follow(ix *index, hashes []uint64, hints []hint) (int64, error)
 	for _, h := range hints {
 		owners[h.rowid] = h.key
 	}
-	took := func(rowid int64) {
-		s.keys[owners[rowid]].rows--
-		ix.remove(hashes[owners[rowid]], rowid)
+	took := func(rowids ...int64) {
+		for _, rowid := range rowids {
+			s.keys[owners[rowid]].rows--
+			ix.remove(hashes[owners[rowid]], rowid)
+		}
 	}
 	if len(hints) > 1 {
 		return s.attempt(list, trial{hinted: true, took: took})
