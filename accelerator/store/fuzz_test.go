@@ -7,7 +7,6 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/stretchr/testify/require"
 
-	"accelproxy/accelerator/duck"
 	"accelproxy/incremental/table"
 	"accelproxy/internal/replica"
 )
@@ -20,12 +19,7 @@ func FuzzValues(f *testing.F) {
 	} {
 		f.Add([]byte(seed))
 	}
-	db, err := duck.Open(duck.Options{})
-	require.NoError(f, err)
-	defer db.Close()
-	s, err := New(db)
-	require.NoError(f, err)
-	defer s.Close()
+	s := inMemory(f)
 	columns := []table.Column{{Type: pgtype.NumericOID, Modifier: 12<<16 + 2 + 4}, {Type: pgtype.NumericOID, Modifier: 38<<16 + 10 + 4}}
 	for _, oid := range []uint32{
 		pgtype.BoolOID, pgtype.Int2OID, pgtype.Int8OID, pgtype.Float4OID, pgtype.NumericOID, pgtype.DateOID, pgtype.TimeOID,

@@ -39,12 +39,7 @@ var edges = map[table.Column][]string{
 
 // Few rows travel as a parameter, and many through an appender.
 func TestFewRowsAreStoredAndFoundAsManyAre(t *testing.T) {
-	db, err := duck.Open(duck.Options{})
-	require.NoError(t, err)
-	defer db.Close()
-	s, err := New(db)
-	require.NoError(t, err)
-	defer s.Close()
+	s := inMemory(t)
 	for column, values := range edges {
 		column.Number = 1
 		few := table.Table{Name: "few", Columns: []table.Column{column}, Key: []int{0}, Duplicates: true}

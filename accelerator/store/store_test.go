@@ -8,14 +8,19 @@ import (
 	"accelproxy/accelerator/duck"
 )
 
+func inMemory(tb testing.TB) *Store {
+	db, err := duck.Open(duck.Options{})
+	require.NoError(tb, err)
+	tb.Cleanup(db.Close)
+	s, err := New(db)
+	require.NoError(tb, err)
+	tb.Cleanup(s.Close)
+	return s
+}
+
 // The conversions and the matching of rows are tested against PostgreSQL, in package incremental.
 func TestSavedValuesOutliveCompaction(t *testing.T) {
-	db, err := duck.Open(duck.Options{})
-	require.NoError(t, err)
-	defer db.Close()
-	s, err := New(db)
-	require.NoError(t, err)
-	defer s.Close()
+	s := inMemory(t)
 	for i, pair := range [][2]string{{"a", "old"}, {"b", "it's"}, {"a", "newer"}, {"a", "newest"}} {
 		if i == 2 {
 			s.saves.Store(compactAfter)

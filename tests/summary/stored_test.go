@@ -110,6 +110,23 @@ func TestStoredExpressions(t *testing.T) {
 	}
 }
 
+func TestPartIsStoredOnlyForManyWholes(t *testing.T) {
+	t.Parallel()
+	r := serveEvents(t, pgtest.New(t))
+	tagged := func(tag string) string { return `SELECT count(*) FROM events WHERE doc -> 'tags' @> '["` + tag + `"]'` }
+	r.settle()
+	for range 2 {
+		e2e.Ask(t, r.pair.Proxy, 0, tagged("late"))
+		e2e.Ask(t, r.pair.Proxy, 0, tagged("early"))
+	}
+	r.settle()
+	require.Empty(t, r.storedIn(tagged("other")))
+	e2e.Ask(t, r.pair.Proxy, 0, tagged("third"))
+	r.settle()
+	require.Equal(t, "doc -> ?", r.storedIn(tagged("other")))
+	r.pair.Accelerated(t, tagged("other"))
+}
+
 func TestStoredExpressionFollowsItsTable(t *testing.T) {
 	t.Parallel()
 	r := serveEvents(t, pgtest.New(t))
