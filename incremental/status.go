@@ -12,15 +12,16 @@ import (
 )
 
 const (
-	// A table's size is measured again after sizeFor. One call of Status spends about sizeBudget on that.
-	sizeFor, sizeBudget = 10 * time.Second, 50 * time.Millisecond
+	// Measuring a large table takes a core from queries for seconds. So its size stands for sizeRest times as long as
+	// that took, from leastSizeRest to mostSizeRest. One call of Status spends about sizeBudget on sizes.
+	sizeRest, leastSizeRest, mostSizeRest, sizeBudget = 500, 10 * time.Second, 10 * time.Minute, 50 * time.Millisecond
 	// Lag under lagFloor is only the time between two looks at the source.
 	lagFloor = 3 * clockEvery
 )
 
 type measured struct {
 	bytes int64
-	at    time.Time
+	due   time.Time
 }
 
 // state is a table's state and the reason for it. The caller holds mu.
@@ -94,31 +95,32 @@ func (k *Keeper) tableStatus(t *tracked) replica.TableStatus {
 	return row
 }
 
-// measure refreshes the sizes that are oldest.
+// measure refreshes the sizes that are longest due.
 func (k *Keeper) measure() {
 	type stale struct {
 		t    *tracked
 		name string
-		at   time.Time
+		due  time.Time
 	}
 	var tables []stale
 	k.mu.Lock()
 	for _, t := range k.tables {
 		// Measuring would slow the loads, whose progress is watched closely.
-		if t.loaded != nil && time.Since(t.size.at) > sizeFor && k.loader.running == 0 {
-			tables = append(tables, stale{t, t.loaded.Table.Name, t.size.at})
+		if t.loaded != nil && time.Now().After(t.size.due) && k.loader.running == 0 {
+			tables = append(tables, stale{t, t.loaded.Table.Name, t.size.due})
 		}
 	}
 	k.mu.Unlock()
-	slices.SortFunc(tables, func(a, b stale) int { return a.at.Compare(b.at) })
+	slices.SortFunc(tables, func(a, b stale) int { return a.due.Compare(b.due) })
 	start := time.Now()
 	for _, s := range tables {
 		if time.Since(start) > sizeBudget {
 			return
 		}
+		began := time.Now()
 		bytes, _ := k.store.Size(s.name) // The table may have been dropped since.
 		k.mu.Lock()
-		s.t.size = measured{bytes, time.Now()}
+		s.t.size = measured{bytes, began.Add(min(max(sizeRest*time.Since(began), leastSizeRest), mostSizeRest))}
 		k.mu.Unlock()
 	}
 }
