@@ -14,6 +14,7 @@ import (
 	"accelproxy/internal/replica"
 	"accelproxy/internal/settings"
 	"accelproxy/internal/wire"
+	"accelproxy/offload/ducksql"
 )
 
 const (
@@ -135,14 +136,10 @@ func (written tableSet) refusal(query *tree.Query) error {
 // largestTable counts the rows of the query's. It is zero if any hides rows, since a verdict would tell of their number.
 func (x *execution) largestTable() (most int64) {
 	for _, table := range x.bound.Tables {
-		var rows int64
-		for _, leaf := range table.Leaves {
-			rows += x.snapshot.Pinned().Tables[leaf.OID].Rows
-		}
 		if table.Relation.PoliciesApply || table.Privileged {
 			return 0
 		}
-		most = max(most, rows)
+		most = max(most, ducksql.TableRows(x.snapshot.Pinned(), table))
 	}
 	return most
 }

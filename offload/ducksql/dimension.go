@@ -120,9 +120,7 @@ func columnsOfTable(s tree.Source) []*tree.Column {
 func (p *printer) rowsOf(s tree.Source) (rows int64) {
 	switch s := s.(type) {
 	case *tree.Table:
-		for _, leaf := range s.Leaves {
-			rows += p.pinned.Tables[leaf.OID].Rows
-		}
+		rows = TableRows(p.pinned, s)
 	case *tree.Join:
 		rows = max(p.rowsOf(s.Left), p.rowsOf(s.Right))
 	case *tree.Select:

@@ -91,6 +91,14 @@ func (p *printer) table(t *tree.Table) string {
 	return p.derived(strings.Join(mapped(scans, func(s scan) string { return s.print(p, nil) }), " UNION ALL "))
 }
 
+// TableRows counts the rows that a snapshot has in all of a table's leaves.
+func TableRows(pinned replica.Pinned, t *tree.Table) (rows int64) {
+	for _, leaf := range t.Leaves {
+		rows += pinned.Tables[leaf.OID].Rows
+	}
+	return rows
+}
+
 // scan is the reading of one leaf.
 type scan struct {
 	items []string

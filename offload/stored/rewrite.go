@@ -85,11 +85,7 @@ func (r *Rewriter) Rewrite(query *tree.Query, speller *ducksql.Speller) *tree.Qu
 }
 
 func (r *Rewriter) isLarge(t *tree.Table) bool {
-	var rows int64
-	for _, leaf := range t.Leaves {
-		rows += r.Pinned.Tables[leaf.OID].Rows
-	}
-	return rows >= leastRows && len(t.Leaves) <= mostLeaves && t.SourceRows == ""
+	return ducksql.TableRows(r.Pinned, t) >= leastRows && len(t.Leaves) <= mostLeaves && t.SourceRows == ""
 }
 
 // source visits the tables before the expressions that read them. An inner one is part of a FROM clause.

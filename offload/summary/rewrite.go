@@ -62,12 +62,7 @@ func (r *Rewriter) Rewrite(query *tree.Query, speller *ducksql.Speller) *tree.Qu
 	return query
 }
 
-func (r *Rewriter) rows(t *tree.Table) (rows int64) {
-	for _, leaf := range t.Leaves {
-		rows += r.Pinned.Tables[leaf.OID].Rows
-	}
-	return rows
-}
+func (r *Rewriter) rows(t *tree.Table) int64 { return ducksql.TableRows(r.Pinned, t) }
 
 // propose asks for a summary of the largest table, or of its join to another large one.
 func (r *Rewriter) propose(found []fact) {
